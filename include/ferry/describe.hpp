@@ -1,0 +1,40 @@
+// The macros that describe a type's pointers. All but FERRY_FRIEND stand at global scope and end with a semicolon.
+#pragma once
+
+#include <ferry/detail/describe_macros.hpp>
+#include <ferry/rules.hpp>
+
+/// Describes `Type`, which goes in parentheses if it has commas. An entry is `(member, rule)`, `member` for
+/// `(member, nested())`, or one of the macros below. In a rule, `self` is the host object and `outer<T>()` is the
+/// nearest `T` above it. With no entries it vouches that a class or union holds no pointer.
+#define FERRY_DESCRIBE(Type, ...) \
+  template <>                     \
+  FERRY_DETAIL_DESCRIPTION(Type, FERRY_DETAIL_STRING(FERRY_DETAIL_TYPE(Type)), __VA_ARGS__)
+
+/// Describes a class template: `FERRY_DESCRIBE_TEMPLATE((class T, int N), (Vec<T, N>), entry...)`.
+#define FERRY_DESCRIBE_TEMPLATE(Parameters, Type, ...) \
+  template <FERRY_DETAIL_UNWRAP Parameters>            \
+  FERRY_DETAIL_DESCRIPTION(Type, FERRY_DETAIL_STRING(FERRY_DETAIL_TYPE(Type)), __VA_ARGS__)
+
+/// An entry: use the description of that base class.
+#define FERRY_BASE(...) ((FERRY_PARENT), FERRY_DETAIL_BASE_TYPE(__VA_ARGS__))
+#define FERRY_DETAIL_BASE_TYPE(first, ...) FERRY_DETAIL_TYPE(first) __VA_OPT__(, ) __VA_ARGS__
+
+/// An entry: a private pointer of a class that cannot be edited, known by its value, such as `self.data()`.
+#define FERRY_HIDDEN(pointer, ...) ((FERRY_PRIVATE), pointer, __VA_ARGS__)
+
+/// Entries: in an aggregate, every raw pointer that is not listed is `skip()`, or `keep()`.
+#define FERRY_SKIP_REST ((FERRY_REST), true)
+#define FERRY_KEEP_REST ((FERRY_REST), false)
+
+/// Inside a class, lets its description name private members.
+#define FERRY_FRIEND \
+  template <class>   \
+  friend struct ::ferry_description
+
+/// Lists the dynamic types that a `Base*` may point to. Each needs a description of its own.
+#define FERRY_DERIVED(Base, ...)                                 \
+  template <>                                                    \
+  struct ferry_derived<FERRY_DETAIL_TYPE(Base)> {                \
+    using ferry_types = ::ferry::detail::type_list<__VA_ARGS__>; \
+  }

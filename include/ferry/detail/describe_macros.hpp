@@ -1,0 +1,112 @@
+// What FERRY_DESCRIBE expands to.
+//
+// A description is a specialisation of ::ferry_description that inherits the rules' names from a base that is not
+// dependent, so they are found before any global name. Its entries sit in a template, which is instantiated only at
+// the first use of the type; that is why descriptions may come in any order. The entry list is expanded three times:
+// for the members' names, for the entries themselves, and for messages that name the member.
+#pragma once
+
+#include <ferry/detail/container_bindings.hpp>
+#include <ferry/detail/for_each.hpp>
+#include <ferry/rules.hpp>
+
+#include <cstddef>
+
+#pragma GCC system_header  // offsetof on any struct, and the address of a packed member, would both warn
+
+namespace ferry::detail {
+
+struct ferry_vocabulary {
+  static constexpr const auto& one = ::ferry::one;
+  static constexpr const auto& array = ::ferry::array;
+  static constexpr const auto& bytes = ::ferry::bytes;
+  static constexpr const auto& c_string = ::ferry::c_string;
+  static constexpr const auto& until = ::ferry::until;
+  static constexpr const auto& link = ::ferry::link;
+  static constexpr const auto& nested = ::ferry::nested;
+  static constexpr const auto& each = ::ferry::each;
+  static constexpr const auto& trailing = ::ferry::trailing;
+  static constexpr const auto& when = ::ferry::when;
+  static constexpr const auto& skip = ::ferry::skip;
+  static constexpr const auto& keep = ::ferry::keep;
+  static constexpr const auto& custom = ::ferry::custom;
+
+  template <class T, class Rule>
+  static constexpr auto as(Rule inner) {
+    return ::ferry::as<T>(inner);
+  }
+
+  template <auto... Functions>
+  static constexpr auto function() {
+    return ::ferry::function<Functions...>();
+  }
+
+  template <class T>
+  static const T& outer() {
+    return *static_cast<const T*>(find_outer(tag_of<std::remove_cv_t<T>>));
+  }
+};
+
+}  // namespace ferry::detail
+
+// clang-format off
+#define FERRY_DETAIL_DESCRIPTION(Type, name, ...)                                                                      \
+  struct ferry_description<FERRY_DETAIL_TYPE(Type)> : ::ferry::detail::ferry_vocabulary {                              \
+    using ferry_type = FERRY_DETAIL_TYPE(Type);                                                                        \
+    static constexpr const char* ferry_names[] = {                                                                     \
+        FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_NAME, name), __VA_ARGS__) ""};                                      \
+    template <class FerryUse>                                                                                          \
+    __attribute__((no_sanitize("alignment")))                                                                          \
+    static auto ferry_entries([[maybe_unused]] const ferry_type& self, const FerryUse& ferry_use) {                    \
+      return ferry_use(FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_VALUE, name), __VA_ARGS__)                           \
+                       ::ferry::detail::end_of_entries{});                                                             \
+    }                                                                                                                  \
+    template <class FerryVerdict>                                                                                      \
+    static constexpr void ferry_report() {                                                                             \
+      FERRY_DETAIL_REFUSE_FAULTS(FerryVerdict::value.what.problem, name)                                               \
+      FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_REPORT, name), __VA_ARGS__)                                           \
+      static_assert(!FerryVerdict::value.lacks_pointer, "ferry: " name " holds a pointer that its description does "   \
+          "not list; list every pointer, container and nested struct with pointers, or add FERRY_SKIP_REST");          \
+      static_assert(!FerryVerdict::value.lacks_opaque, "ferry: " name " holds a union, or a class whose members "      \
+          "cannot be enumerated, that is neither described nor listed; describe that type, or give it a rule");        \
+    }                                                                                                                  \
+  }
+
+// Sorts an entry into its kind, and calls FERRY_DETAIL_<pass>_<kind>(name, arguments...). The entries that
+// are macros, such as FERRY_BASE, have the form ((kind), arguments...).
+#define FERRY_DETAIL_ENTRY(data, entry) FERRY_DETAIL_JOIN(FERRY_DETAIL_ENTRY_, FERRY_DETAIL_FORM(entry))(data, entry)
+#define FERRY_DETAIL_ENTRY_FERRY_BARE(data, ...) \
+  __VA_OPT__(FERRY_DETAIL_EMIT(FERRY_DETAIL_UNWRAP data, FERRY_MEMBER, __VA_ARGS__, nested()))
+#define FERRY_DETAIL_ENTRY_FERRY_WRAPPED(data, entry) FERRY_DETAIL_LIST(data, FERRY_DETAIL_UNWRAP entry)
+#define FERRY_DETAIL_LIST(...) FERRY_DETAIL_LIST_NOW(__VA_ARGS__)
+#define FERRY_DETAIL_LIST_NOW(data, head, ...) \
+  FERRY_DETAIL_JOIN(FERRY_DETAIL_LIST_, FERRY_DETAIL_FORM(head))(data, head, __VA_ARGS__)
+#define FERRY_DETAIL_LIST_FERRY_BARE(data, ...) FERRY_DETAIL_EMIT(FERRY_DETAIL_UNWRAP data, FERRY_MEMBER, __VA_ARGS__)
+#define FERRY_DETAIL_LIST_FERRY_WRAPPED(data, kind, ...) \
+  FERRY_DETAIL_EMIT(FERRY_DETAIL_UNWRAP data, FERRY_DETAIL_UNWRAP kind, __VA_ARGS__)
+#define FERRY_DETAIL_EMIT(...) FERRY_DETAIL_EMIT_NOW(__VA_ARGS__)
+#define FERRY_DETAIL_EMIT_NOW(pass, name, kind, ...) FERRY_DETAIL_##pass##_##kind(name, __VA_ARGS__)
+
+#define FERRY_DETAIL_FERRY_NAME_FERRY_MEMBER(name, member, ...) #member,
+#define FERRY_DETAIL_FERRY_NAME_FERRY_PARENT(...) "",
+#define FERRY_DETAIL_FERRY_NAME_FERRY_PRIVATE(...) "",
+#define FERRY_DETAIL_FERRY_NAME_FERRY_REST(...) "",
+
+#define FERRY_DETAIL_FERRY_VALUE_FERRY_MEMBER(name, member, ...)                                                       \
+  ::ferry::detail::make_member_entry<decltype(self.member)>(                                                           \
+      __builtin_addressof(self.member), [&] { return __VA_ARGS__; },                                                   \
+      []<class FerryOwner>(FerryOwner*) {                                                                              \
+        return ::std::integral_constant<::std::size_t, offsetof(FerryOwner, member)>{};                                \
+      }),
+#define FERRY_DETAIL_FERRY_VALUE_FERRY_PARENT(name, ...) ::ferry::detail::base_entry<__VA_ARGS__>{},
+#define FERRY_DETAIL_FERRY_VALUE_FERRY_PRIVATE(name, pointer, ...) \
+  ::ferry::detail::make_hidden_entry([&] { return pointer; }, [&] { return __VA_ARGS__; }),
+#define FERRY_DETAIL_FERRY_VALUE_FERRY_REST(name, skips) ::ferry::detail::rest_entry<skips>{},
+
+#define FERRY_DETAIL_FERRY_REPORT_FERRY_MEMBER(name, member, ...)                                                      \
+  static_assert(FerryVerdict::value.misfit != #member, "ferry: " name ": the rule that does not fit is " #member "'s"); \
+  static_assert(FerryVerdict::value.repeated != #member, "ferry: " name ": " #member " is listed twice; keep one entry");
+#define FERRY_DETAIL_FERRY_REPORT_FERRY_PARENT(...)
+#define FERRY_DETAIL_FERRY_REPORT_FERRY_PRIVATE(...)
+#define FERRY_DETAIL_FERRY_REPORT_FERRY_REST(...)
+// clang-format on

@@ -1,0 +1,95 @@
+// The ways in which a rule can fail to fit its member, and the compiler's message for each.
+#pragma once
+
+namespace ferry::detail {
+
+enum class fault {
+  none,
+  not_a_rule,
+  not_a_pointer,
+  bare_pointer,
+  unknown_pointee,
+  needs_element_rule,
+  not_text,
+  not_a_sequence,
+  not_flexible,
+  wrong_function,
+  out_with_pointers,
+  scratch_with_pointers,
+  wrong_modifier,
+  reference_member,
+  element_designator,
+  unsupported_container,
+  custom_allocator,
+  not_a_base,
+  rest_of_class,
+};
+
+/// What is known at compile time about a rule on a member, or about a whole description.
+struct facts {
+  fault problem = fault::none;
+  bool data_dependent = false;  ///< see `view`
+  bool dynamic = false;         ///< see `view`
+  bool eager = false;           ///< the rule is evaluated even for a null pointer
+  bool trusted = false;
+
+  constexpr facts operator|(facts other) const {
+    return {problem != fault::none ? problem : other.problem, data_dependent || other.data_dependent,
+            dynamic || other.dynamic, eager || other.eager, trusted || other.trusted};
+  }
+};
+
+constexpr facts fault_if(bool condition, fault problem) { return {.problem = condition ? problem : fault::none}; }
+
+}  // namespace ferry::detail
+
+// A static_assert's text must be a literal, so each description has its own copy of these, with its type's name.
+#define FERRY_DETAIL_REFUSE(problem, which, where, text) \
+  static_assert((problem) != ::ferry::detail::fault::which, "ferry: " where ": " text);
+
+// clang-format off
+#define FERRY_DETAIL_REFUSE_FAULTS(problem, where)                                                                     \
+  FERRY_DETAIL_REFUSE(problem, not_a_rule, where, "expected a rule; call it, as in one() or array(n)")                 \
+  FERRY_DETAIL_REFUSE(problem, not_a_pointer, where,                                                                   \
+      "a pointer's rule was given to a member that is not a pointer; members without pointers are not listed, and "    \
+      "an array or container of pointers takes each(rule)")                                                            \
+  FERRY_DETAIL_REFUSE(problem, bare_pointer, where, "a pointer needs a rule, such as (member, array(n))")              \
+  FERRY_DETAIL_REFUSE(problem, unknown_pointee, where,                                                                 \
+      "the pointer is to void, a function or an incomplete type; use as<T>(rule), bytes(n), function<f>() or skip()")  \
+  FERRY_DETAIL_REFUSE(problem, needs_element_rule, where,                                                              \
+      "an array of pointers needs an element rule, as in array(n, one()) or each(array(m))")                           \
+  FERRY_DETAIL_REFUSE(problem, not_text, where, "c_string() fits only a pointer to characters")                        \
+  FERRY_DETAIL_REFUSE(problem, not_a_sequence, where,                                                                  \
+      "each() fits only a C array or a container; for a pointer use array(n, element)")                                \
+  FERRY_DETAIL_REFUSE(problem, not_flexible, where, "trailing() fits only a member declared [], [0] or [1]")           \
+  FERRY_DETAIL_REFUSE(problem, wrong_function, where, "function<>() must list functions of the member's own type")     \
+  FERRY_DETAIL_REFUSE(problem, out_with_pointers, where,                                                               \
+      ".out() fits only pointer-free elements; put it on the members that lead to them")                               \
+  FERRY_DETAIL_REFUSE(problem, scratch_with_pointers, where, ".scratch() fits only pointer-free elements")             \
+  FERRY_DETAIL_REFUSE(problem, wrong_modifier, where,                                                                  \
+      "the modifier does not fit its rule, a const pointee, or another modifier")                                      \
+  FERRY_DETAIL_REFUSE(problem, reference_member, where,                                                                \
+      "a reference member cannot be listed; write FERRY_HIDDEN(&self.member, rule)")                                   \
+  FERRY_DETAIL_REFUSE(problem, element_designator, where,                                                              \
+      "an entry names a whole member, not an element; use each() with a callable")                                     \
+  FERRY_DETAIL_REFUSE(problem, unsupported_container, where,                                                           \
+      "maps, sets, lists, deques, shared_ptr, function, vector<bool> and debug-mode containers cannot be used in "     \
+      "kernels; hold a vector (sorted pairs for a map, char for bool) or a pointer with one(), or skip() the member")  \
+  FERRY_DETAIL_REFUSE(problem, custom_allocator, where,                                                                \
+      "a container whose allocator or deleter has state cannot travel; use a span of its elements and skip() it")      \
+  FERRY_DETAIL_REFUSE(problem, not_a_base, where, "FERRY_BASE must name a base class")                                 \
+  FERRY_DETAIL_REFUSE(problem, rest_of_class, where,                                                                   \
+      "FERRY_SKIP_REST and FERRY_KEEP_REST need an aggregate whose members can be enumerated and made without a "      \
+      "constructor of yours; list the pointers")
+// clang-format on
+
+namespace ferry::detail {
+
+/// For rules that stand in no description: a root's, and those given to `follow`.
+template <fault Problem, class Member>
+constexpr bool require_fit() {
+  FERRY_DETAIL_REFUSE_FAULTS(Problem, "a rule does not fit")
+  return Problem == fault::none;
+}
+
+}  // namespace ferry::detail

@@ -1,0 +1,11 @@
+// Everything that plain C++ can use. <ferry/cuda.cuh> adds kernels and symbols, and <ferry/mpi.hpp> other machines.
+#pragma once
+
+#include <ferry/describe.hpp>
+#include <ferry/device.hpp>
+#include <ferry/error.hpp>
+#include <ferry/mirror.hpp>
+#include <ferry/options.hpp>
+#include <ferry/resources.hpp>
+#include <ferry/rules.hpp>
+#include <ferry/version.hpp>

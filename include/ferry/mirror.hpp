@@ -1,0 +1,200 @@
+#pragma once
+
+#include <ferry/detail/image.hpp>
+#include <ferry/detail/root.hpp>
+#include <ferry/options.hpp>
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+namespace ferry {
+
+/// As the last argument of `push` or `pull`: the host's pointers and counts are unchanged, so skip the check.
+struct same_shape_t {
+  explicit same_shape_t() = default;
+};
+inline constexpr same_shape_t same_shape;
+
+/// The type of `ferry::symbol<variable>`, from <ferry/cuda.cuh>.
+template <auto& Variable>
+struct symbol_t;
+
+/// Owns the image, on a device, of a host structure and all that it points to.
+///
+/// The host structure and the context must be alive for `push`, `pull` and `rebuild`, but not for the destructor. The
+/// stream and the memory resource must outlive the mirror. One mirror is for one thread at a time. Every failure is a
+/// `ferry::error`, except that an exception from a rule's expression arrives unchanged.
+template <class T>
+class mirror {
+  using check = detail::shape_check;
+
+ public:
+  /// Empty: `get()` is null and every other call is `errc::not_mirrored`.
+  mirror() noexcept = default;
+
+  /// Plans, allocates and sends. It returns once host memory has been read; the data is ready for later work on the
+  /// mirror's stream.
+  explicit mirror(T& object, options settings = {}, detail::default_stream fallback = FERRY_DETAIL_DEFAULT_STREAM)
+      : image_(rooted_in(object), value_size(), detail::resolved(std::move(settings), fallback)) {}
+
+  /// The root is what `pointer` leads to by `rule`. The rule is kept, so what it captures must live on too.
+  template <detail::rule Rule>
+  mirror(T* pointer, const Rule& rule, options settings = {},
+         detail::default_stream fallback = FERRY_DETAIL_DEFAULT_STREAM)
+      : image_(detail::root_at(pointer, rule), value_size(), detail::resolved(std::move(settings), fallback)) {}
+
+  /// The root lives in that `__device__` or `__constant__` variable; a variable of type `T*` receives `get()` instead.
+  template <auto& Variable>
+  mirror(T& object, symbol_t<Variable>, options settings = {},
+         detail::default_stream fallback = FERRY_DETAIL_DEFAULT_STREAM)
+      : image_(rooted_in(object), value_size(), detail::resolved(std::move(settings), fallback),
+               symbol_t<Variable>::template for_root<T>()) {}
+
+  /// That variable, of type `T*`, receives `get()`.
+  template <detail::rule Rule, auto& Variable>
+  mirror(T* pointer, const Rule& rule, symbol_t<Variable>, options settings = {},
+         detail::default_stream fallback = FERRY_DETAIL_DEFAULT_STREAM)
+      : image_(detail::root_at(pointer, rule), value_size(), detail::resolved(std::move(settings), fallback),
+               symbol_t<Variable>::template for_pointer<T>()) {}
+
+  template <class Temporary>
+    requires std::is_same_v<std::remove_const_t<Temporary>, std::remove_const_t<T>>
+  explicit mirror(Temporary&&, const options& = {}) {  // NOLINT(bugprone-forwarding-reference-overload)
+    static_assert(!std::is_pointer_v<T>, "ferry: a bare pointer needs a rule: mirror m(*p) or mirror m(p, array(n))");
+    static_assert(std::is_pointer_v<T>, "ferry: a temporary cannot be mirrored, since pull() writes to it; name it");
+  }
+
+  /// The root on the device.
+  [[nodiscard]] T* get() const noexcept { return static_cast<T*>(image_.root()); }
+
+  /// The root as of the last push or pull, with device pointers, to pass to a kernel by value.
+  [[nodiscard]] auto value() const {
+    static_assert(std::is_trivially_copyable_v<T> && !std::is_array_v<T>,
+                  "ferry: value() needs a trivially copyable struct; pass get(), or the mirror to ferry::launch");
+    std::array<std::byte, sizeof(T)> bits;
+    image_.read_value(bits.data(), sizeof(T));
+    return std::bit_cast<std::remove_cv_t<T>>(bits);
+  }
+
+  /// The device address of a host address in the structure, one past an end, or null; else `errc::not_mirrored`.
+  template <class U>
+  [[nodiscard]] U* translate(U* host_address) const {
+    return static_cast<U*>(image_.translate(host_address));
+  }
+  [[nodiscard]] std::nullptr_t translate(std::nullptr_t) const { return static_cast<void>(device()), nullptr; }
+
+  /// Where that pointer member was aimed on the device: the way to a `scratch` array.
+  template <detail::pointer_type Member>
+  [[nodiscard]] detail::bare<Member> target(Member& member) const {
+    return reinterpret_cast<detail::bare<Member>>(image_.target(&member));
+  }
+
+  /// Sends again; `out` and `scratch` memory keep their contents. The host may have swapped, relinked or shortened
+  /// things, if all that it reaches is memory that the image holds; else `errc::shape_changed`. Like the constructor,
+  /// it returns once host memory has been read.
+  void push() { image_.push(check::checked); }
+  void push(same_shape_t) { image_.push(check::promised_unchanged); }
+
+  /// Waits for the mirror's stream, and brings back all that the host reaches and all that the kernel's pointers newly
+  /// lead to. It checks first: after `errc::shape_changed` or `errc::foreign_pointer` the host is untouched.
+  void pull() { image_.pull(check::checked); }
+  void pull(same_shape_t) { image_.pull(check::promised_unchanged); }
+
+  /// Only `part`, a host lvalue in the structure, and what it now leads to other than by `link()`.
+  template <class Part>
+  void push(const Part& part) {
+    image_.push(bytes_of(part), check::checked);
+  }
+  template <class Part>
+  void push(const Part& part, same_shape_t) {
+    image_.push(bytes_of(part), check::promised_unchanged);
+  }
+  template <class Part>
+  void pull(const Part& part) {
+    image_.pull(bytes_of(part), check::checked);
+  }
+  template <class Part>
+  void pull(const Part& part, same_shape_t) {
+    image_.pull(bytes_of(part), check::promised_unchanged);
+  }
+
+  /// Only `count` elements from `first`, and what they now lead to.
+  template <class Element, class Count>
+  void push(Element* first, const Count& count, same_shape_t) {
+    image_.push(slice(first, count), check::promised_unchanged);
+  }
+  template <class Element, class Count>
+    requires(!std::is_same_v<Count, same_shape_t>)
+  void push(Element* first, const Count& count) {
+    image_.push(slice(first, count), check::checked);
+  }
+  template <class Element, class Count>
+  void pull(Element* first, const Count& count, same_shape_t) {
+    image_.pull(slice(first, count), check::promised_unchanged);
+  }
+  template <class Element, class Count>
+    requires(!std::is_same_v<Count, same_shape_t>)
+  void pull(Element* first, const Count& count) {
+    image_.pull(slice(first, count), check::checked);
+  }
+
+  /// Plans afresh and replaces the image. No other call changes a device address. If planning or allocating fails, the
+  /// old image stays usable.
+  void rebuild() { image_.rebuild(); }
+
+  [[nodiscard]] ferry::device device() const { return image_.device(); }
+  /// Never null: the default stream is given as `cudaStreamLegacy` or `cudaStreamPerThread`.
+  [[nodiscard]] ferry::stream stream() const { return image_.stream(); }
+  /// Orders `next` after the old stream, and uses it from now on.
+  void set_stream(ferry::stream next, detail::default_stream fallback = FERRY_DETAIL_DEFAULT_STREAM) {
+    image_.set_stream(fallback.resolve(next));
+  }
+
+  [[nodiscard]] statistics stats() const { return image_.stats(); }
+  /// A table of blocks, bytes and direction by member. It reads no host memory.
+  [[nodiscard]] std::string report() const { return image_.report(); }
+  /// The same as a Graphviz graph.
+  [[nodiscard]] std::string dot() const { return image_.dot(); }
+
+  friend const detail::image_handle& ferry_image_of(const mirror& m) noexcept { return m.image_; }
+
+ private:
+  static detail::roots rooted_in(T& object) {
+    if constexpr (std::is_pointer_v<T>) {
+      static_assert(detail::never<T>, "ferry: a bare pointer needs a rule: mirror m(*p) or mirror m(p, array(n))");
+      return detail::root_at(&object, detail::skip_rule{});
+    } else {
+      return detail::root_object(object);
+    }
+  }
+
+  static constexpr std::size_t value_size() {
+    if constexpr (detail::complete_object<T> && !std::is_array_v<T>) {
+      return sizeof(T);
+    } else {
+      return 0;
+    }
+  }
+
+  template <class Part>
+  static detail::byte_range bytes_of(const Part& part) noexcept {
+    return {detail::address_of(__builtin_addressof(part)), sizeof(Part)};
+  }
+
+  template <class Element, class Count>
+  static detail::byte_range slice(Element* first, const Count& count) {
+    return detail::slice_of(first, detail::to_count(count), sizeof(detail::named_root<Element>));
+  }
+
+  detail::image_handle image_;
+};
+
+template <class T>
+  requires(!detail::rule<T>)
+mirror(T&&, options = {}) -> mirror<std::remove_reference_t<T>>;
+
+}  // namespace ferry
