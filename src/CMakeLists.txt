@@ -1,0 +1,71 @@
+add_library(ferry
+  backend/host_backend.cpp
+  mirror/handle.cpp
+  mirror/image.cpp
+  mirror/inbox.cpp
+  mirror/ledger.cpp
+  mirror/part.cpp
+  mirror/receiver.cpp
+  mirror/report.cpp
+  mirror/shape_referee.cpp
+  mirror/slot_translator.cpp
+  mirror/whole.cpp
+  plan/blocks.cpp
+  plan/discover.cpp
+  plan/evaluator.cpp
+  plan/frame_visitor.cpp
+  plan/header_support.cpp
+  plan/layout.cpp
+  plan/patches.cpp
+  plan/path.cpp
+  plan/plan.cpp
+  plan/segments.cpp
+  plan/summary.cpp
+  plan/vtables.cpp
+  support/error.cpp
+  support/machine.cpp
+  support/page_cache.cpp
+  support/parallel.cpp
+  support/text.cpp
+  transfer/channel.cpp
+  transfer/code_map.cpp
+  transfer/copy_bytes.cpp
+  transfer/engine.cpp
+  transfer/route.cpp
+  transfer/staging.cpp)
+add_library(ferry::ferry ALIAS ferry)
+ferry_own_target(ferry)
+set_target_properties(ferry PROPERTIES
+  POSITION_INDEPENDENT_CODE ON
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_compile_features(ferry PUBLIC cxx_std_20)
+target_compile_options(ferry PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-semantic-interposition>)
+
+# An installed package applies these for itself.
+include(${PROJECT_SOURCE_DIR}/cmake/ferry-cuda-usage.cmake)
+add_library(ferry_cuda_flags INTERFACE)
+ferry_cuda_usage(ferry_cuda_flags)
+target_link_libraries(ferry PUBLIC $<BUILD_INTERFACE:ferry_cuda_flags>)
+
+target_include_directories(ferry
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE .)
+target_link_libraries(ferry PRIVATE OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
+
+if(FERRY_WITH_CUDA)
+  target_sources(ferry PRIVATE
+    backend/copy_pieces.cu
+    backend/cuda_backend.cpp
+    backend/cuda_driver.cpp
+    backend/cuda_status.cpp)
+  target_compile_definitions(ferry PRIVATE FERRY_WITH_CUDA)
+  set_target_properties(ferry PROPERTIES CUDA_RUNTIME_LIBRARY None)
+  if(CMAKE_CUDA_RUNTIME_LIBRARY STREQUAL "Shared")
+    target_link_libraries(ferry PRIVATE CUDA::cudart)
+  else()
+    target_link_libraries(ferry PRIVATE CUDA::cudart_static)
+  endif()
+else()
+  target_sources(ferry PRIVATE backend/without_cuda.cpp)
+endif()

@@ -1,0 +1,95 @@
+// The operations that ferry needs from a device. The CUDA back end, the host back end and the tests' double all have
+// the same contract: work on a stream may run at any time up to the next wait for it.
+#pragma once
+
+#include <ferry/device.hpp>
+
+#include "support/bytes.hpp"
+#include "support/function_ref.hpp"
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+
+namespace ferry::detail {
+
+struct code_table;
+
+using event = struct event_handle*;
+
+enum class memory_kind { pageable, pinned, managed, device };
+
+struct memory_info {
+  memory_kind kind = memory_kind::pageable;
+  range allocation = {};   ///< empty if not known
+  bool reachable = false;  ///< by a kernel on this device
+};
+
+/// One of many small copies. Each end is device or pinned memory.
+struct piece {
+  std::byte* to;
+  const std::byte* from;
+  std::size_t size;
+};
+
+/// Any thread may make any call. Failures are `ferry::error`s.
+class backend {
+ public:
+  backend() = default;
+  backend(const backend&) = delete;
+  backend& operator=(const backend&) = delete;
+  virtual ~backend() = default;
+
+  [[nodiscard]] virtual device where() const noexcept = 0;
+  /// False once the device has been reset, after which only `deallocate` may be called.
+  [[nodiscard]] virtual bool alive() const noexcept { return true; }
+  /// Runs the user's code, such as a memory resource, with this device current.
+  virtual void with_device(function_ref<void()> work) { work(); }
+
+  /// Stream-ordered. Null if there is not enough memory.
+  virtual void* allocate(stream on, std::size_t size, std::size_t alignment) = 0;
+  virtual void deallocate(stream on, void* block, std::size_t size, std::size_t alignment) noexcept = 0;
+  [[nodiscard]] virtual std::size_t memory_size() = 0;
+  /// Waits for the whole device, and gives back memory that is kept for reuse.
+  virtual void trim() {}
+
+  virtual std::byte* allocate_pinned(std::size_t size) = 0;
+  virtual void free_pinned(std::byte* block) noexcept = 0;
+  virtual memory_info classify(address where) = 0;
+
+  virtual void copy(stream on, void* to, const void* from, std::size_t size) = 0;
+  /// The list is in pinned memory, and is read when the copies run.
+  virtual void copy_pieces(stream on, std::span<const piece> pieces) = 0;
+  virtual void fill_zero(stream on, void* first, std::size_t size) = 0;
+
+  virtual stream create_stream() = 0;
+  virtual void wait(stream on) = 0;
+  virtual bool capturing(stream on) = 0;
+
+  virtual event create_event() = 0;
+  virtual void destroy_event(event mark) noexcept = 0;
+  virtual void record(stream on, event mark) = 0;
+  virtual bool reached(event mark) = 0;
+  virtual void wait(event mark) = 0;
+  /// Orders later work on the stream after the event's latest record.
+  virtual void order_after(stream on, event mark) = 0;
+
+  /// Whether the host's functions and vtables serve as the device's.
+  [[nodiscard]] virtual bool runs_host_code() const noexcept = 0;
+  /// Where the variable of that name is, in the module of that `CUfunction`. Empty if there is none.
+  virtual range find_variable(void* /*kernel*/, const std::string& /*name*/) { return {}; }
+};
+
+std::unique_ptr<backend> make_host_backend();
+
+/// `which` is a numbered GPU. Throws `errc::no_device`.
+std::unique_ptr<backend> make_cuda_backend(device which);
+
+/// The calling thread's current GPU. Throws `errc::no_device`.
+device current_gpu();
+
+/// Classifies an address if the process has loaded the CUDA driver, but never loads it.
+memory_info classify_if_driver_loaded(address where);
+
+}  // namespace ferry::detail

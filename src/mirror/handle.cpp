@@ -1,0 +1,64 @@
+// The calls that the public headers make.
+#include <ferry/detail/image.hpp>
+
+#include "mirror/image.hpp"
+#include "mirror/report.hpp"
+#include "support/text.hpp"
+
+#include <string>
+
+namespace ferry::detail {
+namespace {
+
+range range_of(byte_range part) noexcept { return {part.first, part.first + part.size}; }
+
+}  // namespace
+
+byte_range slice_of(const volatile void* first, count size, std::size_t element_size) {
+  if (size.negative || size.bits > most_bytes / element_size) {
+    throw error(errc::bad_count, {},
+                "the slice's count is " + count_text(size) + "; it must not be negative, nor exceed the array");
+  }
+  return {address_of(first), size.bits * element_size};
+}
+
+image_handle::image_handle(roots from, std::size_t value_size, options settings, root_symbol symbol)
+    : image_(new image(std::move(from), value_size, std::move(settings), symbol)) {}
+
+image_handle::~image_handle() { delete image_; }
+
+image& image_handle::held() const {
+  if (image_ != nullptr) return *image_;
+  throw error(errc::not_mirrored, {}, "the mirror is empty, being default-constructed or moved from; assign one to it");
+}
+
+void* image_handle::root(std::size_t offset) const noexcept {
+  return image_ != nullptr ? bytes_at(image_->root(offset)) : nullptr;
+}
+
+void image_handle::read_value(void* into, std::size_t size, std::size_t offset) const {
+  held().read_value(into, size, offset);
+}
+
+void* image_handle::translate(const volatile void* host_address) const {
+  return bytes_at(held().translate(address_of(host_address)));
+}
+
+void* image_handle::target(const volatile void* slot) const { return bytes_at(held().target(address_of(slot))); }
+
+void image_handle::push(shape_check check) { held().push(check); }
+void image_handle::pull(shape_check check) { held().pull(check); }
+void image_handle::push(byte_range part, shape_check check) { held().push(range_of(part), check); }
+void image_handle::pull(byte_range part, shape_check check) { held().pull(range_of(part), check); }
+void image_handle::rebuild() { held().rebuild(); }
+
+device image_handle::device() const { return held().to().device().where(); }
+stream image_handle::stream() const { return held().on(); }
+void image_handle::set_stream(ferry::stream next) { held().set_stream(next); }
+void image_handle::order(ferry::stream earlier, ferry::stream later) const { held().to().order(earlier, later); }
+
+statistics image_handle::stats() const { return held().stats(); }
+std::string image_handle::report() const { return report_text(summarise(held().walked()), stats(), device()); }
+std::string image_handle::dot() const { return dot_text(summarise(held().walked())); }
+
+}  // namespace ferry::detail

@@ -1,0 +1,137 @@
+// The state behind a mirror. Its calls are in image.cpp, whole.cpp and part.cpp.
+#pragma once
+
+#include <ferry/detail/image.hpp>
+
+#include "mirror/ledger.hpp"
+#include "mirror/shape_referee.hpp"
+#include "plan/discover.hpp"
+#include "plan/placement.hpp"
+#include "plan/plan.hpp"
+#include "support/machine.hpp"
+#include "transfer/channel.hpp"
+#include "transfer/engine.hpp"
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace ferry::detail {
+
+/// All that `rebuild` replaces.
+struct edition {
+  explicit edition(layout arranged) : held(std::move(arranged)), placed{held, 0} {}
+
+  layout held;
+  device_memory memory;
+  placement placed;
+  std::optional<ledger> record;
+  /// The routes of the ledger's current plan.
+  std::optional<route> up;
+  std::optional<route> down;
+  /// A pull failed after it had written, so the ledger may not match the host.
+  bool unsettled = false;
+  /// The root as the device had it at the last transfer.
+  std::vector<std::byte> root_value;
+
+  void settle(shared_plan whole) noexcept {
+    if (whole != record->current()) up.reset(), down.reset();
+    record->settle(std::move(whole));
+    unsettled = false;
+  }
+};
+
+/// What a transfer covers: the whole structure, or a part and the frames that overlap it.
+struct coverage {
+  std::vector<frame> frames;
+  range window = everything;
+  std::vector<block> own_blocks;
+
+  [[nodiscard]] bool is_whole() const noexcept { return window == everything; }
+};
+
+class image {
+ public:
+  image(roots from, std::size_t value_size, options settings, root_symbol symbol);
+
+  void rebuild();
+  void push(shape_check check);
+  void pull(shape_check check);
+  void push(range part, shape_check check);
+  void pull(range part, shape_check check);
+
+  [[nodiscard]] address root(std::size_t offset) const noexcept;
+  void read_value(void* into, std::size_t size, std::size_t offset);
+  [[nodiscard]] address translate(address host) const;
+  [[nodiscard]] address target(address slot) const;
+  [[nodiscard]] statistics stats() const noexcept;
+  [[nodiscard]] const shape& walked() const noexcept { return edition_->record->current()->walked(); }
+
+  [[nodiscard]] channel& to() const noexcept { return channel_; }
+  [[nodiscard]] stream on() const noexcept { return options_.stream; }
+  void set_stream(stream next);
+
+ private:
+  /// One call's view of the host.
+  class operation;
+
+  struct walk_manner {
+    bool tolerant = false;
+    const referee* judge = nullptr;
+    const level_hook* before_level = nullptr;
+  };
+
+  [[nodiscard]] image_link link(const edition& of) noexcept { return {channel_, on(), of.memory.data(), traffic_}; }
+  [[nodiscard]] coverage whole() const;
+  [[nodiscard]] coverage cover_part(range part, direction way) const;
+
+  std::unique_ptr<edition> plan_and_allocate(operation& call);
+  void anchor_root(edition& fresh, const shape& walked) const;
+  void send_first(edition& fresh);
+
+  /// Walks the host within the image's bounds.
+  shared_plan replan(operation& call, const coverage& what, const walk_manner& manner) const;
+  void add_other_views(plan& part) const;
+  [[nodiscard]] bool still_holds(operation& call, const plan& recorded) const;
+
+  void send(edition& to, const plan& what, const route& way);
+  /// Returns the plan of the host as the pull leaves it.
+  shared_plan receive(operation& call, const coverage& what, shared_plan sent, std::optional<route>& flat);
+  static void remember_root(edition& of, const plan& moved, unsigned flows);
+
+  /// The edges of the elements that hold only some of a part, whose counts the part may hold.
+  std::vector<edge> edges_beside(operation& call, const coverage& part, const std::byte* part_as_if = nullptr) const;
+  void note_recounts(std::span<const edge> before, std::span<const edge> after);
+  void note_part(const plan& moved, unsigned flows);
+
+  roots roots_;
+  std::size_t value_size_;
+  options options_;
+  channel& channel_;
+  root_symbol symbol_;
+  root_symbol::location symbol_at_{};
+  traffic traffic_;
+  std::size_t allocations_ = 0;
+  std::unique_ptr<edition> edition_;
+};
+
+class image::operation {
+ public:
+  /// Throws unless a transfer can be made now.
+  explicit operation(const image& of) : of_(of) {
+    of.channel_.require_ready(of.on());
+    if (of.options_.check_pointers) mappings_.emplace();
+  }
+
+  [[nodiscard]] bool probes() const noexcept { return mappings_.has_value(); }
+
+  [[nodiscard]] walk_settings settings(const layout* bounds) const {
+    return {of_.channel_.device(), of_.options_.context, bounds, mappings_ ? &*mappings_ : nullptr};
+  }
+
+ private:
+  const image& of_;
+  std::optional<memory_map> mappings_;
+};
+
+}  // namespace ferry::detail

@@ -1,0 +1,66 @@
+// Host copies of parts of the image, in which pointers can be checked before the user's memory is written.
+#pragma once
+
+#include "support/buffer.hpp"
+#include "transfer/engine.hpp"
+#include "transfer/route.hpp"
+
+#include <map>
+#include <span>
+
+namespace ferry::detail {
+
+/// A copy of the selected segments, downloaded at once. Neighbours share a stretch and keep their distances.
+class inbox {
+ public:
+  inbox(const image_link& image, std::span<const segment> segments, selection wanted);
+
+  /// Null unless one stretch holds all of the range.
+  [[nodiscard]] const std::byte* find(range offsets) const noexcept;
+
+  /// The number of tasks that a pass over the copy is worth, and the offsets of each.
+  [[nodiscard]] std::size_t tasks() const noexcept { return tasks_; }
+  [[nodiscard]] range offsets_of(std::size_t task) const noexcept { return {cut(task), cut(task + 1)}; }
+
+  /// Calls `use(segment, offsets, copy, size of the stretch from there)` for each selected segment's part of a task.
+  template <class Use>
+  void for_each_part(std::size_t task, const Use& use) const {
+    const range wanted = offsets_of(task);
+    const segment* stretch = first_ending_after<&segment::in_image>(stretches_, wanted.begin);
+    const segment* const end = segments_.data() + segments_.size();
+    for (const segment* s = first_ending_after<&segment::in_image>(segments_, wanted.begin);
+         s != end && s->offset < wanted.end; ++s) {
+      if (!wanted_.has(*s)) continue;
+      const range part = s->in_image() & wanted;
+      while (stretch->in_image().end <= part.begin) ++stretch;
+      use(*s, part, bytes_at(stretch->host + (part.begin - stretch->offset)), stretch->in_image().end - part.begin);
+    }
+  }
+
+ private:
+  [[nodiscard]] std::uint64_t cut(std::size_t task) const noexcept;
+
+  std::span<const segment> segments_;
+  selection wanted_;
+  buffer<segment> stretches_;  // their `host` is in `bytes_`
+  buffer<std::byte> bytes_;
+  std::size_t tasks_ = 0;
+};
+
+/// Reads what no plan foresaw. It fetches whole pages and keeps them, so a long chain of nodes costs few copies.
+class image_reader {
+ public:
+  /// `written` is the part of the image that holds data.
+  image_reader(const image_link& image, range written) : image_(image), written_(written) {}
+
+  void read(range offsets, std::byte* into);
+
+ private:
+  static constexpr std::size_t page_size = 32 * kib;
+
+  const image_link& image_;
+  range written_;
+  std::map<std::uint64_t, buffer<std::byte>> pages_;
+};
+
+}  // namespace ferry::detail

@@ -1,0 +1,68 @@
+// Brings a plan's memory back to the host.
+//
+// Objects with slots go to an inbox first, where everything that a kernel did to their pointers is checked. Only then
+// is the host written: flat data straight from staging, and last the objects, when no CUDA call is left that could
+// fail.
+#pragma once
+
+#include "mirror/inbox.hpp"
+#include "mirror/ledger.hpp"
+#include "mirror/slot_translator.hpp"
+#include "plan/plan.hpp"
+#include "support/interval_set.hpp"
+
+#include <optional>
+#include <vector>
+
+namespace ferry::detail {
+
+class receiver {
+ public:
+  struct surroundings {
+    const image_link& link;
+    const placement& image;
+    const ledger& record;
+    path_context names;
+  };
+
+  receiver(const surroundings& around, const plan& sent);
+
+  /// Throws, with the host untouched, if a kernel left a pointer that cannot come back.
+  void check();
+
+  /// `flat` caches the route of the flat data. Returns whether a kernel changed any pointer.
+  bool write(std::optional<route>& flat);
+
+  /// For the walk after `write`: brings back those of these frames that the plan did not have, before they are read.
+  void wake(const shape& walking, range level);
+
+  /// Brings back the flat data that `next` has and the plan did not. Returns whether there was any.
+  bool receive_new_flat_data(const plan& next);
+
+  /// Whether `wake` has brought anything back since the last call.
+  bool take_woke() noexcept { return std::exchange(woke_, false); }
+
+ private:
+  void check_recorded(std::size_t task, std::vector<edit>& edits) const;
+  void check_changed(const patch& sent, address slot, const std::byte* bytes, std::vector<edit>& edits) const;
+  void check_open_frames();
+  void check_newly_reached();
+  void write_objects(std::size_t task) const;
+  void wake_frame(const frame& asleep);
+
+  /// Calls `use(range)` for the bytes that have not come back, or not as objects with slots.
+  template <class Use>
+  void for_each_missing(range bytes, bool as_objects, const Use& use) const;
+
+  surroundings around_;
+  const plan& plan_;
+  selection staged_;
+  inbox inbox_;
+  image_reader reader_;
+  std::vector<std::vector<edit>> edits_;
+  interval_set woken_;
+  interval_set received_later_;
+  bool woke_ = false;
+};
+
+}  // namespace ferry::detail

@@ -1,0 +1,129 @@
+#include "mirror/report.hpp"
+
+#include "support/text.hpp"
+
+#include <algorithm>
+#include <iomanip>
+#include <locale>
+#include <map>
+#include <sstream>
+#include <vector>
+
+namespace ferry::detail {
+namespace {
+
+constexpr std::size_t most_rows = 24;
+constexpr std::size_t most_listed = 12;
+
+std::string plural(std::size_t number, const std::string& noun) {
+  return std::to_string(number) + " " + noun + (number == 1 ? "" : "s");
+}
+
+void write_list(std::ostream& out, const char* heading, const std::vector<std::string>& items) {
+  if (items.empty()) return;
+  out << heading << ": ";
+  for (std::size_t index = 0; index != std::min(items.size(), most_listed); ++index)
+    out << (index == 0 ? "" : ", ") << items[index];
+  if (items.size() > most_listed) out << ", and " << items.size() - most_listed << " more";
+  out << '\n';
+}
+
+std::vector<member_total> rows_of(const summary& totals) {
+  std::vector<member_total> rows;
+  std::ranges::copy_if(totals.members, std::back_inserter(rows),
+                       [](const member_total& m) { return *m.direction() != '\0'; });
+  if (rows.size() <= most_rows) return rows;
+  member_total rest;
+  rest.member = "(" + std::to_string(rows.size() - most_rows + 1) + " smaller members)";
+  for (; rows.size() >= most_rows; rows.pop_back()) {
+    rest.blocks += rows.back().blocks;
+    rest.bytes += rows.back().bytes;
+  }
+  rows.push_back(rest);
+  return rows;
+}
+
+/// Inside double quotes, Graphviz gives a meaning to a backslash, a quote, and the ampersand of an entity.
+std::string dot_escaped(const std::string& text) {
+  std::string escaped;
+  for (const char letter : text) {
+    if (letter == '"' || letter == '\\') escaped += '\\';
+    escaped += letter == '&' ? "&amp;" : letter == '\n' ? "\\n" : std::string(1, letter);
+  }
+  return escaped;
+}
+
+}  // namespace
+
+std::string report_text(const summary& totals, const statistics& figures, device where) {
+  std::ostringstream out;
+  out.imbue(std::locale::classic());
+  out << size_text(figures.bytes) << " on "
+      << (where.is_host() ? "the host device" : "GPU " + std::to_string(where.index())) << ": "
+      << plural(figures.blocks, "block") << ", " << plural(figures.pointers, "pointer") << "\n\n";
+
+  const std::vector<member_total> rows = rows_of(totals);
+  std::size_t width = 6;
+  for (const member_total& row : rows) width = std::max(width, row.name().size());
+  const auto write_row = [&](const std::string& name, const auto& blocks, const std::string& bytes, const auto& share,
+                             const char* unit, const std::string& direction) {
+    out << std::left << std::setw(static_cast<int>(width)) << name << std::right << std::setw(11) << blocks
+        << std::setw(12) << bytes << std::setw(7) << share << unit << (direction.empty() ? "" : "  ") << direction
+        << '\n';
+  };
+  out << std::fixed << std::setprecision(1);
+  write_row("member", "blocks", "bytes", "shar", "e", "direction");
+  for (const member_total& row : rows) {
+    const double share =
+        100.0 * static_cast<double>(row.bytes) / static_cast<double>(std::max<std::size_t>(totals.bytes, 1));
+    write_row(row.name(), row.blocks, size_text(row.bytes), share, "%", row.direction());
+  }
+
+  std::vector<std::string> links;
+  std::vector<std::string> skipped;
+  for (const member_total& member : totals.members) {
+    if (member.links != 0) links.push_back(member.name());
+    if (member.skipped != 0) skipped.push_back(member.name());
+  }
+  if (totals.merged != 0 || !links.empty() || !skipped.empty() || !totals.trusted.empty()) out << '\n';
+  if (totals.merged != 0) out << "merged: " << plural(totals.merged, "block") << " shared with, or inside, another\n";
+  write_list(out, "linked", links);
+  write_list(out, "skipped", skipped);
+  write_list(out, "trusted (not checked for completeness)", {totals.trusted.begin(), totals.trusted.end()});
+  return out.str();
+}
+
+/// A type with members is one node. Each array of plain elements has a node of its own, so `float` is not a hub.
+std::string dot_text(const summary& totals) {
+  std::map<std::string, std::string> nodes;
+  std::map<std::string, std::string> notes;
+  for (const member_total& member : totals.members) {
+    if (!member.owner.empty()) nodes.emplace(member.owner, "n" + std::to_string(nodes.size()));
+    if (member.links != 0) notes[member.owner] += "\\n" + dot_escaped(member.member) + ": link";
+    if (member.skipped != 0) notes[member.owner] += "\\n" + dot_escaped(member.member) + ": skipped";
+  }
+  std::string text =
+      "digraph ferry {\n  rankdir=LR;\n  node [shape=box, style=rounded, fontname=Helvetica];\n"
+      "  edge [fontname=Helvetica, fontsize=10];\n  root [shape=point];\n";
+  for (const auto& [type, id] : nodes) text += "  " + id + " [label=\"" + dot_escaped(type) + notes[type] + "\"];\n";
+
+  std::size_t leaves = 0;
+  for (const member_total& member : totals.members) {
+    if (*member.direction() == '\0') continue;
+    const bool is_table = std::ranges::any_of(totals.members, [&](const member_total& other) {
+      return other.owner == member.owner && other.member == member.member + "[]" && *other.direction() != '\0';
+    });
+    if (is_table) continue;  // the edge for its rows stands for it
+    std::string label = dot_escaped(member.member) + "\\n" + plural(member.blocks, "block") + ", " +
+                        size_text(member.bytes) + "\\n" + member.direction();
+    for (const std::string& target : member.targets) {
+      std::string id = nodes.contains(target) ? nodes[target] : "leaf" + std::to_string(leaves++);
+      if (!nodes.contains(target)) text += "  " + id + " [shape=plaintext, label=\"" + dot_escaped(target) + "\"];\n";
+      text += "  " + (member.owner.empty() ? "root" : nodes[member.owner]) + " -> " + id + " [label=\"" +
+              std::exchange(label, {}) + "\"];\n";
+    }
+  }
+  return text + "}\n";
+}
+
+}  // namespace ferry::detail

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <ferry/detail/image.hpp>
+
+#include "plan/summary.hpp"
+
+#include <string>
+
+namespace ferry::detail {
+
+std::string report_text(const summary& totals, const statistics& figures, device where);
+std::string dot_text(const summary& totals);
+
+}  // namespace ferry::detail

@@ -1,0 +1,79 @@
+#include "mirror/shape_referee.hpp"
+
+#include "support/text.hpp"
+
+#include <algorithm>
+
+namespace ferry::detail {
+namespace {
+
+/// Whether a change to the slot would make the image and the host disagree on what is where.
+bool matters(const edge& e) noexcept {
+  if (e.kind == edge_kind::link) return e.target != 0;
+  return e.has_block() || e.kind == edge_kind::constant || (e.marks & mark::flawed) != 0 ||
+         (e.kind == edge_kind::code && (e.marks & mark::frozen) != 0);
+}
+
+bool differ_only_in_size(const edge& a, const edge& b) noexcept {
+  return a.kind == b.kind && a.target == b.target && ((a.marks ^ b.marks) & flow::spare) == 0;
+}
+
+}  // namespace
+
+std::string shape_referee::review(edge& found, const frame_visitor& by) const {
+  const edge* same_target = nullptr;
+  bool identical = false;
+  bool recorded = false;
+  bool recorded_matters = false;
+  bool recorded_blank = false;
+  ledger_.for_each_edge({found.slot, found.slot + 1}, [&](const edge& e) {
+    identical = identical || e == found;
+    // A flexible array borrows the slot of its header's first member.
+    if (((e.marks ^ found.marks) & mark::glued) != 0) return;
+    if (differ_only_in_size(e, found) && (same_target == nullptr || e.size == found.size)) same_target = &e;
+    recorded = true;
+    recorded_matters = recorded_matters || matters(e);
+    recorded_blank = recorded_blank || e.kind == edge_kind::blank;
+  });
+  if (identical) return {};
+  differs_.store(true, std::memory_order_relaxed);
+  if (duty_ == duty::observe || !recorded) return {};
+
+  const std::string cure = " since the last push or pull; undo that, or call push() or rebuild() first";
+  if (same_target != nullptr) {
+    if (same_target->size == found.size && ((same_target->marks ^ found.marks) & mark::flawed) == 0) return {};
+    if (duty_ == duty::enforce && !explained_by_partial_transfer(found, by)) {
+      const bool cut_down = (found.marks & mark::flawed) != 0;
+      return "the host has changed the count, from " + size_text(same_target->size) + " to " +
+             (cut_down ? "a size that the image does not hold" : size_text(found.size)) + "," + cure;
+    }
+    // What the larger count adds has not come back yet, so it must not be read.
+    found.size = std::min<std::uint64_t>(found.size, same_target->size);
+    return {};
+  }
+  if (duty_ != duty::enforce || (!matters(found) && !recorded_matters)) return {};
+  const bool condition_changed = recorded_blank || found.kind == edge_kind::blank;
+  if (condition_changed && explained_by_partial_transfer(found, by)) return {};
+  return (found.kind == edge_kind::constant ? "the host has changed the container"
+                                            : "the host has changed the pointer") +
+         cure;
+}
+
+/// A count in the slot's own object is known exactly. One that lies elsewhere is taken to have moved if a partial
+/// transfer moved an object that the rule consulted, or a block that such an object points to.
+bool shape_referee::explained_by_partial_transfer(const edge& found, const frame_visitor& by) const {
+  if (ledger_.was_recounted(found.slot)) return true;
+  if ((found.marks & mark::frozen) != 0 && found.kind == edge_kind::vector) return false;
+  bool explained = false;
+  for (const range object : by.consulted()) {
+    explained = explained || (!by.current().bytes().contains(object.begin) && ledger_.was_moved(object));
+    if (explained) break;
+    ledger_.for_each_edge(object, [&](const edge& e) {
+      const bool leads_here = e.slot == found.slot || e.block().contains(found.slot);
+      explained = explained || (e.has_block() && !leads_here && ledger_.was_moved(e.block()));
+    });
+  }
+  return explained;
+}
+
+}  // namespace ferry::detail

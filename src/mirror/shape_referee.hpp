@@ -1,0 +1,33 @@
+// Judges each edge of a walk against the ledger.
+#pragma once
+
+#include "mirror/ledger.hpp"
+#include "plan/evaluator.hpp"
+
+#include <atomic>
+#include <string>
+
+namespace ferry::detail {
+
+class shape_referee final : public referee {
+ public:
+  enum class duty {
+    observe,   ///< for a push: only note whether anything differs
+    tolerate,  ///< for an unchecked pull: also keep a count that grew from making spare elements live
+    enforce,   ///< for a checked pull: also object to what the host has changed
+  };
+
+  shape_referee(const ledger& record, duty task) noexcept : ledger_(record), duty_(task) {}
+
+  std::string review(edge& found, const frame_visitor& by) const override;
+  [[nodiscard]] bool saw_difference() const noexcept { return differs_; }
+
+ private:
+  [[nodiscard]] bool explained_by_partial_transfer(const edge& found, const frame_visitor& by) const;
+
+  const ledger& ledger_;
+  duty duty_;
+  mutable std::atomic<bool> differs_{false};
+};
+
+}  // namespace ferry::detail

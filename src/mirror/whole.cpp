@@ -1,0 +1,105 @@
+// Pushing and pulling the whole structure, and the steps that partial transfers share with that.
+#include "mirror/image.hpp"
+#include "mirror/receiver.hpp"
+
+namespace ferry::detail {
+
+shared_plan image::replan(operation& call, const coverage& what, const walk_manner& manner) const {
+  const ledger& record = *edition_->record;
+  const auto seed_path = [&](address inside) { return record.path_of_element(inside, options_.context); };
+  const function_ref<std::string(address)> seed_path_ref = seed_path;
+  walk_settings settings = call.settings(&edition_->held);
+  settings.tolerant = manner.tolerant;
+  settings.judge = manner.judge;
+  shape walked = discover({what.frames, what.window, what.is_whole(), &seed_path_ref}, settings, manner.before_level);
+
+  // The empty array that excused a link may lie outside a part.
+  const auto as_recorded = [&](const edge& link) { return !what.is_whole() && record.has(link); };
+  const function_ref<bool(const edge&)> excused = as_recorded;
+  sorted_blocks blocks(walked, what.own_blocks);
+  auto made = std::make_shared<plan>(
+      std::move(walked), std::move(blocks), plan::lineage::later,
+      patch_settings{edition_->placed, channel_.code(), {options_.context, &seed_path_ref}, manner.tolerant, &excused});
+  if (!what.is_whole()) add_other_views(*made);
+  return made;
+}
+
+/// Probing is done by a full walk, so with `check_pointers` no plan is taken on trust.
+bool image::still_holds(operation& call, const plan& recorded) const {
+  return !call.probes() && !recorded.flawed() && is_unchanged(recorded.walked(), call.settings(&edition_->held));
+}
+
+void image::send(edition& to, const plan& what, const route& way) {
+  upload(link(to), way, what.patches());
+  const placement& placed = to.placed;
+  if (placed.symbol != 0) {
+    const address root = *to.held.host_at(placed.stand_in.begin);
+    what.for_each_segment_in({root, root + placed.stand_in.size()}, [&](const segment& s) {
+      if ((s.flows & flow::send) != 0)
+        channel_.device().copy(on(), bytes_at(placed.at(s.offset)), to.memory.data() + s.offset, s.size);
+    });
+  }
+  remember_root(to, what, flow::send);
+}
+
+void image::push(shape_check check) {
+  operation call(*this);
+  edition& now = *edition_;
+  shared_plan next = now.record->current();
+  const bool in_doubt = now.unsettled || now.record->amended() || now.record->may_have_recounted() || call.probes();
+  if ((check == shape_check::checked || in_doubt) && !still_holds(call, *next)) next = replan(call, whole(), {});
+  now.settle(next);
+  if (!now.up || !now.up->current())
+    now.up.emplace(channel_.device(), next->segments(), selection{flow::send}, direction::up);
+  send(now, *next, *now.up);
+}
+
+void image::pull(shape_check check) {
+  operation call(*this);
+  edition& now = *edition_;
+  shared_plan sent = now.record->current();
+  const bool checked = check == shape_check::checked;
+  const bool outdated = now.unsettled || now.record->amended();
+  const bool in_doubt = checked || now.record->may_have_recounted() || call.probes();
+  if (outdated || (in_doubt && !still_holds(call, *sent))) {
+    const shape_referee judge(*now.record, checked ? shape_referee::duty::enforce : shape_referee::duty::tolerate);
+    sent = replan(call, whole(), {.tolerant = true, .judge = now.unsettled ? nullptr : &judge});
+  }
+  std::optional<route> once;
+  now.settle(receive(call, whole(), sent, sent == now.record->current() ? now.down : once));
+}
+
+shared_plan image::receive(operation& call, const coverage& what, shared_plan sent, std::optional<route>& flat) {
+  edition& now = *edition_;
+  const placement& placed = now.placed;
+  if (placed.symbol != 0 && !placed.symbol_is_constant) {
+    channel_.device().copy(on(), now.memory.data() + placed.stand_in.begin, bytes_at(placed.symbol),
+                           placed.stand_in.size());
+  }
+  const auto seed_path = [&](address inside) { return now.record->path_of_element(inside, options_.context); };
+  const function_ref<std::string(address)> seed_path_ref = seed_path;
+  const image_link to_image = link(now);
+  receiver incoming({to_image, placed, *now.record, {options_.context, &seed_path_ref}}, *sent);
+  incoming.check();
+
+  const bool was_unsettled = std::exchange(now.unsettled, true);
+  bool reshaped = incoming.write(flat);
+
+  // The host may now reach more than came back, and what then comes back may hold counts that reach further still.
+  const auto wake = [&](const shape& walking, range level) { incoming.wake(walking, level); };
+  const level_hook before_level = wake;
+  shared_plan next = sent;
+  for (bool grew = true; grew; reshaped = false) {
+    const bool same =
+        !reshaped && (!next->walked().data_dependent || is_unchanged(next->walked(), call.settings(&now.held)));
+    if (same) break;
+    next = replan(call, what, {.tolerant = true, .before_level = &before_level});
+    grew = incoming.receive_new_flat_data(*next);
+    grew = incoming.take_woke() || grew;
+  }
+  remember_root(now, *next, flow::any_back);
+  now.unsettled = was_unsettled;
+  return next;
+}
+
+}  // namespace ferry::detail

@@ -1,0 +1,215 @@
+#include "plan/layout.hpp"
+
+#include "support/parallel.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace ferry::detail {
+namespace {
+
+constexpr std::size_t usual_alignment = 16;
+constexpr std::size_t large_array = 4 * kib;
+constexpr std::size_t large_array_alignment = 256;
+
+/// A demand on how far a run moves: its offset less its host address must be `residue` modulo a power of two.
+struct shift {
+  std::size_t modulus = 1;
+  std::size_t residue = 0;
+
+  static shift to_start(address host, std::size_t alignment) noexcept { return {alignment, -host & (alignment - 1)}; }
+
+  /// Takes on the other demand too, if both can be met.
+  bool merge(shift other) noexcept {
+    if (((residue ^ other.residue) & (std::min(modulus, other.modulus) - 1)) != 0) return false;
+    if (other.modulus > modulus) *this = other;
+    return true;
+  }
+};
+
+/// Blocks that move together.
+struct group {
+  range bytes;
+  shift demand;
+  unsigned marks;
+  bool lone;     // they are all one array
+  bool uniform;  // none overlap, and all flow alike
+};
+
+shift demand_of(const block& b) noexcept {
+  const std::size_t alignment = std::size_t{1} << b.alignment_log;
+  return (b.marks & mark::forced) != 0 ? shift::to_start(b.first, alignment) : shift{alignment, 0};
+}
+
+/// Lays out one part, as if it began at offset 0.
+class part_placer {
+ public:
+  template <class Emit>
+  void place(std::span<const block> blocks, const Emit& emit) {
+    for (const block* next = blocks.data(); next != blocks.data() + blocks.size();) {
+      const group cluster = take_overlapping(next, blocks.data() + blocks.size());
+      if (open_ && join(cluster)) continue;
+      if (open_) emit(close());
+      run_ = cluster;
+      open_ = true;
+    }
+    if (open_) emit(close());
+  }
+
+  std::size_t end = 0;  ///< of the last run
+  std::size_t alignment = large_array_alignment;
+  std::size_t runs = 0;
+  std::size_t distinct_blocks = 0;
+  bool uniform = true;
+
+ private:
+  group take_overlapping(const block*& next, const block* last) {
+    const unsigned marks = next->marks;
+    group cluster{{next->first, next->end()}, demand_of(*next), marks, (marks & mark::array) != 0, true};
+    ++distinct_blocks;
+    for (address counted = (next++)->first; next != last && next->first < cluster.bytes.end; ++next) {
+      cluster.bytes.end = std::max(cluster.bytes.end, next->end());
+      if (!cluster.demand.merge(demand_of(*next))) throw alignment_conflict{cluster.bytes};
+      cluster.marks |= next->marks;
+      cluster.lone = next->first == cluster.bytes.begin && (cluster.marks & mark::array) != 0;
+      cluster.uniform = false;
+      if ((next->marks & mark::glued) == 0 && std::exchange(counted, next->first) != next->first) ++distinct_blocks;
+    }
+    if ((cluster.marks & mark::forced) == 0) cluster.demand.merge({usual_alignment, 0});
+    return cluster;
+  }
+
+  bool join(const group& cluster) noexcept {
+    if (cluster.bytes.begin != run_.bytes.end || ((cluster.marks | run_.marks) & mark::apart) != 0) return false;
+    if (!run_.demand.merge(cluster.demand)) return false;
+    run_.uniform = run_.uniform && cluster.uniform && ((run_.marks ^ cluster.marks) & flow::of_blocks) == 0;
+    run_.bytes.end = cluster.bytes.end;
+    run_.marks |= cluster.marks;
+    run_.lone = false;
+    return true;
+  }
+
+  segment close() noexcept {
+    if (run_.bytes.size() >= large_array) {
+      const shift like_cuda_malloc = shift::to_start(run_.bytes.begin, large_array_alignment);
+      if (!run_.demand.merge(like_cuda_malloc) && run_.lone && run_.demand.modulus <= large_array_alignment) {
+        run_.demand = like_cuda_malloc;
+      }
+    }
+    const std::size_t earliest = runs++ == 0 ? 0 : end + 1;
+    const std::size_t offset =
+        earliest + ((run_.bytes.begin + run_.demand.residue - earliest) & (run_.demand.modulus - 1));
+    end = offset + run_.bytes.size();
+    alignment = std::max(alignment, run_.demand.modulus);
+    uniform = uniform && run_.uniform;
+    return {run_.bytes.begin, offset, run_.bytes.size(), (run_.marks & flow::of_blocks) | flow::after_padding};
+  }
+
+  group run_{};
+  bool open_ = false;
+};
+
+}  // namespace
+
+layout::layout(const sorted_blocks& blocks, const shape& walked) {
+  place_runs(blocks);
+  if (walked.has_scratch) place_scratch(walked);
+  index_runs();
+}
+
+void layout::place_runs(const sorted_blocks& blocks) {
+  struct measured_part {
+    part_placer placer;
+    std::size_t base = 0;
+    std::size_t first_run = 0;
+  };
+  std::vector<measured_part> parts(blocks.part_count());
+  parallel_for(parts.size(), [&](std::size_t part, unsigned) {
+    part_placer placer;
+    placer.place(blocks.part(part), [](const segment&) {});
+    parts[part].placer = placer;
+  });
+
+  std::size_t runs = 0;
+  for (measured_part& part : parts) {
+    part.base = runs == 0 ? 0 : align_up(size_ + 1, part.placer.alignment);
+    part.first_run = std::exchange(runs, runs + part.placer.runs);
+    size_ = part.base + part.placer.end;
+    alignment_ = std::max(alignment_, part.placer.alignment);
+    block_count_ += part.placer.distinct_blocks;
+    uniform_ = uniform_ && part.placer.uniform;
+  }
+
+  runs_ = buffer<segment>(runs);
+  parallel_for(parts.size(), [&](std::size_t part, unsigned) {
+    segment* next = runs_.data() + parts[part].first_run;
+    part_placer().place(blocks.part(part), [&, base = parts[part].base](segment run) {
+      run.offset += base;
+      *next++ = run;
+    });
+  });
+}
+
+void layout::place_scratch(const shape& walked) {
+  for (std::size_t index = 0; index != walked.frames.size(); ++index) {
+    for (const edge& e : walked.frames[index].all_edges()) {
+      if (e.kind == edge_kind::scratch && e.size != 0)
+        scratch_.push_back({e.slot, {0, e.size}, 1UL << e.alignment_log});
+    }
+  }
+  // A slot that several views describe gets the largest of their sizes.
+  std::ranges::sort(scratch_, [](const scratch_area& a, const scratch_area& b) {
+    return std::pair(a.slot, b.offsets.end) < std::pair(b.slot, a.offsets.end);
+  });
+  const auto repeats = std::ranges::unique(scratch_, {}, &scratch_area::slot);
+  scratch_.erase(repeats.begin(), repeats.end());
+
+  for (scratch_area& area : scratch_) {
+    const std::size_t size = area.offsets.size();
+    area.alignment = std::max(area.alignment, size >= large_array ? large_array_alignment : usual_alignment);
+    alignment_ = std::max(alignment_, area.alignment);
+    const std::size_t offset = size_ == 0 ? 0 : align_up(size_ + 1, area.alignment);
+    area.offsets = {offset, offset + size};
+    size_ = std::min(area.offsets.end, most_bytes);  // no device has that much, and the sum must not wrap
+  }
+  block_count_ += scratch_.size();
+}
+
+void layout::index_runs() {
+  if (runs_.size() < 64) return;
+  groups_.resize((runs_.size() + group_size - 1) / group_size);
+  shifts_.resize(groups_.size());
+  bins_ = buffer<std::uint16_t>(groups_.size() * group_size);
+  const std::size_t tasks = std::min(tasks_for(runs_.size()), groups_.size());
+  parallel_for(tasks, [&](std::size_t task, unsigned) {
+    const range share = share_of(groups_.size(), tasks, task);
+    for (std::size_t group = share.begin; group != share.end; ++group) {
+      const auto members = runs().subspan(group * group_size, std::min(group_size, runs_.size() - group * group_size));
+      const address first = groups_[group] = members.front().host;
+      const auto shift = shifts_[group] =
+          static_cast<std::uint8_t>(std::bit_width((members.back().host - first) / group_size));
+      // Each run marks the first bin that starts at or after it, and the marks are then carried forwards.
+      const std::span<std::uint16_t> bins(&bins_[group * group_size], group_size);
+      std::ranges::fill(bins, 0);
+      for (std::size_t index = 1; index != members.size(); ++index) {
+        const std::size_t bin = ((members[index].host - first - 1) >> shift) + 1;
+        if (bin < group_size) bins[bin] = static_cast<std::uint16_t>(index);
+      }
+      std::uint16_t latest = 0;
+      for (std::uint16_t& bin : bins) bin = latest = std::max(latest, bin);
+    }
+  });
+}
+
+std::optional<address> layout::host_at(std::uint64_t offset) const noexcept {
+  const segment* run = std::ranges::partition_point(runs_, [&](const segment& s) { return s.in_image().end < offset; });
+  if (run == runs_.end() || run->offset > offset) return std::nullopt;
+  return run->host + (offset - run->offset);
+}
+
+range layout::scratch_for(address slot) const noexcept {
+  const auto found = std::ranges::lower_bound(scratch_, slot, {}, &scratch_area::slot);
+  return found != scratch_.end() && found->slot == slot ? found->offsets : range{};
+}
+
+}  // namespace ferry::detail

@@ -1,0 +1,106 @@
+// Where each byte of the host structure lies in the image. A layout never changes; only rebuild() makes a new one.
+//
+// Blocks that overlap or touch form a run, which is moved as a whole. Runs keep the host's order and have padding
+// between them, so addresses translate both ways by searching one list.
+#pragma once
+
+#include "plan/blocks.hpp"
+#include "plan/shape.hpp"
+#include "support/buffer.hpp"
+#include "support/sort.hpp"
+#include "transfer/schedule.hpp"
+
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace ferry::detail {
+
+/// Thrown when the blocks that overlap at these addresses cannot all have their alignment.
+struct alignment_conflict {
+  range blocks;
+};
+
+class layout {
+ public:
+  layout(const sorted_blocks& blocks, const shape& walked);
+
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] std::size_t alignment() const noexcept { return alignment_; }
+  [[nodiscard]] std::size_t block_count() const noexcept { return block_count_; }
+  [[nodiscard]] std::span<const segment> runs() const noexcept { return runs_; }
+  [[nodiscard]] range span_of_runs() const noexcept {
+    return runs_.empty() ? range{} : range{runs_[0].offset, runs().back().in_image().end};
+  }
+  /// No two blocks overlap, and all in a run flow alike, so the runs can serve as the segments.
+  [[nodiscard]] bool uniform() const noexcept { return uniform_; }
+
+  /// A search in two halves, so that a caller with many addresses can overlap their cache misses.
+  [[nodiscard]] std::size_t start_search(address host) const noexcept {
+    if (groups_.empty()) return 0;
+    const std::size_t group = last_at_most(groups_, host);
+    const std::size_t bin = std::min((host - groups_[group]) >> shifts_[group], group_size - 1);
+    const std::size_t hint = group * group_size + (host < groups_[0] ? 0 : bins_[group * group_size + bin]);
+    __builtin_prefetch(&runs_[hint]);
+    return hint;
+  }
+  /// The run that holds `host` or ends there, given the index of a run that starts no later. Null if there is none.
+  [[nodiscard]] const segment* finish_search(std::size_t hint, address host) const noexcept {
+    if (runs_.empty()) return nullptr;
+    std::size_t stride = 1;
+    for (; hint + stride < runs_.size() && runs_[hint + stride].host <= host; stride *= 2) hint += stride;
+    while ((stride /= 2) != 0) hint += hint + stride < runs_.size() && runs_[hint + stride].host <= host ? stride : 0;
+    return host - runs_[hint].host <= runs_[hint].size ? &runs_[hint] : nullptr;
+  }
+  [[nodiscard]] const segment* find(address host) const noexcept { return finish_search(start_search(host), host); }
+
+  /// The bytes from `host` to the end of its run.
+  [[nodiscard]] std::size_t held_from(address host) const noexcept {
+    const segment* run = find(host);
+    return run != nullptr ? run->on_host().end - host : 0;
+  }
+
+  /// `host` must be held.
+  [[nodiscard]] std::uint64_t offset_of(address host) const noexcept {
+    const segment& run = *find(host);
+    return run.offset + (host - run.host);
+  }
+
+  /// The host address of an offset in a run, or at its end.
+  [[nodiscard]] std::optional<address> host_at(std::uint64_t offset) const noexcept;
+
+  /// Whether a held block has its type's alignment, or, if `forced`, starts at a multiple of it.
+  [[nodiscard]] bool keeps_alignment(address host, std::size_t alignment, bool forced) const noexcept {
+    return alignment <= alignment_ && (offset_of(host) - (forced ? 0 : host)) % alignment == 0;
+  }
+
+  /// The offsets of that slot's scratch memory. Empty if it has none.
+  [[nodiscard]] range scratch_for(address slot) const noexcept;
+
+ private:
+  static constexpr std::size_t group_size = 1024;
+
+  struct scratch_area {
+    address slot;
+    range offsets;
+    std::size_t alignment;
+  };
+
+  void place_runs(const sorted_blocks& blocks);
+  void place_scratch(const shape& walked);
+  void index_runs();
+
+  buffer<segment> runs_;
+  std::vector<scratch_area> scratch_;  // in the order of their slots
+  std::size_t size_ = 0;
+  std::size_t alignment_ = 256;
+  std::size_t block_count_ = 0;
+  bool uniform_ = true;
+
+  // Each group of runs divides its addresses into equal bins, and a bin names the last run that starts no later.
+  std::vector<std::uint64_t> groups_;
+  std::vector<std::uint8_t> shifts_;
+  buffer<std::uint16_t> bins_;
+};
+
+}  // namespace ferry::detail

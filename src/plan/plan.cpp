@@ -1,0 +1,141 @@
+#include "plan/plan.hpp"
+
+#include "plan/patches.hpp"
+#include "plan/segments.hpp"
+#include "support/sort.hpp"
+#include "support/text.hpp"
+#include "support/trace.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+namespace ferry::detail {
+
+plan::plan(shape walked, sorted_blocks blocks, lineage origin, const patch_settings& settings)
+    : shape_(std::move(walked)) {
+  const trace_range traced("ferry: plan");
+  if (const sorted_blocks used = std::move(blocks);
+      origin == lineage::made_the_layout && settings.image.plan.uniform()) {
+    segments_ = settings.image.plan.runs();
+  } else {
+    segments_ = own_segments_ = cut_into_segments(used, settings.image.plan);
+  }
+  index_frames();
+  build_patches(settings);
+}
+
+void plan::index_frames() {
+  const std::size_t skipped = shape_.first_in_image();
+  const buffer<frame_key> keys(shape_.frames.size() - skipped);
+  std::vector<std::span<frame_key>> parts(tasks_for(keys.size()));
+  parallel_for(parts.size(), [&](std::size_t task, unsigned) {
+    const range share = share_of(keys.size(), parts.size(), task);
+    for (std::size_t index = share.begin; index != share.end; ++index) {
+      const frame& indexed = shape_.frames[skipped + index];
+      keys[index] = {indexed.first, static_cast<std::uint32_t>(skipped + index), indexed.patch_count};
+    }
+    parts[task] = {keys.data() + share.begin, share.size()};
+  });
+  index_ = sort_by_key<frame_key>(parts);
+}
+
+/// Taking frames in the order of their addresses gives the patches in order, unless frames overlap.
+void plan::build_patches(const patch_settings& settings) {
+  const std::size_t tasks = std::min(shape_.tasks(), index_.size());
+  const auto keys_of = [&](std::size_t task) {
+    const range share = share_of(index_.size(), tasks, task);
+    return std::span<const frame_key>(index_.data() + share.begin, share.size());
+  };
+  std::vector<std::size_t> starts(tasks + 1);
+  parallel_for(tasks, [&](std::size_t task, unsigned) {
+    std::size_t count = 0;
+    for (const frame_key& key : keys_of(task)) count += key.patch_count;
+    starts[task + 1] = count;
+  });
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  patches_ = buffer<patch>(starts.back());
+  std::vector<patch_findings> findings(tasks);
+  parallel_for(tasks, [&](std::size_t task, unsigned) {
+    findings[task] = write_patches(shape_, keys_of(task), settings, patches_.data() + starts[task]);
+  });
+
+  std::vector<stray_pointer> strays;
+  bool ascending = true;
+  address reach = 0;
+  for (std::size_t task = 0; task != tasks; ++task) {
+    const patch_findings& found = findings[task];
+    strays.insert(strays.end(), found.strays.begin(), found.strays.end());
+    pointer_count_ += found.pointers;
+    longest_frame_ = std::max(longest_frame_, found.longest_frame);
+    frames_overlap_ = frames_overlap_ || found.frames_overlap || keys_of(task).front().first < reach;
+    reach = std::max(reach, found.reach);
+    ascending = ascending && found.ascending;
+  }
+  if (!strays.empty()) shape_.flawed |= report_strays(std::move(strays), shape_, settings);
+  if (!ascending || frames_overlap_) add_patches({});
+}
+
+void plan::add_patches(std::span<patch> more) {
+  std::vector<std::span<patch>> parts{more};
+  for (std::size_t task = 0, tasks = tasks_for(patches_.size()); task != tasks; ++task) {
+    const range share = share_of(patches_.size(), tasks, task);
+    parts.emplace_back(patches_.data() + share.begin, share.size());
+  }
+  patches_ = sort_by_key<patch>(parts);
+
+  // Of the patches for one slot, keep the one that says most: its kind sorts last, and it is unconditional.
+  std::size_t kept = 0;
+  for (patch next : patches_) {
+    if (kept != 0 && patches_[kept - 1].offset == next.offset && patches_[kept - 1].size == next.size) {
+      const patch& other = patches_[--kept];
+      const bool is_pointer = other.kind >= patch_kind::link;
+      if (is_pointer && other.value != 0) --pointer_count_;
+      if (other.kind == next.kind && next.value == 0) next.value = other.value;
+      if (is_pointer || other.kind == next.kind) next.conditional = next.conditional && other.conditional;
+      if (other.kind == patch_kind::frozen) next.kind = patch_kind::frozen;
+    }
+    patches_[kept++] = next;
+  }
+  patches_.truncate(kept);
+}
+
+std::span<const patch> plan::patches_in(range offsets) const noexcept {
+  const auto from = [&](std::uint64_t point) {
+    return std::ranges::partition_point(patches(), [&](const patch& p) { return p.offset < point; });
+  };
+  return {from(offsets.begin), from(offsets.end)};
+}
+
+std::string plan::path_of(address slot, const path_context& names) const {
+  std::size_t best = shape_.frames.size();
+  bool best_has_edge = false;
+  for_each_frame_in({slot, slot + 1}, [&](std::size_t index) {
+    const bool has_edge = !shape_.frames[index].edges_in({slot, slot + 1}).empty();
+    if (std::pair(!has_edge, index) < std::pair(!best_has_edge, best))
+      std::tie(best, best_has_edge) = std::pair(index, has_edge);
+  });
+  return best != shape_.frames.size() ? path_to_slot(shape_, best, slot, names) : std::string();
+}
+
+layout lay_out(const sorted_blocks& blocks, const shape& walked, const path_context& names) {
+  const trace_range traced("ferry: lay out");
+  try {
+    return {blocks, walked};
+  } catch (const alignment_conflict& conflict) {
+    for (std::size_t index = 0; index != walked.frames.size(); ++index) {
+      for (const edge& e : walked.frames[index].all_edges()) {
+        if (!e.has_block() || (e.marks & mark::forced) == 0 || !conflict.blocks.contains(e.target)) continue;
+        if (e.target % (std::size_t{1} << e.alignment_log) == 0) continue;
+        throw error(errc::bad_alignment, path_to_slot(walked, index, e.slot, names),
+                    "it cannot start at a multiple of " + std::to_string(std::size_t{1} << e.alignment_log) +
+                        ", because it overlaps a block that must move another way; align it on the host, or drop "
+                        ".aligned()");
+      }
+    }
+    throw error(errc::bad_alignment, {},
+                "the blocks at " + address_text(conflict.blocks.begin) + " cannot all be aligned");
+  }
+}
+
+}  // namespace ferry::detail

@@ -1,0 +1,98 @@
+#include "plan/segments.hpp"
+
+#include "support/sort.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+namespace ferry::detail {
+namespace {
+
+/// Sweeps over sorted blocks. For each flow it keeps how far the blocks seen so far carry it.
+template <class Emit>
+class sweep {
+ public:
+  sweep(const layout& held, const Emit& emit) : held_(held), emit_(emit) {}
+
+  void run(std::span<const block> blocks) {
+    for (std::size_t index = 0; index != blocks.size(); ++index) {
+      const block& next = blocks[index];
+      advance_to(next.first);
+      const bool alone = reach_ <= next.first && (index + 1 == blocks.size() || blocks[index + 1].first >= next.end());
+      if (alone) {
+        add({next.first, next.end()}, next.marks & flow::of_blocks);
+      } else {
+        include(next);
+      }
+    }
+    advance_to(reach_);
+    if (pending_.size != 0) emit_(pending_);
+  }
+
+ private:
+  static constexpr int shared_bit = std::countr_zero(flow::shared);
+
+  void include(const block& next) noexcept {
+    if ((next.marks & flow::of_blocks) == 0) return;
+    if ((next.marks & flow::spare) == 0) {
+      ends_[shared_bit] = std::max(ends_[shared_bit], std::min(next.end(), live_reach_));
+      live_reach_ = std::max(live_reach_, next.end());
+    }
+    for (int bit = 0; bit != shared_bit; ++bit) {
+      if ((next.marks >> bit & 1U) != 0) ends_[bit] = std::max(ends_[bit], next.end());
+    }
+    reach_ = std::max(reach_, next.end());
+  }
+
+  void advance_to(address limit) {
+    while (cursor_ < std::min(limit, reach_)) {
+      address stop = std::min(limit, reach_);
+      unsigned flows = 0;
+      for (int bit = 0; bit <= shared_bit; ++bit) {
+        if (ends_[bit] <= cursor_) continue;
+        flows |= 1U << bit;
+        stop = std::min(stop, ends_[bit]);
+      }
+      add({cursor_, stop}, (flows & flow::structured) != 0 ? flows : flows & ~flow::shared);
+      cursor_ = stop;
+    }
+    cursor_ = limit;
+  }
+
+  void add(range bytes, unsigned flows) {
+    const segment* const previous_run = run_;
+    if (run_ == nullptr) {
+      run_ = held_.find(bytes.begin);
+    } else if (bytes.begin >= run_->on_host().end) {
+      run_ = held_.finish_search(static_cast<std::size_t>(run_ - held_.runs().data()), bytes.begin);
+    }
+    const std::uint64_t offset = run_->offset + (bytes.begin - run_->host);
+    if (pending_.size != 0 && pending_.in_image().end == offset && (pending_.flows & ~flow::after_padding) == flows) {
+      pending_.size += bytes.size();
+      return;
+    }
+    const bool after_padding = previous_run != nullptr && run_ == previous_run + 1 && offset == run_->offset &&
+                               pending_.in_image().end == previous_run->in_image().end;
+    if (pending_.size != 0) emit_(pending_);
+    pending_ = {bytes.begin, offset, bytes.size(), flows | (after_padding ? flow::after_padding : 0)};
+  }
+
+  const layout& held_;
+  const Emit& emit_;
+  std::array<address, shared_bit + 1> ends_{};
+  address reach_ = 0;
+  address live_reach_ = 0;
+  address cursor_ = 0;
+  const segment* run_ = nullptr;
+  segment pending_{};
+};
+
+}  // namespace
+
+buffer<segment> cut_into_segments(const sorted_blocks& blocks, const layout& held) {
+  return collect<segment>(blocks.part_count(),
+                          [&](std::size_t part, const auto& emit) { sweep(held, emit).run(blocks.part(part)); });
+}
+
+}  // namespace ferry::detail

@@ -1,0 +1,113 @@
+// Containers of plain records over the page cache. None of them initialises or moves its elements.
+#pragma once
+
+#include "support/bytes.hpp"
+#include "support/page_cache.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace ferry::detail {
+
+/// An array whose size is fixed when it is made, though it may be cut short.
+template <class T>
+class buffer {
+ public:
+  buffer() noexcept = default;
+  explicit buffer(std::size_t size)
+      : data_(size == 0 ? nullptr : static_cast<T*>(take_memory(size * sizeof(T)))), size_(size), capacity_(size) {}
+  buffer(buffer&& other) noexcept { swap(other); }
+  buffer& operator=(buffer other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~buffer() {
+    if (data_ != nullptr) return_memory(data_, capacity_ * sizeof(T));
+  }
+
+  [[nodiscard]] T* data() const noexcept { return data_; }
+  [[nodiscard]] T* begin() const noexcept { return data_; }
+  [[nodiscard]] T* end() const noexcept { return data_ + size_; }
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+  T& operator[](std::size_t index) const noexcept { return data_[index]; }
+  void truncate(std::size_t size) noexcept { size_ = size; }
+
+ private:
+  void swap(buffer& other) noexcept {
+    std::swap(data_, other.data_);
+    std::swap(size_, other.size_);
+    std::swap(capacity_, other.capacity_);
+  }
+
+  T* data_ = nullptr;
+  std::size_t size_ = 0;
+  std::size_t capacity_ = 0;
+};
+
+/// A growing array whose elements stay where they are, so threads may use some while another thread adds more.
+template <class T>
+class pile {
+ public:
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+
+  T& operator[](std::size_t index) const noexcept {
+    const std::size_t shifted = index + first_chunk;
+    return chunks_[chunk_of(shifted)][shifted - std::bit_floor(shifted)];
+  }
+
+  /// Adds `count` uninitialised elements, and returns the index of the first.
+  std::size_t grow(std::size_t count) {
+    for (; capacity_ < size_ + count; capacity_ += capacity_ + first_chunk) {
+      chunks_[chunk_of(capacity_ + first_chunk)] = buffer<T>(capacity_ + first_chunk);
+    }
+    return std::exchange(size_, size_ + count);
+  }
+
+  void push_back(const T& value) { (*this)[grow(1)] = value; }
+  void clear() noexcept { size_ = 0; }
+
+ private:
+  static constexpr std::size_t first_chunk = 8;  // each chunk is twice the one before
+  static std::size_t chunk_of(std::size_t shifted) noexcept { return std::bit_width(shifted / first_chunk) - 1; }
+
+  std::array<buffer<T>, 30> chunks_;
+  std::size_t size_ = 0;
+  std::size_t capacity_ = 0;
+};
+
+/// Hands out memory that is all freed together.
+class arena {
+ public:
+  template <class T>
+  T* take(std::size_t count) {
+    static_assert(alignof(T) <= alignof(void*) && sizeof(T) % alignof(void*) == 0);
+    const std::size_t size = count * sizeof(T);
+    if (size > left_) add_chunk(size);
+    left_ -= size;
+    return reinterpret_cast<T*>(std::exchange(next_, next_ + size));
+  }
+
+  template <class T>
+  const T* store(const T& value) {
+    return &(*take<T>(1) = value);
+  }
+
+ private:
+  void add_chunk(std::size_t at_least) {
+    const std::size_t usual = std::min(2 * mib, std::size_t{512} << (3 * std::min<std::size_t>(chunks_.size(), 4)));
+    next_ = chunks_.emplace_back(std::max(usual, at_least)).data();
+    left_ = chunks_.back().size();
+  }
+
+  std::vector<buffer<std::byte>> chunks_;
+  std::byte* next_ = nullptr;
+  std::size_t left_ = 0;
+};
+
+}  // namespace ferry::detail

@@ -1,0 +1,39 @@
+// Sizes, addresses and half-open ranges of them.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+namespace ferry::detail {
+
+using address = std::uintptr_t;
+
+inline constexpr std::size_t kib = 1024;
+inline constexpr std::size_t mib = 1024 * kib;
+
+/// `alignment` is a power of two.
+constexpr std::size_t align_up(std::size_t value, std::size_t alignment) noexcept {
+  return (value + alignment - 1) & ~(alignment - 1);
+}
+
+inline std::byte* bytes_at(address where) noexcept { return reinterpret_cast<std::byte*>(where); }
+
+struct range {
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+
+  [[nodiscard]] constexpr std::size_t size() const noexcept { return end - begin; }
+  [[nodiscard]] constexpr bool empty() const noexcept { return end <= begin; }
+  [[nodiscard]] constexpr bool contains(std::uint64_t point) const noexcept { return point >= begin && point < end; }
+  [[nodiscard]] constexpr bool contains(range inner) const noexcept { return inner.begin >= begin && inner.end <= end; }
+  [[nodiscard]] constexpr bool overlaps(range other) const noexcept { return !(*this & other).empty(); }
+  constexpr range operator&(range other) const noexcept {
+    return {std::max(begin, other.begin), std::min(end, other.end)};
+  }
+  friend constexpr bool operator==(range, range) = default;
+};
+
+inline constexpr range everything{0, ~std::uint64_t{0}};
+
+}  // namespace ferry::detail

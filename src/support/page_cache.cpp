@@ -1,0 +1,126 @@
+#include "support/page_cache.hpp"
+
+#include "support/bytes.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <mutex>
+#include <new>
+#include <vector>
+
+namespace ferry::detail {
+namespace {
+
+constexpr std::size_t least_cached = 32 * kib;
+constexpr std::size_t huge_page = 2 * mib;
+constexpr std::size_t most_kept = 320 * mib;
+
+/// Sizes come in steps of an eighth, so that plans of nearly one size share blocks.
+std::size_t size_class(std::size_t size) noexcept {
+  const std::size_t step = std::bit_floor(size) / 8;
+  return align_up(size, size >= huge_page ? std::max(step, huge_page) : step);
+}
+
+void* map_block(std::size_t size) {
+  if (size < huge_page) return ::operator new(size);
+  void* mapped = mmap(nullptr, size + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) throw std::bad_alloc();
+  const auto start = reinterpret_cast<address>(mapped);
+  const address aligned = align_up(start, huge_page);
+  if (aligned != start) munmap(mapped, aligned - start);
+  munmap(bytes_at(aligned + size), start + huge_page - aligned);
+  madvise(bytes_at(aligned), size, MADV_HUGEPAGE);
+  return bytes_at(aligned);
+}
+
+void unmap_block(void* block, std::size_t size) noexcept {
+  if (size < huge_page) {
+    ::operator delete(block);
+  } else {
+    munmap(block, size);
+  }
+}
+
+class page_cache {
+ public:
+  void* take(std::size_t size) {
+    {
+      const std::lock_guard lock(mutex_);
+      shelf& blocks = shelves_[size];
+      blocks.last_used = ++clock_;
+      if (blocks.first != nullptr) return pop(blocks, size);
+    }
+    return map_block(size);
+  }
+
+  void put(void* block, std::size_t size) noexcept {
+    if (size > most_kept / 4) return unmap_block(block, size);
+    const std::lock_guard lock(mutex_);
+    shelf& blocks = shelves_.find(size)->second;
+    *static_cast<void**>(block) = blocks.first;
+    blocks.first = block;
+    kept_ += size;
+    shrink_to(most_kept);
+  }
+
+  void empty() noexcept {
+    const std::lock_guard lock(mutex_);
+    shrink_to(0);
+  }
+
+ private:
+  /// Blocks of one size, each holding the address of the next.
+  struct shelf {
+    void* first = nullptr;
+    std::size_t last_used = 0;
+  };
+
+  void* pop(shelf& blocks, std::size_t size) noexcept {
+    void* block = blocks.first;
+    blocks.first = *static_cast<void**>(block);
+    kept_ -= size;
+    return block;
+  }
+
+  void shrink_to(std::size_t limit) noexcept {
+    while (kept_ > limit) {
+      auto& [size, blocks] = *std::min_element(shelves_.begin(), shelves_.end(), [](const auto& a, const auto& b) {
+        return std::pair(a.second.first == nullptr, a.second.last_used) <
+               std::pair(b.second.first == nullptr, b.second.last_used);
+      });
+      unmap_block(pop(blocks, size), size);
+    }
+  }
+
+  std::mutex mutex_;
+  std::map<std::size_t, shelf> shelves_;
+  std::size_t kept_ = 0;
+  std::size_t clock_ = 0;
+};
+
+/// Never destroyed: a global mirror may return its memory after main.
+page_cache& cache() {
+  static auto* const instance = new page_cache;
+  return *instance;
+}
+
+}  // namespace
+
+void* take_memory(std::size_t size) {
+  return size < least_cached ? ::operator new(size) : cache().take(size_class(size));
+}
+
+void return_memory(void* block, std::size_t size) noexcept {
+  if (size < least_cached) {
+    ::operator delete(block);
+  } else {
+    cache().put(block, size_class(size));
+  }
+}
+
+void empty_page_cache() noexcept { cache().empty(); }
+
+}  // namespace ferry::detail

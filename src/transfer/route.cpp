@@ -1,0 +1,111 @@
+#include "transfer/route.hpp"
+
+#include "support/parallel.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+namespace ferry::detail {
+namespace {
+
+/// One core copies about a sixth of what the link carries, and each worker holds two of the thirty large buffers.
+constexpr unsigned most_workers = 14;
+
+/// Finding a segment costs about as much as copying this many bytes.
+constexpr std::size_t cost_of_segment = 64;
+
+}  // namespace
+
+route::route(backend& device, std::span<const segment> segments, selection wanted, direction way)
+    : segments_(segments), wanted_(wanted), way_(way), sizes_(staging_sizes::current()) {
+  choose_geometry();
+  const std::size_t tasks = tasks_for(segments.size());
+  if (tasks == 1) {
+    cut(device, segments, chunks_, direct_);
+    return;
+  }
+  std::vector<std::vector<chunk>> chunks(tasks);
+  std::vector<std::vector<segment>> direct(tasks);
+  parallel_for(tasks, [&](std::size_t task, unsigned) {
+    const range share = share_of(segments.size(), tasks, task);
+    cut(device, segments.subspan(share.begin, share.size()), chunks[task], direct[task]);
+  });
+  for (std::size_t task = 0; task != tasks; ++task) {
+    chunks_.insert(chunks_.end(), chunks[task].begin(), chunks[task].end());
+    direct_.insert(direct_.end(), direct[task].begin(), direct[task].end());
+  }
+}
+
+bool route::current() const noexcept {
+  return sizes_ == staging_sizes::current() && (threads_ == 0 || threads_ == thread_budget());
+}
+
+bool route::covers(range offsets) const noexcept {
+  std::size_t moved = 0;
+  for (const chunk& one : chunks_) moved += one.one_span ? one.offsets.size() : 0;
+  for (const segment& one : direct_) moved += one.size;
+  return moved == offsets.size();
+}
+
+void route::choose_geometry() {
+  std::atomic<std::size_t> total{0};
+  parallel_shares(segments_.size(), [&](range share) {
+    std::size_t sum = 0;
+    for (const segment& s : segments_.subspan(share.begin, share.size())) {
+      if (wanted_.has(s)) sum += s.size + cost_of_segment;
+    }
+    total += sum;
+  });
+  const std::size_t work = total;
+  if (work < sizes_.large) {
+    chunk_size_ = buffer_size_ = sizes_.small;
+    return;
+  }
+  threads_ = thread_budget();
+  workers_ = static_cast<unsigned>(std::min<std::size_t>({work / (sizes_.large / 4), threads_, most_workers}));
+  buffer_size_ = sizes_.large;
+  outgrows_cache_ = work >= 8 * sizes_.large;
+  // The link idles while the first chunks are gathered, so a short transfer takes smaller ones.
+  chunk_size_ = std::clamp(work / (4 * std::size_t{workers_}), sizes_.large / 8, sizes_.large);
+}
+
+bool route::goes_direct(backend& device, const segment& s) const {
+  const unsigned needs_staging = way_ == direction::up ? flow::structured : flow::back_if_changed;
+  if (s.size < sizes_.small || (s.flows & needs_staging) != 0) return false;
+  if (workers_ == 1) return true;
+  const memory_info memory = device.classify(s.host);
+  return memory.kind == memory_kind::pinned && memory.allocation.contains(s.on_host());
+}
+
+void route::cut(backend& device, std::span<const segment> part, std::vector<chunk>& chunks,
+                std::vector<segment>& direct) const {
+  packer packed(way_, buffer_size_);
+  bool previous_wanted = false;
+  for (const segment& s : part) {
+    const bool follows_wanted = std::exchange(previous_wanted, wanted_.has(s));
+    if (!previous_wanted) continue;
+    if (goes_direct(device, s)) {
+      direct.push_back(s);
+      packed = packer(way_, buffer_size_);
+      continue;
+    }
+    for (range rest = s.in_image(); !rest.empty();) {
+      const bool extending = packed.extends(rest.begin, follows_wanted && (s.flows & flow::after_padding) != 0);
+      const std::size_t position = packed.position_of(rest.begin, extending);
+      const std::size_t room = std::min(packed.room_at(position), chunk_size_ - std::min(position, chunk_size_));
+      range taken{rest.begin, std::min(rest.end, rest.begin + room)};
+      if (taken.end != rest.end && taken.size() > 256) taken.end -= taken.end % 256;
+      if (!taken.empty()) {
+        if (packed.empty()) chunks.push_back({&s, taken, true});
+        if (!packed.empty() && !extending) chunks.back().one_span = false;
+        chunks.back().offsets.end = taken.end;
+        packed.add(taken, position, extending);
+      }
+      rest.begin = taken.end;
+      if (!rest.empty()) packed = packer(way_, buffer_size_);
+    }
+  }
+}
+
+}  // namespace ferry::detail

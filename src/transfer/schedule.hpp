@@ -1,0 +1,120 @@
+// What the planner hands to the transfer engine: which host bytes go where in the image, and which words differ there.
+#pragma once
+
+#include "support/bytes.hpp"
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+namespace ferry::detail {
+
+/// What happens to a stretch of bytes. Where blocks overlap, it is the union of theirs.
+namespace flow {
+inline constexpr unsigned send = 1;
+inline constexpr unsigned back = 2;
+inline constexpr unsigned back_if_changed = 4;
+inline constexpr unsigned structured = 8;  ///< may hold slots
+inline constexpr unsigned spare = 16;      ///< within a capacity, so sent when asked for by name
+inline constexpr unsigned any_back = back | back_if_changed;
+inline constexpr unsigned of_blocks = 31;
+
+inline constexpr unsigned shared = 32;         ///< structured, and in more than one block
+inline constexpr unsigned after_padding = 64;  ///< only padding lies between this segment and the one before
+}  // namespace flow
+
+/// The most that a block, and an image, may hold.
+inline constexpr std::uint64_t most_bytes = (std::uint64_t{1} << 44U) - 1;
+
+/// Bytes that are contiguous on both sides. Lists of segments ascend in both `host` and `offset`.
+struct segment {
+  address host;
+  std::uint64_t offset;
+  std::uint64_t size : 48;
+  std::uint64_t flows : 16;
+
+  [[nodiscard]] range on_host() const noexcept { return {host, host + size}; }
+  [[nodiscard]] range in_image() const noexcept { return {offset, offset + size}; }
+};
+
+/// Where patches coincide, the last of these kinds wins.
+enum class patch_kind : std::uint8_t {
+  blank,     ///< zero on the device, whatever a kernel leaves there
+  frozen,    ///< a kernel must leave it alone
+  function,  ///< a kernel may set it to another listed function
+  link,      ///< a kernel may aim this kind and the next two anywhere in the image
+  one,
+  many,
+};
+
+/// Bytes of the image that are not a copy of the host's. Lists of patches ascend in `offset`.
+struct patch {
+  static constexpr std::size_t longest = 256;
+
+  std::uint64_t offset : 48;
+  std::uint64_t size : 9;
+  patch_kind kind : 3;
+  bool conditional : 1;  ///< the object's data decides whether the slot exists
+  std::uint64_t value;   ///< 0 if `size` is over 8
+
+  [[nodiscard]] range in_image() const noexcept { return {offset, std::uint64_t{offset} + size}; }
+  [[nodiscard]] std::uint64_t key() const noexcept { return std::uint64_t{offset} * 8 + static_cast<unsigned>(kind); }
+
+  /// Whether a copy of the patched bytes still holds what was sent.
+  [[nodiscard]] bool is_intact(const std::byte* bytes) const noexcept {
+    if (size == sizeof value) return std::memcmp(bytes, &value, sizeof value) == 0;
+    if (size < sizeof value) return std::memcmp(bytes, &value, size) == 0;
+    return std::all_of(bytes, bytes + size, [](std::byte b) { return b == std::byte{0}; });
+  }
+};
+
+/// The first segment that ends after `point`, on the host or in the image as `Side` says.
+template <range (segment::*Side)() const noexcept>
+const segment* first_ending_after(std::span<const segment> segments, std::uint64_t point) noexcept {
+  return std::partition_point(segments.data(), segments.data() + segments.size(),
+                              [&](const segment& s) { return (s.*Side)().end <= point; });
+}
+
+/// Hands out the patches that touch each of a series of ascending ranges.
+class patch_cursor {
+ public:
+  patch_cursor(std::span<const patch> patches, std::uint64_t from) noexcept
+      : end_(patches.data() + patches.size()),
+        next_(std::partition_point(patches.data(), end_, [&](const patch& p) { return too_early(p, from); })) {}
+
+  template <class Use>
+  void for_each_in(range offsets, const Use& use) {
+    while (next_ != end_ && next_->in_image().end <= offsets.begin) ++next_;
+    bool passed = true;
+    for (const patch* p = next_; p != end_ && p->offset < offsets.end; ++p) {
+      const range covered = p->in_image();
+      if (covered.end > offsets.begin) use(*p);
+      passed = passed && covered.end <= offsets.end;
+      if (passed) next_ = p + 1;
+    }
+  }
+
+  /// Writes the patches into `bytes`, a copy of that range of the image.
+  void apply(range offsets, std::byte* bytes) {
+    for_each_in(offsets, [&](const patch& p) {
+      const range part = p.in_image() & offsets;
+      std::byte* to = bytes + (part.begin - offsets.begin);
+      if (p.size == sizeof p.value && part.size() == sizeof p.value) {
+        std::memcpy(to, &p.value, sizeof p.value);
+      } else if (p.value == 0) {
+        std::memset(to, 0, part.size());
+      } else {
+        std::memcpy(to, reinterpret_cast<const std::byte*>(&p.value) + (part.begin - p.offset), part.size());
+      }
+    });
+  }
+
+ private:
+  static bool too_early(const patch& p, std::uint64_t from) noexcept { return p.offset + patch::longest <= from; }
+
+  const patch* end_;
+  const patch* next_;
+};
+
+}  // namespace ferry::detail
