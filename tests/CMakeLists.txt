@@ -1,0 +1,40 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# ferry_test(name source...) makes one GoogleTest program. Without CUDA its .cu files are compiled as C++.
+function(ferry_test name)
+  ferry_program(${name} ${ARGN})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${name} PRIVATE GTest::gtest_main)
+  # Unoptimised test code compiles in half the time. The library keeps the build type's flags.
+  target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0> $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O0>)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+endfunction()
+
+# ferry_must_not_compile(source [NVCC_ONLY]) checks a file's marked mistakes under the C++ compiler and under nvcc.
+function(ferry_must_not_compile source)
+  get_filename_component(name ${source} NAME_WE)
+  set(common -std=c++20 -I${PROJECT_SOURCE_DIR}/include)
+  set(cxx ${CMAKE_CXX_COMPILER} ${common} -x c++ -fsyntax-only $<$<CXX_COMPILER_ID:Clang>:-ferror-limit=0>)
+  set(nvcc ${CMAKE_CUDA_COMPILER} ${common} -x cu --expt-relaxed-constexpr -Xcudafe --error_limit=1000 -cuda
+           -o ${CMAKE_CURRENT_BINARY_DIR}/${name}.ii)
+  if(NOT "NVCC_ONLY" IN_LIST ARGN)
+    list(APPEND compilers cxx)
+  endif()
+  if(FERRY_WITH_CUDA)
+    list(APPEND compilers nvcc)
+  endif()
+  foreach(compiler IN LISTS compilers)
+    add_test(NAME must_not_compile.${name}.${compiler}
+             COMMAND ${CMAKE_COMMAND} "-DCOMMAND=${${compiler}}" -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/${source}
+                     -P ${PROJECT_SOURCE_DIR}/tests/support/must_not_compile.cmake)
+    set_tests_properties(must_not_compile.${name}.${compiler} PROPERTIES LABELS compiler)
+  endforeach()
+endfunction()
+
+# Each folder with a CMakeLists.txt is one group of tests.
+file(GLOB groups RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(group IN LISTS groups)
+  get_filename_component(group ${group} DIRECTORY)
+  add_subdirectory(${group})
+endforeach()

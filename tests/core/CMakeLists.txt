@@ -1,0 +1,1 @@
+ferry_test(core_tests rules_test.cu)
