@@ -83,8 +83,8 @@ class backend {
 
 std::unique_ptr<backend> make_host_backend();
 
-/// `which` is a numbered GPU. Throws `errc::no_device`.
-std::unique_ptr<backend> make_cuda_backend(device which);
+/// `which` is a numbered GPU. Without `use_pool` it acts as one that has no memory pools. Throws `errc::no_device`.
+std::unique_ptr<backend> make_cuda_backend(device which, bool use_pool = true);
 
 /// The calling thread's current GPU. Throws `errc::no_device`.
 device current_gpu();

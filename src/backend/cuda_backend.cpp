@@ -54,7 +54,7 @@ cudaEvent_t native(event mark) noexcept { return reinterpret_cast<cudaEvent_t>(m
 
 class cuda_backend final : public backend {
  public:
-  cuda_backend(const cuda_driver& driver, int index) : driver_(driver), index_(index) {
+  cuda_backend(const cuda_driver& driver, int index, bool use_pool) : driver_(driver), index_(index) {
     const relaxed_capture relaxed;
     // If the GPU is the caller's current one its context stays bound, as after any other runtime call.
     std::optional<context_switch> restore;
@@ -63,7 +63,7 @@ class cuda_backend final : public backend {
     driver.current_context(&context_);
     driver.context_id(context_, &context_id_);
     reaches_pageable_ = has(cudaDevAttrPageableMemoryAccess);
-    if (has(cudaDevAttrMemoryPoolsSupported)) create_pool();
+    if (use_pool && has(cudaDevAttrMemoryPoolsSupported)) create_pool();
   }
 
   [[nodiscard]] device where() const noexcept override { return gpu(index_); }
@@ -268,7 +268,7 @@ device current_gpu() {
   return gpu(index);
 }
 
-std::unique_ptr<backend> make_cuda_backend(device which) {
+std::unique_ptr<backend> make_cuda_backend(device which, bool use_pool) {
   int count = 0;
   require(cudaGetDeviceCount(&count), "looking for a GPU");
   if (which.index() < 0 || which.index() >= count) {
@@ -278,7 +278,7 @@ std::unique_ptr<backend> make_cuda_backend(device which) {
   }
   const cuda_driver* driver = cuda_driver::if_loaded();
   if (driver == nullptr) throw cuda_error(cudaErrorInsufficientDriver, "looking for a CUDA 12 driver");
-  return std::make_unique<cuda_backend>(*driver, which.index());
+  return std::make_unique<cuda_backend>(*driver, which.index(), use_pool);
 }
 
 }  // namespace ferry::detail

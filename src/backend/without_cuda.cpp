@@ -14,7 +14,7 @@ device current_gpu() {
               "ferry was built without CUDA; pass {.device = ferry::host}, or build it with FERRY_WITH_CUDA");
 }
 
-std::unique_ptr<backend> make_cuda_backend(device /*which*/) {
+std::unique_ptr<backend> make_cuda_backend(device /*which*/, bool /*use_pool*/) {
   current_gpu();
   return nullptr;
 }

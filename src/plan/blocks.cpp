@@ -2,12 +2,14 @@
 
 #include "support/parallel.hpp"
 #include "support/sort.hpp"
+#include "support/trace.hpp"
 
 #include <algorithm>
 
 namespace ferry::detail {
 
 sorted_blocks::sorted_blocks(const shape& walked, std::span<const block> extra) {
+  const trace_range traced("ferry: sort blocks");
   const std::size_t tasks = walked.tasks();
   std::vector<buffer<block>> found(tasks);
   std::vector<std::span<block>> parts(tasks);

@@ -26,6 +26,7 @@ plan::plan(shape walked, sorted_blocks blocks, lineage origin, const patch_setti
 }
 
 void plan::index_frames() {
+  const trace_range traced("ferry: sort frames");
   const std::size_t skipped = shape_.first_in_image();
   const buffer<frame_key> keys(shape_.frames.size() - skipped);
   std::vector<std::span<frame_key>> parts(tasks_for(keys.size()));

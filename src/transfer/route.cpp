@@ -1,6 +1,7 @@
 #include "transfer/route.hpp"
 
 #include "support/parallel.hpp"
+#include "support/trace.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -19,6 +20,7 @@ constexpr std::size_t cost_of_segment = 64;
 
 route::route(backend& device, std::span<const segment> segments, selection wanted, direction way)
     : segments_(segments), wanted_(wanted), way_(way), sizes_(staging_sizes::current()) {
+  const trace_range traced("ferry: route");
   choose_geometry();
   const std::size_t tasks = tasks_for(segments.size());
   if (tasks == 1) {
