@@ -6,6 +6,7 @@ function(ferry_cuda_usage target)
   if(CMAKE_VERSION VERSION_LESS 3.25.2) # the first to know that nvcc has C++20
     target_compile_options(${target} INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
   else()
-    target_compile_features(${target} INTERFACE cuda_std_20)
+    # Asking for a feature of a language that only some other folder has enabled is an error.
+    target_compile_features(${target} INTERFACE $<$<NOT:$<CUDA_COMPILER_ID:>>:cuda_std_20>)
   endif()
 endfunction()

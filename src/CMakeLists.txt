@@ -39,7 +39,7 @@ set_target_properties(ferry PROPERTIES
   POSITION_INDEPENDENT_CODE ON
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-target_compile_features(ferry PUBLIC cxx_std_20)
+target_compile_features(ferry PUBLIC $<$<NOT:$<CXX_COMPILER_ID:>>:cxx_std_20>) # a parent may enable only CUDA
 target_compile_options(ferry PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-semantic-interposition>)
 
 # An installed package applies these for itself.
@@ -51,7 +51,7 @@ target_link_libraries(ferry PUBLIC $<BUILD_INTERFACE:ferry_cuda_flags>)
 target_include_directories(ferry
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE .)
-target_link_libraries(ferry PRIVATE OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(ferry PRIVATE $<BUILD_INTERFACE:OpenMP::OpenMP_CXX> $<BUILD_INTERFACE:Threads::Threads> ${CMAKE_DL_LIBS})
 
 if(FERRY_WITH_CUDA)
   target_sources(ferry PRIVATE
@@ -61,11 +61,7 @@ if(FERRY_WITH_CUDA)
     backend/cuda_status.cpp)
   target_compile_definitions(ferry PRIVATE FERRY_WITH_CUDA)
   set_target_properties(ferry PROPERTIES CUDA_RUNTIME_LIBRARY None)
-  if(CMAKE_CUDA_RUNTIME_LIBRARY STREQUAL "Shared")
-    target_link_libraries(ferry PRIVATE CUDA::cudart)
-  else()
-    target_link_libraries(ferry PRIVATE CUDA::cudart_static)
-  endif()
+  target_link_libraries(ferry PRIVATE CUDA::${ferry_cuda_runtime})
 else()
   target_sources(ferry PRIVATE backend/without_cuda.cpp)
 endif()

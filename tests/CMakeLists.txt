@@ -8,7 +8,7 @@ function(ferry_test name)
   target_link_libraries(${name} PRIVATE GTest::gtest_main)
   # Unoptimised test code compiles in half the time. The library keeps the build type's flags.
   target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0> $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O0>)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300 LABELS ${name})
 endfunction()
 
 # ferry_must_not_compile(source [NVCC_ONLY]) checks a file's marked mistakes under the C++ compiler and under nvcc.
