@@ -14,8 +14,9 @@ MAKEFLAGS += --no-print-directory
 # Older versions of make look a simple command up on the PATH that they started with, unless a shell is named.
 SHELL := /bin/bash
 
-# The targets share build/release, so MPI is looked for again in case one of them has just installed it.
-build = CUDAARCHS="$${CUDAARCHS:-$$(scripts/gpu-architectures.sh)}" cmake --preset $1 -U FERRY_WITH_MPI $(CMAKE_ARGS) && \
+# The targets share build/release, so the tests look for MPI again: it may have been installed only now.
+build = CUDAARCHS="$${CUDAARCHS:-$$(scripts/gpu-architectures.sh)}" \
+        cmake --preset $1 $(if $(filter test,$1),-U FERRY_WITH_MPI) $(CMAKE_ARGS) && \
         cmake --build --preset $1 --parallel $(JOBS)
 
 .PHONY: demo test bench compilers clean

@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# compilers.sh [conda] [clang]: builds and tests everything with the compilers that CI has no time for, by default both.
+#   conda  g++ 13 and nvcc 12.9, which micromamba installs from conda-forge under build/compilers
+#   clang  clang++ 19, without CUDA
+# TARGETS limits the build to those test programs.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+jobs=${JOBS:-$(nproc)}
+read -ra targets <<<"${TARGETS:-}"
+
+# build_and_test NAME OPTION...
+build_and_test() {
+  local folder=build/compilers/$1
+  cmake --preset ci -B "$folder" -DFERRY_BUILD_BENCH=OFF -DFERRY_WITH_MPI=OFF "${@:2}"
+  cmake --build "$folder" --parallel "$jobs" --target "${targets[@]:-all}"
+  ctest --test-dir "$folder" --parallel "$jobs" --output-on-failure --no-tests=error ${TARGETS:+-L "${TARGETS// /|}"}
+}
+
+conda() (
+  local prefix=${CONDA_COMPILERS:-$PWD/build/compilers/conda-prefix}
+  if [[ ! -x $prefix/bin/nvcc ]]; then
+    command -v micromamba >/dev/null || { echo "This needs micromamba on the PATH: see mamba.readthedocs.io" >&2 && exit 1; }
+    micromamba create -y -q -p "$prefix" -c conda-forge \
+      gxx_linux-64=13 cuda-nvcc=12.9 cuda-cudart-static=12.9 cuda-nvtx-dev=12.9 gtest gmock
+  fi
+  CXX=$prefix/bin/$(uname -m)-conda-linux-gnu-g++
+  export CXX CUDAHOSTCXX=$CXX CUDACXX=$prefix/bin/nvcc NVCC_CCBIN=$CXX PATH=$prefix/bin:$PATH
+  CUDAARCHS=$(scripts/gpu-architectures.sh) build_and_test conda -DFERRY_WITH_CUDA=ON -DCMAKE_PREFIX_PATH="$prefix" \
+    -DCMAKE_IGNORE_PATH="/usr/include;/usr/include/suitesparse" -DCMAKE_IGNORE_PREFIX_PATH="/usr;/" \
+    -DCMAKE_MAKE_PROGRAM="$(command -v ninja)"
+)
+
+clang() {
+  scripts/need.sh clang-19 libomp-19-dev libgtest-dev libgmock-dev
+  # clang 19 reports a deprecation inside libstdc++ 12's own std::stable_sort.
+  CXX=clang++-19 build_and_test clang -DFERRY_WITH_CUDA=OFF -DCMAKE_CXX_FLAGS=-Wno-error=deprecated-declarations
+}
+
+scripts/need.sh cmake ninja-build
+(($#)) || set -- conda clang
+for name; do
+  case $name in
+    conda | clang) "$name" ;;
+    *) echo "usage: $0 [conda] [clang]" >&2 && exit 2 ;;
+  esac
+done
