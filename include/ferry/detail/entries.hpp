@@ -88,12 +88,18 @@ class entry_runner {
   template <class M, class MakeRule, class OffsetOf>
   void run(const site* at, const member_entry<M, MakeRule, OffsetOf>& entry) const {
     const stepping into(visitor_, at);
+    if (visitor_.staged) {
+      constexpr facts what = binding<M, rule_from<MakeRule>, place<>>::what;
+      constexpr bool has_expression = !is_stateless<rule_from<MakeRule>>;
+      if (!visitor_.admits({entry.slot, has_expression, what.dynamic, pointer_type<M> && !what.eager})) return;
+    }
     visit_member<M>(visitor_, entry.slot, place<>{}, entry.make_rule);
   }
 
   template <class Base>
-  void run(const site*, base_entry<Base>) const {
+  void run([[maybe_unused]] const site* at, base_entry<Base>) const {
     if constexpr (std::is_base_of_v<Base, T> && (described<Base> || !plain<Base>)) {
+      const stepping into(visitor_, at);
       // A C-style cast is the one that reaches a private base.
       visit_described<Base>(visitor_, bytes_of((const Base*)__builtin_addressof(self_)));  // NOLINT
     }
@@ -103,9 +109,10 @@ class entry_runner {
   void run(const site* at, const hidden_entry<GetPointer, MakeRule>& entry) const {
     const std::span<const std::byte> object(bytes_of(__builtin_addressof(self_)), sizeof(T));
     if (!visitor_.wants(object.data(), object.size())) return;
+    const stepping into(visitor_, at);
+    if (visitor_.staged && !visitor_.admits({object.data(), true, true, false})) return;
     const address value = address_of(entry.get_pointer());
     if (value == 0) return;
-    const stepping into(visitor_, at);
     const bool found = for_each_word_equal(object, alignof(T) < sizeof value ? 1 : sizeof value, value, [&](auto slot) {
       visit_member<typename hidden_entry<GetPointer, MakeRule>::pointer>(visitor_, slot, place<>{}, entry.make_rule);
     });

@@ -97,6 +97,14 @@ namespace mode {
 inline constexpr unsigned in = 1, read_only = 2, spare = 4;
 }
 
+/// What a `staged` visitor is told of an entry before it runs.
+struct entry_preview {
+  const std::byte* slot;  ///< the member, or the object if the entry names none
+  bool has_expression;    ///< its rule may read the structure
+  bool dynamic;           ///< even outlining it would evaluate that rule
+  bool is_pointer;        ///< a raw pointer, whose value only the visitor needs
+};
+
 class visitor {
  public:
   visitor(const visitor&) = delete;
@@ -120,6 +128,11 @@ class visitor {
   /// Reports a problem at the current step. It returns only in a walk that tolerates problems.
   virtual void refuse(const std::byte* slot, errc code, std::string_view problem) = 0;
 
+  /// Asked while `staged`, with the entry on the trail: whether to run it now.
+  virtual bool admits(const entry_preview& /*entry*/) { return true; }
+  /// Asked while `staged`, before an object's vtable pointers are read: whether they are now the host's.
+  virtual bool adopts(const std::byte* /*object*/, const code_table& /*table*/) { return true; }
+
   /// Whether any of these bytes is of interest. Rules for other slots are not evaluated.
   [[nodiscard]] bool wants(const std::byte* first, std::size_t size) const noexcept {
     return address_of(first) < window_end && address_of(first) + size > window_begin;
@@ -140,6 +153,8 @@ class visitor {
   std::ptrdiff_t home_distance = 0;
   /// Only the slots' positions are wanted, so a rule is evaluated only if they depend on it.
   bool outlining = false;
+  /// The objects are copies that arrive member by member, so the visitor chooses which entries run.
+  bool staged = false;
   unsigned reached_as = 0;  ///< `mode` bits
   const step* trail = nullptr;
   enclosure* enclosing = nullptr;
