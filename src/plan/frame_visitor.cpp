@@ -31,6 +31,7 @@ bool frame_visitor::run(const frame& which, range window, const std::byte* copy)
   const address source = copy != nullptr ? address_of(copy) : which.first;
   rows_ = {source, source + which.elements * which.seen_as->size};
   outers_.clear();
+  rows_raw_distance_ = raw_distance;
   enclosing = nullptr;
   in_table_ = which.is_table();
   if (!in_table_) {
@@ -57,6 +58,7 @@ void frame_visitor::arrive() noexcept {
   outlining = only_outline_;
   reached_as = frame_->reached_as & ~mode::spare;
   trail = nullptr;
+  raw_distance = rows_raw_distance_;
   home_distance = static_cast<std::ptrdiff_t>(frame_->first - rows_.begin);
   const range wanted = window_ & range{frame_->first, frame_->first + rows_.size()};
   window_begin = wanted.begin - frame_->first + rows_.begin;

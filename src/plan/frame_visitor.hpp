@@ -64,6 +64,7 @@ class frame_visitor : public visitor {
   const scope* above_ = nullptr;
   range window_;
   range rows_;  // where the frame's elements are read
+  std::ptrdiff_t rows_raw_distance_ = 0;
   bool in_table_ = false;
   bool arrived_ = false;
   std::vector<const table_origin*> hops_;  // the next is last
