@@ -91,7 +91,9 @@ class image {
 
   /// Walks the host within the image's bounds.
   shared_plan replan(operation& call, const coverage& what, const walk_manner& manner) const;
-  void add_other_views(plan& part) const;
+  /// Where a part reaches bytes that the rest of the structure sees as other objects, their pointers must be
+  /// translated too, though not followed. Each coverage is one such stretch.
+  [[nodiscard]] std::vector<coverage> other_views(const plan& part) const;
   [[nodiscard]] bool still_holds(operation& call, const plan& recorded) const;
 
   void send(edition& to, const plan& what, const route& way);
@@ -99,8 +101,11 @@ class image {
   shared_plan receive(operation& call, const coverage& what, shared_plan sent, std::optional<route>& flat);
   static void remember_root(edition& of, const plan& moved, unsigned flows);
 
-  /// The edges of the elements that hold only some of a part, whose counts the part may hold.
-  std::vector<edge> edges_beside(operation& call, const coverage& part, const std::byte* part_as_if = nullptr) const;
+  /// The edges of the elements that hold only some of a part, whose counts the part may hold. The bytes in
+  /// `from_device` are taken as the device has them, pointers aside.
+  std::vector<edge> edges_beside(operation& call, const coverage& part, range from_device = {});
+  void read_plain_bytes(range wanted, std::byte* into);
+  void note_pushed_counts(operation& call, const coverage& part);
   void note_recounts(std::span<const edge> before, std::span<const edge> after);
   void note_part(const plan& moved, unsigned flows);
 

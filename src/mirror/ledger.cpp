@@ -13,19 +13,19 @@ void ledger::settle(shared_plan whole) noexcept {
 }
 
 void ledger::amend(const shared_plan& part) {
-  std::vector<range> covered;
-  const shape& walked = part->walked();
-  for (std::size_t index = 0; index != walked.frames.size(); ++index) {
-    covered.push_back(walked.frames[index].bytes() & walked.window_of(index));
-  }
-  // The part may see only bytes where another view sees objects, and those must stay known.
-  for (const segment& flat : part->segments()) {
-    if ((flat.flows & flow::structured) != 0) continue;
-    for_each_segment(flat.on_host(), [&](const plan&, const segment& known) {
-      if ((known.flows & flow::shared) == 0) covered.push_back(known.on_host());
+  std::vector<segment> covered;
+  for (const segment& reached : part->segments()) {
+    covered.push_back({reached.host, reached.offset, reached.size, 0});
+    for_each_segment(reached.on_host(), [&](const plan& source, segment known) {
+      if (is_dormant(source)) return;
+      source.for_each_frame_in(known.on_host(), [&](std::size_t index) {
+        if ((source.walked().frames[index].reached_as & mode::in) == 0) known.flows |= reached_freely;
+      });
+      covered.push_back(known);
     });
   }
-  for (const range bytes : covered) cover(bytes, part);
+  constexpr unsigned lasting = flow::send | flow::any_back | flow::spare | reached_freely;
+  for (const segment& s : covered) cover(s.on_host(), part, s.flows & lasting);
 }
 
 void ledger::split_at(address point) {
@@ -37,12 +37,12 @@ void ledger::split_at(address point) {
   before.end = point;
 }
 
-void ledger::cover(range bytes, const shared_plan& source) {
+void ledger::cover(range bytes, const shared_plan& source, unsigned earlier_flows) {
   if (bytes.empty()) return;
   split_at(bytes.begin);
   split_at(bytes.end);
   const auto after = amendments_.erase(amendments_.lower_bound(bytes.begin), amendments_.lower_bound(bytes.end));
-  amendments_.emplace_hint(after, bytes.begin, amendment{bytes.end, source});
+  amendments_.emplace_hint(after, bytes.begin, amendment{bytes.end, source, earlier_flows});
 }
 
 void ledger::for_each_segment(range wanted, function_ref<void(const plan&, const segment&)> use) const {
@@ -62,7 +62,11 @@ void ledger::for_each_segment(range wanted, function_ref<void(const plan&, const
   if (next != amendments_.begin() && std::prev(next)->second.end > wanted.begin) --next;
   for (; next != amendments_.end() && next->first < wanted.end; ++next) {
     from_lower_layers({wanted.begin, next->first});
-    from(*next->second.source, range{next->first, next->second.end} & wanted);
+    const amendment& layer = next->second;
+    layer.source->for_each_segment_in(range{next->first, layer.end} & wanted, [&](segment s) {
+      s.flows |= layer.earlier_flows;
+      use(*layer.source, s);
+    });
     wanted.begin = next->second.end;
   }
   from_lower_layers(wanted);

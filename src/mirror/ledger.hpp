@@ -19,10 +19,19 @@ using shared_plan = std::shared_ptr<const plan>;
 
 class ledger {
  public:
+  /// A flow of an amended segment: an earlier transfer found a way to it with no `.in()`, which the amendment's own
+  /// frames may not show.
+  static constexpr unsigned reached_freely = 256;
+
   explicit ledger(shared_plan first) : original_(first), current_(std::move(first)) {}
 
   [[nodiscard]] const plan& original() const noexcept { return *original_; }
   [[nodiscard]] const shared_plan& current() const noexcept { return current_; }
+
+  /// Whether that layer speaks only for memory that nothing reaches any more.
+  [[nodiscard]] bool is_dormant(const plan& layer) const noexcept {
+    return &layer == original_.get() && original_ != current_;
+  }
 
   /// Whether a partial transfer has found a shape that `current()` does not have.
   [[nodiscard]] bool amended() const noexcept { return !amendments_.empty(); }
@@ -56,9 +65,10 @@ class ledger {
   struct amendment {
     address end;
     shared_plan source;
+    unsigned earlier_flows;  ///< a part sees only its own ways to these bytes
   };
 
-  void cover(range bytes, const shared_plan& source);
+  void cover(range bytes, const shared_plan& source, unsigned earlier_flows);
   void split_at(address point);
 
   shared_plan original_;

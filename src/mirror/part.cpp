@@ -1,6 +1,7 @@
 // Pushing and pulling a part. Nothing here looks at more of the structure than the part leads to.
 #include "mirror/image.hpp"
 
+#include "support/interval_set.hpp"
 #include "support/text.hpp"
 
 #include <algorithm>
@@ -22,37 +23,43 @@ coverage image::cover_part(range part, direction way) const {
                     " are not all in the mirrored structure; pass a member itself, not a copy (for one of a packed "
                     "struct, its address and a count), or call rebuild() if that memory is new");
   }
-  edition_->record->for_each_frame(part, [&](const plan& source, std::size_t index, range piece) {
-    frame seed = source.walked().frames[index].clipped_to(piece);
-    if (way == direction::up) seed.reached_as &= ~mode::spare;
-    covered.frames.push_back(seed);
+  edition_->record->for_each_segment(part, [&](const plan& source, const segment& s) {
+    source.for_each_frame_in(s.on_host(), [&](std::size_t index) {
+      frame seed = source.walked().frames[index].clipped_to(s.on_host());
+      if (way == direction::up) seed.reached_as &= ~mode::spare;
+      if ((s.flows & ledger::reached_freely) != 0) seed.reached_as &= ~mode::in;
+      covered.frames.push_back(seed);
+    });
   });
   return covered;
 }
 
-/// Where a part reaches bytes that another view sees as objects, that view's pointers must be translated too.
-void image::add_other_views(plan& part) const {
-  std::vector<patch> others;
+std::vector<coverage> image::other_views(const plan& part) const {
+  const ledger& record = *edition_->record;
+  std::vector<coverage> views;
   for (const segment& reached : part.segments()) {
-    edition_->record->for_each_segment(reached.on_host(), [&](const plan& source, const segment& known) {
-      if ((known.flows & flow::shared) == 0) return;
-      for (patch other : source.patches_in(known.in_image())) {
-        if (!part.patches_in({other.offset, other.offset + 1UL}).empty()) continue;
-        if (other.kind >= patch_kind::link && other.in_image().end <= known.in_image().end) {
-          address now = 0;
-          std::memcpy(&now, bytes_at(known.host + (other.offset - known.offset)), sizeof now);
-          other.value = edition_->placed.to_device(now);
-          other.kind = patch_kind::link;
-        }
-        other.conditional = false;
-        others.push_back(other);
-      }
+    record.for_each_segment(reached.on_host(), [&](const plan& source, const segment& known) {
+      if ((known.flows & flow::structured) == 0 || record.is_dormant(source)) return;
+      source.for_each_frame_in(known.on_host(), [&](std::size_t index) {
+        const frame& other = source.walked().frames[index];
+        interval_set seen_alike;
+        part.for_each_frame_in(other.bytes() & known.on_host(), [&](std::size_t own) {
+          const frame& visited = part.walked().frames[own];
+          if (visited.seen_as == other.seen_as) seen_alike.insert(visited.bytes() & part.walked().window_of(own));
+        });
+        seen_alike.for_each_gap(other.bytes() & known.on_host(), [&](range bytes) {
+          if (views.empty() || views.back().window != bytes) {
+            views.push_back({{}, bytes, {{bytes.begin, bytes.size(), 0, flow::structured}}});
+          }
+          views.back().frames.push_back(other.clipped_to(bytes));
+        });
+      });
     });
   }
-  if (!others.empty()) part.add_patches(others);
+  return views;
 }
 
-std::vector<edge> image::edges_beside(operation& call, const coverage& part, const std::byte* part_as_if) const {
+std::vector<edge> image::edges_beside(operation& call, const coverage& part, range from_device) {
   walk_settings settings = call.settings(&edition_->held);
   settings.tolerant = settings.replaying = true;
   std::vector<edge> edges;
@@ -64,12 +71,12 @@ std::vector<edge> image::edges_beside(operation& call, const coverage& part, con
       if (part.window.contains(element.bytes())) continue;
       std::vector<std::byte> storage;
       std::byte* copy = nullptr;
-      if (part_as_if != nullptr) {
+      if (!from_device.empty()) {
         storage.resize(element.seen_as->size + element.seen_as->alignment);
         copy = bytes_at(align_up(address_of(storage.data()), element.seen_as->alignment));
         std::memcpy(copy, bytes_at(element.first), element.bytes().size());
-        const range both = element.bytes() & part.window;
-        std::memcpy(copy + (both.begin - element.first), part_as_if + (both.begin - part.window.begin), both.size());
+        const range both = element.bytes() & from_device;
+        read_plain_bytes(both, copy + (both.begin - element.first));
       }
       evaluator rules(settings, nullptr);
       try {
@@ -83,6 +90,31 @@ std::vector<edge> image::edges_beside(operation& call, const coverage& part, con
   }
   std::ranges::stable_sort(edges, {}, &edge::slot);
   return edges;
+}
+
+void image::read_plain_bytes(range wanted, std::byte* into) {
+  edition_->record->for_each_segment(wanted, [&](const plan& source, const segment& s) {
+    std::byte* const copy = into + (s.host - wanted.begin);
+    download({channel_, on(), bytes_at(edition_->placed.at(s.offset)), traffic_}, {0, s.size}, copy);
+    patch_cursor(source.patches(), s.offset).for_each_in(s.in_image(), [&](const patch& p) {
+      const range slot = p.in_image() & s.in_image();
+      std::memcpy(copy + (slot.begin - s.offset), bytes_at(s.host + (slot.begin - s.offset)), slot.size());
+    });
+  });
+}
+
+/// A count beside the part that is not as recorded is no stray edit of the host's if the part is about to change it on
+/// the device, or if the device has it already.
+void image::note_pushed_counts(operation& call, const coverage& part) {
+  ledger& record = *edition_->record;
+  std::vector<edge> changed = edges_beside(call, part);
+  std::erase_if(changed, [&](const edge& e) { return record.was_recounted(e.slot) || record.has(e); });
+  if (changed.empty()) return;
+  note_recounts(edges_beside(call, part, part.window), changed);
+  const std::vector<edge> on_device = edges_beside(call, part, everything);
+  for (const edge& e : changed) {
+    if (std::ranges::find(on_device, e) != on_device.end()) record.note_recounted(e.slot);
+  }
 }
 
 void image::note_recounts(std::span<const edge> before, std::span<const edge> after) {
@@ -105,22 +137,7 @@ void image::push(range part, shape_check check) {
   const coverage covered = cover_part(part, direction::up);
   const shape_referee observer(record, shape_referee::duty::observe);
   const shared_plan sent = replan(call, covered, {.judge = &observer});
-
-  // If a count beside the part is not as recorded, the device's copy of the part tells whether the part is the cause.
-  const std::vector<edge> beside = check == shape_check::checked ? edges_beside(call, covered) : std::vector<edge>{};
-  if (!std::ranges::all_of(beside, [&](const edge& e) { return record.was_recounted(e.slot) || record.has(e); })) {
-    std::vector<std::byte> old(part.size());
-    record.for_each_segment(part, [&](const plan& source, const segment& s) {
-      std::byte* const into = old.data() + (s.host - part.begin);
-      download({channel_, on(), bytes_at(edition_->placed.at(s.offset)), traffic_}, {0, s.size}, into);
-      patch_cursor(source.patches(), s.offset).for_each_in(s.in_image(), [&](const patch& p) {
-        const range slot = p.in_image() & s.in_image();
-        std::memcpy(into + (slot.begin - s.offset), bytes_at(s.host + (slot.begin - s.offset)), slot.size());
-      });
-    });
-    note_recounts(edges_beside(call, covered, old.data()), beside);
-  }
-
+  if (check == shape_check::checked) note_pushed_counts(call, covered);
   if (observer.saw_difference()) record.amend(sent);
   note_part(*sent, flow::send);
   send(*edition_, *sent, route(channel_.device(), sent->segments(), {flow::send}, direction::up));

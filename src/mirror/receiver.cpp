@@ -228,18 +228,13 @@ void receiver::wake(const shape& walking, range level) {
       asleep.push_back(index);
     }
   });
-  for (const std::size_t index : asleep) {
-    try {
-      wake_frame(walking.frames[index]);
-    } catch (const slot_error& problem) {
-      throw error(problem.code, path_to_slot(walking, index, problem.slot, around_.names), problem.problem);
-    }
-  }
+  for (const std::size_t index : asleep) wake_frame(walking, index, everything);
 }
 
-void receiver::wake_frame(const frame& asleep) {
+void receiver::wake_frame(const shape& walking, std::size_t index, range wanted) {
+  const frame& asleep = walking.frames[index];
   std::vector<range> missing;
-  for_each_missing(asleep.bytes(), true, [&](range gap) { missing.push_back(gap); });
+  for_each_missing(asleep.bytes() & wanted, true, [&](range gap) { missing.push_back(gap); });
   slot_translator translator(around_.names.objects, around_.image, around_.link.to.code());
   for (const range gap : missing) {
     const frame elements = asleep.clipped_to(gap);
@@ -251,7 +246,11 @@ void receiver::wake_frame(const frame& asleep) {
     bool host_is_live = false;
     for_each_missing(gap, false, [&](range) { host_is_live = !asleep.is_spare(); });
     std::vector<edit> edits;
-    translator.translate({elements, raw.data(), gap, {}, host_is_live}, edits);
+    try {
+      translator.translate({elements, raw.data(), gap, {}, host_is_live}, edits);
+    } catch (const slot_error& problem) {
+      throw error(problem.code, path_to_slot(walking, index, problem.slot, around_.names), problem.problem);
+    }
     for (const edit& change : edits) apply(change, raw.data() + (change.where - elements.first));
     std::memcpy(bytes_at(gap.begin), raw.data() + (gap.begin - elements.first), gap.size());
     woken_.insert(gap);
@@ -260,22 +259,26 @@ void receiver::wake_frame(const frame& asleep) {
   }
 }
 
-bool receiver::receive_new_flat_data(const plan& next) {
+bool receiver::receive_the_rest(const plan& next) {
   const selection flat{.any = flow::any_back, .none = flow::structured};
   const std::span<const segment> all = next.segments();
   const std::size_t parts = tasks_for(all.size());
   const buffer<segment> fresh = collect<segment>(parts, [&](std::size_t part, const auto& emit) {
     const range share = share_of(all.size(), parts, part);
     for (const segment& s : all.subspan(share.begin, share.size())) {
-      if (!flat.has(s)) continue;
-      for_each_missing(s.on_host(), false, [&](range gap) {
-        emit(segment{gap.begin, s.offset + (gap.begin - s.host), gap.size(), s.flows & flow::any_back});
+      if ((s.flows & flow::any_back) == 0) continue;
+      for_each_missing(s.on_host(), !flat.has(s), [&](range gap) {
+        emit(segment{gap.begin, s.offset + (gap.begin - s.host), gap.size(), s.flows & flow::of_blocks});
       });
     }
   });
   if (fresh.empty()) return false;
   download(around_.link, route(around_.link.to.device(), fresh, flat, direction::down));
-  for (const segment& s : fresh) received_later_.insert(s.on_host());
+  for (const segment& s : fresh) {
+    // Objects come here if the way that brings them back sees only bytes, and the ways that see objects do not.
+    next.for_each_frame_in(s.on_host(), [&](std::size_t index) { wake_frame(next.walked(), index, s.on_host()); });
+    received_later_.insert(s.on_host());
+  }
   return true;
 }
 

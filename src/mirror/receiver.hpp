@@ -36,8 +36,8 @@ class receiver {
   /// For the walk after `write`: brings back those of these frames that the plan did not have, before they are read.
   void wake(const shape& walking, range level);
 
-  /// Brings back the flat data that `next` has and the plan did not. Returns whether there was any.
-  bool receive_new_flat_data(const plan& next);
+  /// Brings back what `next` has that neither the plan nor `wake` did. Returns whether there was any.
+  bool receive_the_rest(const plan& next);
 
   /// Whether `wake` has brought anything back since the last call.
   bool take_woke() noexcept { return std::exchange(woke_, false); }
@@ -48,7 +48,7 @@ class receiver {
   void check_open_frames();
   void check_newly_reached();
   void write_objects(std::size_t task) const;
-  void wake_frame(const frame& asleep);
+  void wake_frame(const shape& walking, std::size_t index, range wanted);
 
   /// Calls `use(range)` for the bytes that have not come back, or not as objects with slots.
   template <class Use>

@@ -2,7 +2,27 @@
 #include "mirror/image.hpp"
 #include "mirror/receiver.hpp"
 
+#include <algorithm>
+#include <iterator>
+
 namespace ferry::detail {
+namespace {
+
+/// Adds the frames of a shallow walk for the sake of their slots. The blocks that they lead to do not come with them.
+void add_unfollowed(shape& walked, shape other) {
+  for (std::size_t index = 0; index != other.frames.size(); ++index) {
+    frame& unfollowed = other.frames[index];
+    unfollowed.most_blocks_per_edge = 0;
+    walked.frames.push_back(unfollowed);
+  }
+  walked.stages.push_back({walked.frames.size(), false});
+  walked.edge_count += other.edge_count;
+  walked.data_dependent |= other.data_dependent;
+  walked.has_open_frames |= other.has_open_frames;
+  std::ranges::move(other.storage, std::back_inserter(walked.storage));
+}
+
+}  // namespace
 
 shared_plan image::replan(operation& call, const coverage& what, const walk_manner& manner) const {
   const ledger& record = *edition_->record;
@@ -11,17 +31,29 @@ shared_plan image::replan(operation& call, const coverage& what, const walk_mann
   walk_settings settings = call.settings(&edition_->held);
   settings.tolerant = manner.tolerant;
   settings.judge = manner.judge;
-  shape walked = discover({what.frames, what.window, what.is_whole(), &seed_path_ref}, settings, manner.before_level);
+  walk_settings shallow = settings;
+  shallow.tolerant = shallow.shallow = true;
 
   // The empty array that excused a link may lie outside a part.
   const auto as_recorded = [&](const edge& link) { return !what.is_whole() && record.has(link); };
   const function_ref<bool(const edge&)> excused = as_recorded;
-  sorted_blocks blocks(walked, what.own_blocks);
-  auto made = std::make_shared<plan>(
-      std::move(walked), std::move(blocks), plan::lineage::later,
-      patch_settings{edition_->placed, channel_.code(), {options_.context, &seed_path_ref}, manner.tolerant, &excused});
-  if (!what.is_whole()) add_other_views(*made);
-  return made;
+  const patch_settings patching{
+      edition_->placed, channel_.code(), {options_.context, &seed_path_ref}, manner.tolerant, &excused};
+
+  const auto plan_with = [&](std::span<const coverage> views) {
+    shape walked = discover({what.frames, what.window, what.is_whole(), &seed_path_ref}, settings, manner.before_level);
+    std::vector<block> extra = what.own_blocks;
+    for (const coverage& other : views) {
+      add_unfollowed(walked, discover({other.frames, other.window, false, &seed_path_ref}, shallow));
+      extra.push_back(other.own_blocks.front());
+    }
+    sorted_blocks blocks(walked, extra);
+    return std::make_shared<const plan>(std::move(walked), std::move(blocks), plan::lineage::later, patching);
+  };
+  shared_plan made = plan_with({});
+  if (what.is_whole()) return made;
+  const std::vector<coverage> views = other_views(*made);
+  return views.empty() ? made : plan_with(views);
 }
 
 /// Probing is done by a full walk, so with `check_pointers` no plan is taken on trust.
@@ -88,13 +120,19 @@ shared_plan image::receive(operation& call, const coverage& what, shared_plan se
   // The host may now reach more than came back, and what then comes back may hold counts that reach further still.
   const auto wake = [&](const shape& walking, range level) { incoming.wake(walking, level); };
   const level_hook before_level = wake;
+  // Spare elements that were asked for by name hold the device's values now, so what they lead to is wanted too.
+  coverage reached = what;
+  for (frame& seed : reached.frames) {
+    reshaped = reshaped || seed.is_spare();
+    seed.reached_as &= ~mode::spare;
+  }
   shared_plan next = sent;
   for (bool grew = true; grew; reshaped = false) {
     const bool same =
         !reshaped && (!next->walked().data_dependent || is_unchanged(next->walked(), call.settings(&now.held)));
     if (same) break;
-    next = replan(call, what, {.tolerant = true, .before_level = &before_level});
-    grew = incoming.receive_new_flat_data(*next);
+    next = replan(call, reached, {.tolerant = true, .before_level = &before_level});
+    grew = incoming.receive_the_rest(*next);
     grew = incoming.take_woke() || grew;
   }
   remember_root(now, *next, flow::any_back);

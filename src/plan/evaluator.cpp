@@ -237,7 +237,7 @@ void evaluator::note_use(const view* elements) {
 
 void evaluator::add_child(const reference& pointer, range bytes, unsigned reached) {
   const view& type = *pointer.elements;
-  if (storage_ == nullptr || bytes.empty() || bytes.size() < type.extent) return;
+  if (storage_ == nullptr || settings_.shallow || bytes.empty() || bytes.size() < type.extent) return;
   __builtin_prefetch(bytes_at(bytes.begin));
   child& added = children_.emplace_back(
       child{bytes.begin, 1, &type, {}, pointer.signature, reached, (pointer.traits & trait::part) != 0});

@@ -35,6 +35,8 @@ struct walk_settings {
   /// The edges are only compared with an earlier walk's, so whether `bounds` holds them need not be asked.
   bool replaying = false;
   const referee* judge = nullptr;
+  /// Only the seeds are visited.
+  bool shallow = false;
 };
 
 /// Elements that a frame leads to. Some may have been visited already.
