@@ -1,0 +1,89 @@
+// Random structures against the oracle. FERRY_PROPERTY_TRIALS sets how many each test takes, and FERRY_PROPERTY_SEED
+// the first seed, so a long run can be shared among processes and a failure can be run alone.
+#include "proof/lazy_backend.hpp"
+#include "proof/trial.hpp"
+#include "support/tiny_limits.hpp"
+
+#include <gtest/gtest.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+namespace {
+
+using sabotage = test::lazy_backend::sabotage;
+
+std::uint64_t setting(const char* name, std::uint64_t otherwise) {
+  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  return text != nullptr ? std::stoull(text) : otherwise;
+}
+
+void run_trials(ferry::device device, std::uint64_t first_seed, std::uint64_t trials) {
+  first_seed = setting("FERRY_PROPERTY_SEED", first_seed);
+  trials = setting("FERRY_PROPERTY_TRIALS", trials);
+  test::step_counts taken;
+  std::size_t failures = 0;
+  std::string shortest;
+  for (std::uint64_t seed = first_seed; seed != first_seed + trials; ++seed) {
+    const std::string problem = test::run_trial(seed, device, taken);
+    if (problem.empty()) continue;
+    std::printf("%s\n", problem.substr(0, problem.find('\n')).c_str());
+    if (failures++ == 0 || problem.size() < shortest.size()) shortest = problem;
+  }
+  EXPECT_EQ(failures, 0U) << "the shortest is " << shortest;
+  for (const auto& [step, count] : taken) std::printf("%s: %zu; ", step.c_str(), count);
+  std::printf("\n");
+  if (trials < 100) return;
+  EXPECT_GT(taken["finished"], trials * 9 / 10);
+  for (const char* step :
+       {"push", "pull", "push part", "pull part", "rebuild", "shape_changed", "foreign_pointer", "dangling_link"}) {
+    EXPECT_GT(taken[step], trials / 10) << step;
+  }
+}
+
+TEST(Property, Host) { run_trials(ferry::host, 0, 400); }
+
+TEST(Property, LazyDevice) {
+  const test::lazy_device device;
+  const test::tiny_limits limits(1, 16384, 2048);
+  run_trials(ferry::host, 1'000'000, 300);
+  EXPECT_EQ(device->held().images, 0U);
+}
+
+TEST(Property, LazyDeviceWithThreads) {
+  const test::lazy_device device;
+  const test::tiny_limits limits;
+  run_trials(ferry::host, 2'000'000, 100);
+  EXPECT_EQ(device->held().images, 0U);
+  EXPECT_LE(device->held().pinned_bytes, 24U * 1024);
+}
+
+TEST(Property, Gpu) {
+  if (ferry::gpu_count() == 0) GTEST_SKIP() << "needs a GPU";
+  run_trials(ferry::gpu(0), 3'000'000, 400);
+}
+
+TEST(Property, GpuWithThreads) {
+  if (ferry::gpu_count() == 0) GTEST_SKIP() << "needs a GPU";
+  const test::tiny_limits limits;
+  run_trials(ferry::gpu(0), 4'000'000, 200);
+}
+
+bool is_noticed(sabotage planted) {
+  const test::lazy_device device(planted);
+  const test::tiny_limits limits(planted == sabotage::no_ordering ? 2 : 1);
+  test::step_counts taken;
+  for (std::uint64_t seed = 0; seed != 20; ++seed) {
+    if (!test::run_trial(seed, ferry::host, taken).empty()) return true;
+  }
+  return false;
+}
+
+TEST(PlantedFault, NoneIsNotNoticed) { EXPECT_FALSE(is_noticed(sabotage::none)); }
+TEST(PlantedFault, MemoryThatIsNotZeroed) { EXPECT_TRUE(is_noticed(sabotage::no_zeroing)); }
+TEST(PlantedFault, ACopyThatIsOneByteShort) { EXPECT_TRUE(is_noticed(sabotage::short_copies)); }
+TEST(PlantedFault, ALostPiece) { EXPECT_TRUE(is_noticed(sabotage::lost_pieces)); }
+TEST(PlantedFault, StagingThatIsReusedTooEarly) { EXPECT_TRUE(is_noticed(sabotage::early_events)); }
+TEST(PlantedFault, StreamsThatAreNotOrdered) { EXPECT_TRUE(is_noticed(sabotage::no_ordering)); }
+
+}  // namespace

@@ -1,0 +1,488 @@
+#include "proof/trial.hpp"
+
+#include <ferry/mirror.hpp>
+
+#include "proof/oracle.hpp"
+#include "proof/specimen_types.hpp"
+#include "transfer/channel.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <functional>
+
+namespace test {
+namespace {
+
+using ferry::errc;
+using scope = oracle::scope;
+
+struct disagreement {
+  std::string what;
+};
+
+/// The oracle cannot say what comes next.
+struct outcome_is_open {};
+
+class trial {
+ public:
+  trial(std::uint64_t seed, ferry::device device, step_counts& taken)
+      : random_(seed),
+        subject_(random_, device.is_host()),
+        model_(subject_),
+        where_(device),
+        device_(ferry::detail::open_channel(device).device()),
+        taken_(taken) {}
+  trial(const trial&) = delete;
+  trial& operator=(const trial&) = delete;
+  ~trial() {
+    if (mirror_.get() != nullptr) device_.wait(mirror_.stream());  // for the kernel's writes, whose sources are here
+  }
+
+  void run() {
+    rebuild();
+    for (std::size_t steps = 4 + random_.below(20); steps != 0; --steps) take_step();
+    pull({});
+    compare_device();
+  }
+
+  [[nodiscard]] const std::string& history() const { return history_; }
+
+ private:
+  void take_step() {
+    switch (random_.below(16)) {
+      case 0: edit_host_data(); break;
+      case 1:
+      case 2: edit_device_data(); break;
+      case 3:
+      case 4:
+      case 5:
+        for (std::size_t edits = 1 + random_.below(6); edits != 0; --edits) edit_device_shape();
+        break;
+      case 6:
+      case 7: edit_host_shape_and_send(); break;
+      case 8: push({}, random_.one_in(2)); break;
+      case 9: pull({}); break;
+      case 10:
+        if (const scope part = random_part()) push(part, random_.one_in(3));
+        break;
+      case 11:
+      case 12:
+        if (const scope part = random_part()) pull(part);
+        break;
+      case 13: random_.one_in(2) ? refuse_foreign_pointer() : refuse_host_edit(); break;
+      case 14: random_.one_in(3) ? rebuild() : edit_host_data(); break;
+      default: compare_device();
+    }
+  }
+
+  // Bookkeeping.
+
+  [[nodiscard]] sample::Root& root() const { return *reinterpret_cast<sample::Root*>(pointer_to(subject_.root)); }
+  [[nodiscard]] unsigned char* pointer_to(std::size_t at) const { return subject_.bytes().data() + at; }
+  [[nodiscard]] word translate(word pointer) const {
+    return reinterpret_cast<word>(mirror_.translate(reinterpret_cast<char*>(pointer)));
+  }
+
+  [[nodiscard]] std::string name_of(std::size_t at) const {
+    std::string name = "@" + std::to_string(at);
+    for (const slot& s : subject_.slots) {
+      if (at - s.at < sizeof(word)) return name + " (" + s.name + ")";
+      if (at - s.count_at < sizeof(int) && s.count_at != nowhere) return name + " (the count of " + s.name + ")";
+    }
+    return name;
+  }
+  [[nodiscard]] std::string name_of(scope part) const {
+    return part ? name_of(part->first) + " +" + std::to_string(part->size) : "all";
+  }
+  void note(const std::string& step) { history_ += "\n  " + step; }
+
+  /// Runs a call that must end in one of `expected`, or with none in success.
+  void expect(const std::vector<errc>& expected, const std::function<void()>& call) {
+    try {
+      call();
+    } catch (const ferry::error& failure) {
+      if (std::ranges::find(expected, failure.code()) == expected.end()) throw disagreement{failure.what()};
+      ++taken_[std::string(ferry::to_string(failure.code()))];
+      return compare_host();
+    }
+    if (!expected.empty()) throw disagreement{"there was no " + std::string(ferry::to_string(expected.front()))};
+  }
+
+  /// A part's direction is judged by the ways that transfers have found to it, some of which may be gone by now.
+  void note_ways(bool whole) {
+    const reach now = model_.walk_host();
+    if (whole) ways_ = now;
+    for (std::size_t at = 0; at != now.bytes.size(); ++at) ways_.bytes[at] |= now.bytes[at];
+    for (std::size_t at = 0; at != now.slots.size(); ++at) ways_.slots[at] |= now.slots[at];
+    settled_ = whole;
+  }
+
+  // Comparing.
+
+  void compare_host() {
+    const auto [actual, wanted] = std::ranges::mismatch(subject_.bytes(), model_.host);
+    if (wanted == model_.host.end()) return;
+    throw disagreement{"the host has " + std::to_string(*actual) + " and not " + std::to_string(*wanted) + " at " +
+                       name_of(static_cast<std::size_t>(wanted - model_.host.begin()))};
+  }
+
+  /// The device's twin, with device addresses.
+  [[nodiscard]] memory expected_image() const {
+    memory image = model_.device;
+    for (const slot& s : subject_.slots) {
+      if (!model_.holds_byte(s.at) || s.how == rule::trailing) continue;
+      if (s.how == rule::scratch) store(image, s.at, mirror_.target(root().work));
+      if (s.how > rule::link || (s.bits_when_off && !oracle::is_on(s, image))) continue;
+      store(image, s.at, translate(load<word>(image, s.at)));
+    }
+    return image;
+  }
+
+  void compare_device() {
+    const auto start = reinterpret_cast<word>(mirror_.get());
+    std::vector<std::pair<extent, word>> pieces;
+    word low = start;
+    word high = start;
+    for (const pool& p : subject_.pools) {
+      for (std::size_t first = p.bytes.first, end = first; first != p.bytes.end(); first = end) {
+        while (end != p.bytes.end() && model_.holds_byte(end) == model_.holds_byte(first)) ++end;
+        if (!model_.holds_byte(first)) continue;
+        const word there = translate(subject_.address_of(first));
+        const bool aligned =
+            p.of == kind::lined ? there % 128 == 0 : (there - first) % (p.of == kind::wide ? 64 : 4) == 0;
+        if (!aligned) throw disagreement{"the image misaligns " + name_of(first)};
+        pieces.emplace_back(extent{first, end - first}, there);
+        low = std::min(low, there);
+        high = std::max(high, there + (end - first));
+      }
+    }
+    memory actual(high - low);
+    int work = 0;
+    device_.copy(mirror_.stream(), actual.data(), reinterpret_cast<void*>(low), actual.size());
+    device_.copy(mirror_.stream(), &work, mirror_.target(root().work), sizeof work);
+    device_.wait(mirror_.stream());
+    if (work != scratch_) throw disagreement{"the scratch memory has changed"};
+    const memory wanted = expected_image();
+    for (const auto& [bytes, there] : pieces) {
+      for (std::size_t at = bytes.first; at != bytes.end(); ++at) {
+        const unsigned char found = actual[there - low + (at - bytes.first)];
+        if (found == wanted[at]) continue;
+        throw disagreement{"the device has " + std::to_string(found) + " and not " + std::to_string(wanted[at]) +
+                           " at " + name_of(at)};
+      }
+    }
+    ++taken_["compare"];
+  }
+
+  void compare_after_transfer(bool whole) {
+    compare_host();
+    note_ways(whole);
+    if (whole) {
+      const sample::Root value = mirror_.value();
+      if (std::memcmp(&value, &expected_image()[subject_.root], sizeof value) != 0)
+        throw disagreement{"value() is wrong"};
+    }
+    // Looking waits for the stream, which would hide a transfer that had not.
+    if (random_.one_in(2)) compare_device();
+  }
+
+  // Edits.
+
+  template <class T>
+  void write_host(std::size_t at, T value) {
+    store(model_.host, at, value);
+    std::memcpy(pointer_to(at), &value, sizeof value);
+  }
+
+  /// Writes as a kernel on the mirror's stream would: in the stream's order, and without waiting.
+  template <class T>
+  void write_image(word there, T value) {
+    std::memcpy(&sources_.emplace_back(), &value, sizeof value);
+    device_.copy(mirror_.stream(), reinterpret_cast<void*>(there), &sources_.back(), sizeof value);
+  }
+  template <class T>
+  void write_device(std::size_t at, T value, T on_device) {
+    store(model_.device, at, value);
+    write_image(translate(subject_.address_of(at)), on_device);
+  }
+
+  template <class Write>
+  void scribble(const Write& write) {
+    for (int tries = 0; tries != 40; ++tries) {
+      const extent bytes = random_.pick(subject_.pools).bytes;
+      const std::size_t at = bytes.first + random_.below(bytes.size);
+      if (subject_.is_payload[at]) write(at, static_cast<unsigned char>(1 + random_.below(255)));
+    }
+  }
+
+  void edit_host_data() {
+    note("the host writes data");
+    scribble([&](std::size_t at, unsigned char value) { write_host(at, value); });
+  }
+
+  void edit_device_data() {
+    note("a kernel writes data");
+    scribble([&](std::size_t at, unsigned char value) {
+      if (model_.holds_byte(at)) write_device(at, value, value);
+    });
+    scratch_ = static_cast<int>(random_.below(1000));
+    write_image(reinterpret_cast<word>(mirror_.target(root().work)), scratch_);
+  }
+
+  template <class Suits>
+  const slot* random_slot(const Suits& suits) {
+    // By pool first, so that one long array does not take all the edits.
+    for (int tries = 0; tries != 60; ++tries) {
+      const extent inside = subject_.slots_in(random_.pick(subject_.pools).bytes);
+      if (inside.size == 0) continue;
+      const std::size_t index = inside.first + random_.below(inside.size);
+      const slot& s = subject_.slots[index];
+      if (!s.garbage && s.how != rule::skip && s.how != rule::scratch && suits(s, index)) return &s;
+    }
+    return nullptr;
+  }
+
+  /// A value for the slot that leads only to what the image holds, or else null.
+  word held_value(const slot& s, const memory& twin) {
+    for (int tries = 0; tries != 6; ++tries) {
+      const word value = subject_.random_value(s, random_);
+      if (value == 0 || s.how == rule::function || model_.holds(value, model_.room_of(s, value, twin))) return value;
+    }
+    return 0;
+  }
+
+  void edit_device_shape() {
+    const slot* s = random_slot([&](const slot& any, std::size_t) {
+      return model_.holds_byte(any.at) && (any.count_at == nowhere || model_.holds_byte(any.count_at));
+    });
+    if (s == nullptr) return;
+    if (s->count_at != nowhere && (s->fixed || random_.one_in(2))) {
+      const int count = static_cast<int>(random_.below(s->most + 1));
+      note("a kernel sets " + name_of(s->count_at) + " to " + std::to_string(count));
+      return write_device(s->count_at, count, count);
+    }
+    if (s->fixed) return;
+    const word value = held_value(*s, model_.device);
+    if (s->tag_at != nowhere) {
+      // Null for a `when` that was off would look like no write at all.
+      const int on = value != 0 && !random_.one_in(3) ? 1 : 0;
+      note("a kernel sets the tag of " + name_of(s->at) + " to " + std::to_string(on));
+      write_device(s->tag_at, on, on);
+      if (on == 0 && s->bits_when_off) write_device(s->at, word{s->at}, word{s->at});
+      if (on == 0) return;
+    }
+    note("a kernel aims " + name_of(s->at) + " at " + (value != 0 ? name_of(subject_.offset_of(value)) : "null"));
+    write_device(s->at, value, s->how == rule::function ? value : translate(value));
+  }
+
+  /// Returns the bytes that it changed. They are none if it found nothing to change.
+  extent edit_host_shape(const reach& reached) {
+    const slot* s = random_slot([&](const slot& any, std::size_t index) {
+      return reached.slots[index] != 0 && (!any.fixed || any.count_at != nowhere);
+    });
+    if (s == nullptr) return {};
+    if (s->count_at != nowhere && (s->fixed || random_.one_in(2))) {
+      const int count = static_cast<int>(random_.below(s->most + 1));
+      note("the host sets " + name_of(s->count_at) + " to " + std::to_string(count));
+      write_host(s->count_at, count);
+      return {s->count_at, sizeof count};
+    }
+    const word value = random_.one_in(8) ? subject_.random_value(*s, random_) : held_value(*s, model_.host);
+    if (s->tag_at != nowhere) write_host(s->tag_at, static_cast<int>(random_.below(2)));
+    note("the host aims " + name_of(s->at) + " at " + (value != 0 ? name_of(subject_.offset_of(value)) : "null"));
+    write_host(s->at, value);
+    return {s->at, sizeof value};
+  }
+
+  void edit_host_shape_and_send() {
+    const reach reached = model_.walk_host();
+    const extent changed = edit_host_shape(reached);
+    if (changed.size == 0) return;
+    const extent part = random_.one_in(2) && can_move_alone(changed) ? changed : element_at(changed.first);
+    if (random_.one_in(2) && is_well_defined(part, reached) && is_well_defined(part, model_.walk_host())) {
+      return push(part, false);
+    }
+    for (std::size_t more = random_.below(3); more != 0; --more) edit_host_shape(reached);
+    random_.one_in(6) ? rebuild() : push({}, false);
+  }
+
+  // Parts.
+
+  [[nodiscard]] extent element_at(std::size_t at) const {
+    const pool& p = subject_.pool_at(at);
+    return {at - (at - p.bytes.first) % p.stride, p.of == kind::message ? 2 * sizeof(int) : p.stride};
+  }
+
+  /// A tag is meaningless without its pointer, and the count of objects would expose ones that had not moved.
+  [[nodiscard]] bool can_move_alone(extent member) const {
+    return std::ranges::none_of(subject_.slots, [&](const slot& s) {
+      return (s.at == member.first && s.tag_at != nowhere) || (s.count_at == member.first && s.typed());
+    });
+  }
+
+  [[nodiscard]] bool is_well_defined(extent part, const reach& now) const {
+    for (std::size_t at = part.first; at != part.end(); ++at) {
+      if (now.bytes[at] != ways_.bytes[at] || (now.bytes[at] & (reach::sent | reach::back)) == 0) return false;
+    }
+    const extent inside = subject_.slots_in(part);
+    for (std::size_t index = inside.first; index != inside.end(); ++index) {
+      if (now.slots[index] == 0 || now.slots[index] != ways_.slots[index]) return false;
+    }
+    return true;
+  }
+
+  scope random_part() {
+    const reach now = model_.walk_host();
+    for (int tries = 0; tries != 20; ++tries) {
+      const pool& p = random_.pick(subject_.pools);
+      extent part = element_at(p.bytes.first + random_.below(p.bytes.size));
+      if (const extent inside = subject_.slots_in(part); inside.size != 0 && random_.one_in(2)) {
+        const slot& s = subject_.slots[inside.first + random_.below(inside.size)];
+        part =
+            s.count_at != nowhere && random_.one_in(2) ? extent{s.count_at, sizeof(int)} : extent{s.at, sizeof(word)};
+        if (!can_move_alone(part)) continue;
+      } else if (p.of != kind::message) {
+        part.size *= 1 + random_.below((p.bytes.end() - part.first) / p.stride);
+      }
+      if (is_well_defined(part, now)) return part;
+    }
+    return {};
+  }
+
+  // Transfers.
+
+  /// Makes a call that must fail on the links that lead nowhere, if there are any, and then clears them.
+  bool refuse_strays(const reach& found, bool afresh, const std::function<void()>& call) {
+    const std::vector<const slot*> strays = model_.stray_links(found, afresh);
+    const auto is_excused = [&](const slot* s) { return model_.is_empty_array(found, load<word>(model_.host, s->at)); };
+    if (!std::ranges::all_of(strays, is_excused)) {
+      expect({errc::dangling_link}, call);
+      for (const slot* s : strays) write_host(s->at, word{0});
+      return true;
+    }
+    return false;
+  }
+
+  void rebuild() {
+    note("rebuild");
+    const auto call = [&] {
+      if (mirror_.get() != nullptr) return mirror_.rebuild();
+      mirror_ = ferry::mirror(root(), {.device = where_, .check_pointers = probes_});
+    };
+    refuse_strays(model_.walk_afresh(), true, call);
+    expect({}, call);
+    model_.rebuild();
+    scratch_ = 0;
+    compare_after_transfer(true);
+    ++taken_["rebuild"];
+  }
+
+  void push(scope part, bool same_shape) {
+    note("push " + name_of(part) + (same_shape ? ", same_shape" : ""));
+    const auto call = [&] {
+      if (!part) return same_shape ? mirror_.push(ferry::same_shape) : mirror_.push();
+      unsigned char* const first = pointer_to(part->first);
+      same_shape ? mirror_.push(first, part->size, ferry::same_shape) : mirror_.push(first, part->size);
+    };
+    const reach found = model_.walk_host(part);
+    const bool has_strays = !model_.stray_links(found, false).empty();
+    if (found.overruns || has_strays) {
+      if (same_shape || (part && !found.overruns)) return rebuild();
+      if (found.overruns) {
+        expect({errc::shape_changed}, call);
+        compare_device();
+        return rebuild();
+      }
+      refuse_strays(found, false, call);
+    }
+    expect({}, call);
+    model_.push(part);
+    compare_after_transfer(!part);
+    ++taken_[part ? "push part" : "push"];
+  }
+
+  void pull(scope part) {
+    const bool same_shape = random_.one_in(4);
+    note("pull " + name_of(part) + (same_shape ? ", same_shape" : ""));
+    expect({}, [&] {
+      if (!part) return same_shape ? mirror_.pull(ferry::same_shape) : mirror_.pull();
+      unsigned char* const first = pointer_to(part->first);
+      same_shape ? mirror_.pull(first, part->size, ferry::same_shape) : mirror_.pull(first, part->size);
+    });
+    if (!model_.pull(part)) throw outcome_is_open{};
+    // A pointer that nothing follows may keep its host value or take the device's: a `when` that a kernel turned off,
+    // and an empty array in an element that is also room past a count.
+    for (const slot& s : subject_.slots) {
+      const bool is_off = !oracle::is_on(s, model_.host) && !s.bits_when_off;
+      const bool is_spare = (ways_.bytes[s.at] & reach::spare) != 0 && s.how == rule::counted &&
+                            load<word>(model_.device, s.at) == 0 && !model_.holds(load<word>(model_.host, s.at), 0);
+      if ((is_off || is_spare) && std::memcmp(pointer_to(s.at), &model_.device[s.at], sizeof(word)) == 0) {
+        store(model_.host, s.at, load<word>(model_.device, s.at));
+      }
+    }
+    compare_after_transfer(!part);
+    ++taken_[part ? "pull part" : "pull"];
+  }
+
+  void refuse_foreign_pointer() {
+    const reach now = model_.walk_host();
+    const slot* s = random_slot([&](const slot& any, std::size_t index) {
+      return now.slots[index] != 0 && (now.bytes[any.at] & reach::back) != 0 && any.how <= rule::link &&
+             any.how != rule::trailing && oracle::is_on(any, model_.device);
+    });
+    if (s == nullptr || !settled_) return;
+    note("pull, with a foreign pointer in " + name_of(s->at));
+    const word there = translate(subject_.address_of(s->at));
+    write_image(there, random_.one_in(2) ? reinterpret_cast<word>(mirror_.target(root().work)) : word{4096});
+    expect({errc::foreign_pointer}, [&] { mirror_.pull(); });
+    write_image(there, translate(load<word>(model_.device, s->at)));
+  }
+
+  void refuse_host_edit() {
+    const reach now = model_.walk_host();
+    const slot* s = random_slot([&](const slot& any, std::size_t index) {
+      if (now.slots[index] == 0 || any.how != rule::counted || !oracle::is_on(any, model_.host)) return false;
+      const word value = load<word>(model_.host, any.at);
+      return value != 0 && model_.room_of(any, value, model_.host) != 0;
+    });
+    if (s == nullptr || now.overruns || !settled_) return;
+    const bool recount = s->count_at != nowhere && random_.one_in(2);
+    const std::size_t at = recount ? s->count_at : s->at;
+    note("pull, after the host has changed " + name_of(at));
+    const int old = load<int>(model_.host, at);
+    write_host(at, recount ? (old == 0 ? 1 : old - 1) : old ^ 0x40000000);
+    expect({errc::shape_changed}, [&] { mirror_.pull(); });
+    write_host(at, old);
+  }
+
+  dice random_;
+  specimen subject_;
+  oracle model_;
+  ferry::device where_;
+  ferry::detail::backend& device_;
+  step_counts& taken_;
+  bool probes_ = random_.one_in(30);
+  std::deque<word> sources_;
+  ferry::mirror<sample::Root> mirror_;
+  reach ways_;
+  bool settled_ = true;  // the last transfer was whole
+  int scratch_ = 0;
+  std::string history_;
+};
+
+}  // namespace
+
+std::string run_trial(std::uint64_t seed, ferry::device device, step_counts& taken) {
+  trial one(seed, device, taken);
+  try {
+    one.run();
+    ++taken["finished"];
+  } catch (const outcome_is_open&) {
+    ++taken["left open"];
+  } catch (const disagreement& found) {
+    return "seed " + std::to_string(seed) + ": " + found.what + ", after:" + one.history();
+  }
+  return {};
+}
+
+}  // namespace test
