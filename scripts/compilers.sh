@@ -21,7 +21,7 @@ conda() (
   if [[ ! -x $prefix/bin/nvcc ]]; then
     command -v micromamba >/dev/null || { echo "This needs micromamba on the PATH: see mamba.readthedocs.io" >&2 && exit 1; }
     micromamba create -y -q -p "$prefix" -c conda-forge \
-      gxx_linux-64=13 cuda-nvcc=12.9 cuda-cudart-static=12.9 cuda-nvtx-dev=12.9 gtest gmock
+      gxx_linux-64=13 cuda-nvcc=12.9 cuda-cudart-static=12.9 cuda-nvtx-dev=12.9 gtest=1.14 gmock=1.14 # later ones need a newer libstdc++
   fi
   CXX=$prefix/bin/$(uname -m)-conda-linux-gnu-g++
   export CXX CUDAHOSTCXX=$CXX CUDACXX=$prefix/bin/nvcc NVCC_CCBIN=$CXX PATH=$prefix/bin:$PATH
