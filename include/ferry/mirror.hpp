@@ -193,6 +193,24 @@ class mirror {
   detail::image_handle image_;
 };
 
+namespace detail {
+
+/// Has no `type`, so the guide that names it is never chosen. Trying that guide makes these the first errors.
+template <class Root, class Second = options, class...>
+struct argument_mistakes {
+  static_assert(!std::is_pointer_v<Root> || !std::is_same_v<Second, options>,
+                "ferry: a bare pointer needs a rule: mirror m(*p) or mirror m(p, array(n))");
+  static_assert(!std::is_integral_v<Second>, "ferry: a count goes in a rule: mirror m(p, ferry::array(n))");
+  static_assert(!std::is_same_v<Second, device> && !std::is_same_v<Second, stream>,
+                "ferry: a device or a stream goes in the options: mirror m(object, {.device = d, .stream = s})");
+  static_assert(!rule<Root>, "ferry: the pointer comes before its rule: mirror m(p, ferry::array(n))");
+};
+
+}  // namespace detail
+
+template <class Root, class... Rest>
+mirror(Root&&, const Rest&...) -> mirror<typename detail::argument_mistakes<std::remove_cvref_t<Root>, Rest...>::type>;
+
 template <class T>
   requires(!detail::rule<T>)
 mirror(T&&, options = {}) -> mirror<std::remove_reference_t<T>>;
