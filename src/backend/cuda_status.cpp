@@ -1,5 +1,7 @@
 #include "backend/cuda_status.hpp"
 
+#include <ferry/detail/cuda_error.hpp>
+
 namespace ferry::detail {
 namespace {
 
@@ -20,18 +22,34 @@ diagnosis diagnose(cudaError_t status) {
     case cudaErrorNoDevice:
     case cudaErrorInvalidDevice:
       return {errc::no_device, "check nvidia-smi and CUDA_VISIBLE_DEVICES, or pass {.device = ferry::host}"};
+    case cudaErrorSystemDriverMismatch:
+      return {errc::no_device, "the driver's library and its kernel module differ, as after an update; reboot"};
+    case cudaErrorDevicesUnavailable:
+      return {errc::no_device, "another process has the GPU to itself; check nvidia-smi, or choose another GPU"};
+    case cudaErrorCudartUnloading:
+      return {errc::cuda,
+              "main has returned, and the runtime is gone; do this before then, not in a static destructor"};
     case cudaErrorInvalidSymbol:
     case cudaErrorSymbolNotFound:
       return {errc::bad_symbol,
               "the variable is not __device__ or __constant__, or the binary was built for another architecture; "
               "declare it so, and compile with this GPU's -arch"};
     case cudaErrorNoKernelImageForDevice:
-    case cudaErrorInvalidDeviceFunction:
-    case cudaErrorUnsupportedPtxVersion:
     case cudaErrorInvalidKernelImage:
       return {errc::cuda,
               "the binary was built for another architecture; compile with this GPU's -arch, or set "
               "CMAKE_CUDA_ARCHITECTURES to native"};
+    case cudaErrorInvalidDeviceFunction:
+      return {errc::cuda,
+              "the function is not __global__, or the binary was built for another architecture; declare it so, and "
+              "compile with this GPU's -arch"};
+    case cudaErrorUnsupportedPtxVersion:
+    case cudaErrorInvalidPtx:
+    case cudaErrorJitCompilerNotFound:
+    case cudaErrorJitCompilationDisabled:
+      return {errc::cuda,
+              "the binary was built for another architecture, and the driver cannot compile its PTX; compile with "
+              "this GPU's -arch, or update the driver"};
     case cudaErrorInvalidConfiguration:
       return {errc::bad_launch, "the grid or block is empty or too large; a block has at most 1,024 threads"};
     case cudaErrorLaunchOutOfResources:
@@ -40,6 +58,8 @@ diagnosis diagnose(cudaError_t status) {
       return {errc::cuda,
               "an argument is out of range, such as a host address given as a device one, or the address of a "
               "__device__ variable, for which there is ferry::symbol"};
+    case cudaErrorInvalidMemcpyDirection:
+      return {errc::cuda, "the copy's kind does not fit its pointers; pass cudaMemcpyDefault"};
     case cudaErrorInvalidResourceHandle:
       return {errc::cuda, "the stream or event was destroyed, or belongs to another device"};
     case cudaErrorStreamCaptureUnsupported:
@@ -65,6 +85,8 @@ diagnosis diagnose(cudaError_t status) {
               "a kernel trapped or called a bad address, such as a virtual function that is not __device__; find it "
               "with compute-sanitizer",
               true};
+    case cudaErrorECCUncorrectable:
+      return {errc::cuda, "the GPU's memory has a fault; check nvidia-smi -q -d ECC, and use another GPU", true};
     default: return {errc::cuda, "see this status in the CUDA runtime's reference"};
   }
 }
@@ -77,6 +99,10 @@ error cuda_error(cudaError_t status, const std::string& doing) {
   message += found.advice;
   if (found.sticky) message += ". The error is sticky: the process must restart before it can use the GPU again";
   return {found.code, {}, message, status};
+}
+
+void throw_cuda_error(int status, const std::string& doing) {
+  throw cuda_error(static_cast<cudaError_t>(status), doing);
 }
 
 }  // namespace ferry::detail

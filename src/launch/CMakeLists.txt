@@ -1,0 +1,8 @@
+if(FERRY_WITH_CUDA)
+  target_sources(ferry PRIVATE
+    ../backend/cuda_malloc.cpp
+    geometry.cpp
+    mirror_order.cpp
+    reachable.cpp
+    symbol.cpp)
+endif()

@@ -1,0 +1,73 @@
+// Fits a kernel in between the earlier and the later work on its mirrors' streams.
+#include <ferry/detail/launch_checks.hpp>
+
+#include "transfer/channel.hpp"
+
+#include <algorithm>
+#include <string>
+
+namespace ferry::detail {
+namespace {
+
+std::string argument_text(std::size_t argument) { return "argument " + std::to_string(argument) + " of the launch"; }
+
+bool is_legacy(stream on) noexcept { return on == default_stream{false}.resolve(nullptr); }
+
+/// False if the kernel is only being recorded in a graph, which cannot wait for a stream outside its capture. The
+/// legacy stream is never in a capture, though the back end says so while one blocks it.
+bool can_order(const image_handle& mirrored, stream on, std::size_t argument) {
+  backend& gpu = open_channel(mirrored.device()).device();
+  const bool kernel_captured = gpu.capturing(on) && !is_legacy(on);
+  const bool mirror_captured = gpu.capturing(mirrored.stream());
+  if (kernel_captured) return mirror_captured && !is_legacy(mirrored.stream());
+  if (!mirror_captured) return true;
+  throw error(errc::capturing, {},
+              argument_text(argument) +
+                  " is a mirror whose stream is being captured, but the launch's stream is not; launch on the "
+                  "captured stream");
+}
+
+}  // namespace
+
+void require_on_current_gpu(const image_handle& mirrored, std::size_t argument) {
+  device where;
+  try {
+    where = mirrored.device();
+  } catch (const error& empty) {
+    throw error(empty.code(), {}, argument_text(argument) + ": " + empty.what());
+  }
+  if (where.is_host()) {
+    throw error(errc::host_pointer, {},
+                argument_text(argument) + " is a mirror on ferry::host, which is for the CPU; mirror to a GPU");
+  }
+  if (const device current = current_gpu(); where != current) {
+    throw error(errc::bad_launch, {},
+                argument_text(argument) + " is a mirror on GPU " + std::to_string(where.index()) +
+                    ", but the current GPU is " + std::to_string(current.index()) +
+                    "; call cudaSetDevice first, or enable peer access and pass get()");
+  }
+}
+
+void order_before_kernel(std::span<const image_handle*> mirrors, stream on) {
+  for (std::size_t index = 0; index != mirrors.size(); ++index) {
+    const image_handle*& mirrored = mirrors[index];
+    if (mirrored == nullptr) continue;
+    const stream own = mirrored->stream();
+    const auto same_stream = [&](const image_handle* earlier) {
+      return earlier != nullptr && earlier->stream() == own;
+    };
+    if (own != on && std::ranges::none_of(mirrors.first(index), same_stream) && can_order(*mirrored, on, index + 1)) {
+      mirrored->order(own, on);
+    } else {
+      mirrored = nullptr;
+    }
+  }
+}
+
+void order_after_kernel(std::span<const image_handle* const> mirrors, stream on) {
+  for (const image_handle* mirrored : mirrors) {
+    if (mirrored != nullptr) mirrored->order(on, mirrored->stream());
+  }
+}
+
+}  // namespace ferry::detail

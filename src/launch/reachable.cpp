@@ -1,0 +1,123 @@
+#include <ferry/detail/code_table.hpp>
+#include <ferry/detail/reachable.hpp>
+
+#include "plan/discover.hpp"
+#include "plan/outliner.hpp"
+#include "support/machine.hpp"
+#include "support/text.hpp"
+#include "transfer/channel.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <string>
+
+namespace ferry::detail {
+namespace {
+
+/// The driver does not own up to memory that a kernel got from `malloc` or `new`. Like all device memory, though, it is
+/// at addresses that the process has mapped and cannot read, which no host object is.
+bool may_be_kernel_heap(address pointer) {
+  static const auto page = static_cast<address>(sysconf(_SC_PAGESIZE));
+  const bool mapped = msync(bytes_at(pointer / page * page), 1, MS_ASYNC) == 0;
+  return mapped && memory_map().accessible_from(pointer, false) == 0;
+}
+
+bool can_reach(backend& gpu, address pointer) {
+  if (pointer == 0) return true;
+  const memory_info found = gpu.classify(pointer);
+  // It may be one past the end of an allocation.
+  if (found.reachable || gpu.classify(pointer - 1).reachable) return true;
+  return found.kind == memory_kind::pageable && may_be_kernel_heap(pointer);
+}
+
+std::string subject(const destination& to) {
+  if (to.symbol.empty()) return "argument " + std::to_string(to.argument) + " of the launch";
+  return "the value for ferry::symbol<" + tidy_type_name(to.symbol) + ">";
+}
+
+[[noreturn]] void refuse_pointer(backend& gpu, address pointer, std::string path, const destination& to) {
+  const char* why = nullptr;
+  if (gpu.classify(pointer).kind == memory_kind::device) {
+    why = "it is another GPU's memory; enable peer access, or make that GPU current";
+  } else if (to.symbol.empty()) {
+    why =
+        "it is a host address; pass a mirror, ferry::in() or ferry::inout(), or for a __device__ "
+        "variable ferry::symbol<variable>.address()";
+  } else {
+    why = "it is a host address; write ferry::mirror m(object, ferry::symbol<variable>) instead";
+  }
+  throw error(errc::host_pointer, std::move(path),
+              subject(to) + " holds the pointer " + address_text(pointer) + ", which the GPU cannot reach: " + why);
+}
+
+const context no_context;
+
+class pointer_checker final : public outliner {
+ public:
+  pointer_checker(const view& type, const destination& to) : outliner(no_context), type_(type), to_(to) {}
+
+  void check(address element, std::size_t index) {
+    index_ = index;
+    const frame whole = root_frame(element, type_);
+    if (!type_.dynamic) return static_cast<void>(run(whole));
+    // Finding these slots runs the user's rules, which were written for a host structure and may read through a device
+    // pointer. So a rule is asked only about a word that would be refused if it were a pointer.
+    const std::size_t stride = type_.alignment < sizeof(address) ? 1 : sizeof(address);
+    for (address word = element; word + sizeof(address) <= element + type_.extent; word += stride) {
+      const address value = load(bytes_at(word));
+      if (value >= end_of_addresses || can_reach(gpu(), value)) continue;
+      try {
+        run(whole, {word, word + sizeof(address)});
+      } catch (const slot_error&) {  // NOLINT(bugprone-empty-catch): a rule that needs outer<T>() cannot say
+      }
+    }
+  }
+
+ private:
+  static constexpr address end_of_addresses = address{1} << 57U;
+
+  backend& gpu() {
+    if (gpu_ == nullptr) gpu_ = &open_channel({}).device();
+    return *gpu_;
+  }
+
+  [[nodiscard]] std::string path() const {
+    return tidy_type_name(type_.name) + (to_.is_array ? "[" + std::to_string(index_) + "]" : "") + members();
+  }
+
+  void on_slot(const slot_found& slot) override {
+    if (slot.kind == slot_kind::blank || slot.kind == slot_kind::constant) return;
+    const address value = load(slot.bytes);
+    if (value == 0) return;
+    if (slot.kind != slot_kind::code) {
+      if (!can_reach(gpu(), value)) refuse_pointer(gpu(), value, path(), to_);
+    } else if (slot.table->functions != nullptr && std::ranges::count(slot.table->functions(), value) != 0) {
+      throw error(errc::host_pointer, path(),
+                  subject(to_) + " holds the host's address of a function; mirror the object, which translates it");
+    }
+  }
+
+  const view& type_;
+  const destination& to_;
+  std::size_t index_ = 0;
+  backend* gpu_ = nullptr;
+};
+
+}  // namespace
+
+void require_reachable(address pointer, const destination& to) {
+  if (pointer == 0) return;
+  backend& gpu = open_channel({}).device();
+  if (!can_reach(gpu, pointer)) refuse_pointer(gpu, pointer, {}, to);
+}
+
+void require_reachable(const view& elements, const void* first, std::size_t count, const destination& to) {
+  pointer_checker checker(elements, to);
+  for (std::size_t index = 0; index != count; ++index) {
+    checker.check(address_of(first) + index * elements.size, to.first_index + index);
+  }
+}
+
+}  // namespace ferry::detail
