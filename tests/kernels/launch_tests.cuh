@@ -46,7 +46,8 @@ struct DerivedOwner : Counts, Owner {
 };
 
 struct Large {
-  int values[1000];
+  // With one pointer after it, this is the most that a kernel can take.
+  int values[(ferry::detail::most_parameter_bytes - sizeof(int*)) / 8 * 2];
 };
 struct alignas(64) Aligned {
   int value;
@@ -74,7 +75,7 @@ __global__ void add_const(const Row* row, int amount) { row->v[threadIdx.x] += a
 __global__ void add_ints(int* values, int amount) { values[threadIdx.x] += amount; }
 __global__ void add_to_base(Aligned* base) { ++base->value; }
 __global__ void add_rows(int scale, Row from, Row to) { to.v[threadIdx.x] += scale * from.v[threadIdx.x]++; }
-__global__ void last_of(Large large, int* out) { *out = large.values[999]; }
+__global__ void last_of(Large large, int* out) { *out = large.values[std::size(large.values) - 1]; }
 __global__ void value_of(Owner owner, int* out) { *out = owner.value(); }
 __global__ void advance(Row* row, Cursor* cursor, int* element) {
   *element = cursor->at == element && element == row->v + 1 ? -1 : -2;
@@ -191,7 +192,7 @@ TEST(Launch, ConvertsAndAlignsArguments) {
   EXPECT_EQ(sum, 5321.5);
 
   Large large{};
-  large.values[999] = 9;
+  large.values[std::size(large.values) - 1] = 9;
   int last = 0;
   ferry::launch({1, 1}, last_of, large, ferry::inout(last));
   EXPECT_EQ(last, 9);

@@ -88,7 +88,8 @@ FERRY_DETAIL_CALLERS_RUNTIME void launch_checked(const launch_config& config, vo
 
 }  // namespace detail
 
-/// Launches `kernel` on the current GPU, or throws before anything runs. It waits only if an argument is `inout`.
+/// Launches `kernel` on the current GPU, or throws before anything runs. It waits for it only if an argument is
+/// `inout`.
 ///
 /// A mirror becomes `T*`, `T&` or `T` as the parameter asks. The kernel is ordered after that mirror's stream, and the
 /// stream after the kernel. Other arguments go as bytes, so no copy constructor or destructor runs. A pointer argument,
