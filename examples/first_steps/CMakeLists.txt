@@ -1,0 +1,4 @@
+if(FERRY_WITH_CUDA)
+  ferry_program(first_steps first_steps.cu)
+  ferry_example_test(first_steps)
+endif()
