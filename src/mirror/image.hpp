@@ -3,6 +3,7 @@
 
 #include <ferry/detail/image.hpp>
 
+#include "mirror/inbox.hpp"
 #include "mirror/ledger.hpp"
 #include "mirror/shape_referee.hpp"
 #include "plan/discover.hpp"
@@ -83,7 +84,9 @@ class image {
 
   [[nodiscard]] image_link link(const edition& of) noexcept { return {channel_, on(), of.memory.data(), traffic_}; }
   [[nodiscard]] coverage whole() const;
-  [[nodiscard]] coverage cover_part(range part, direction way) const;
+  [[nodiscard]] coverage cover_part(const operation& call, range part, direction way) const;
+  /// A walk probes what it follows a pointer to, which a part's own bytes are not.
+  void probe(const operation& call, const segment& own, direction way) const;
 
   std::unique_ptr<edition> plan_and_allocate(operation& call);
   void anchor_root(edition& fresh, const shape& walked) const;
@@ -94,6 +97,8 @@ class image {
   /// Where a part reaches bytes that the rest of the structure sees as other objects, their pointers must be
   /// translated too, though not followed. Each coverage is one such stretch.
   [[nodiscard]] std::vector<coverage> other_views(const plan& part) const;
+  /// Records the objects that came back with a part that then no longer led to them. Others may still do so.
+  void note_unlinked(operation& call, const plan& sent, const plan& received);
   [[nodiscard]] bool still_holds(operation& call, const plan& recorded) const;
 
   void send(edition& to, const plan& what, const route& way);
@@ -104,7 +109,10 @@ class image {
   /// The edges of the elements that hold only some of a part, whose counts the part may hold. The bytes in
   /// `from_device` are taken as the device has them, pointers aside.
   std::vector<edge> edges_beside(operation& call, const coverage& part, range from_device = {});
-  void read_plain_bytes(range wanted, std::byte* into);
+  /// The edges of one element, with the same meaning of `from_device`.
+  std::vector<edge> edges_of(operation& call, const frame& element, range from_device, image_reader& reader) const;
+  /// Throws if the element's own bytes, and so no partial transfer, changed a slot that the referee let pass.
+  void settle_doubts(operation& call, const shape_referee& judge, const plan& found);
   void note_pushed_counts(operation& call, const coverage& part);
   void note_recounts(std::span<const edge> before, std::span<const edge> after);
   void note_part(const plan& moved, unsigned flows);
@@ -129,6 +137,9 @@ class image::operation {
   }
 
   [[nodiscard]] bool probes() const noexcept { return mappings_.has_value(); }
+  [[nodiscard]] bool can_touch(range bytes, bool for_writing) const noexcept {
+    return !mappings_ || mappings_->accessible_from(bytes.begin, for_writing) >= bytes.size();
+  }
 
   [[nodiscard]] walk_settings settings(const layout* bounds) const {
     return {of_.channel_.device(), of_.options_.context, bounds, mappings_ ? &*mappings_ : nullptr};

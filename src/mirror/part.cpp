@@ -9,10 +9,21 @@
 
 namespace ferry::detail {
 
-coverage image::cover_part(range part, direction way) const {
+void image::probe(const operation& call, const segment& own, direction way) const {
+  const bool readable = call.can_touch(own.on_host(), false);
+  if (readable && (way == direction::up || (own.flows & flow::back) == 0 || call.can_touch(own.on_host(), true)))
+    return;
+  throw error(errc::bad_pointer, {},
+              "the part's " + size_text(own.size) + " at " + address_text(own.host) +
+                  (readable ? " are read-only, and pull() would write them; add .in()"
+                            : " are no longer all mapped; keep the structure alive for push and pull"));
+}
+
+coverage image::cover_part(const operation& call, range part, direction way) const {
   coverage covered{.frames = {}, .window = part, .own_blocks = {}};
   std::size_t held = 0;
   edition_->record->for_each_segment(part, [&](const plan&, const segment& s) {
+    probe(call, s, way);
     const bool asked_for_spare = way == direction::up && (s.flows & flow::spare) != 0;
     covered.own_blocks.push_back({s.host, s.size, 0, (s.flows & flow::of_blocks) | (asked_for_spare ? flow::send : 0)});
     held += s.size;
@@ -59,9 +70,36 @@ std::vector<coverage> image::other_views(const plan& part) const {
   return views;
 }
 
-std::vector<edge> image::edges_beside(operation& call, const coverage& part, range from_device) {
+std::vector<edge> image::edges_of(operation& call, const frame& element, range from_device,
+                                  image_reader& reader) const {
+  std::vector<std::byte> storage;
+  std::byte* copy = nullptr;
+  if (!from_device.empty()) {
+    storage.resize(element.seen_as->size + element.seen_as->alignment);
+    copy = bytes_at(align_up(address_of(storage.data()), element.seen_as->alignment));
+    std::memcpy(copy, bytes_at(element.first), element.bytes().size());
+    edition_->record->for_each_segment(element.bytes() & from_device, [&](const plan& source, const segment& s) {
+      reader.read(s.in_image(), copy + (s.host - element.first));
+      patch_cursor(source.patches(), s.offset).for_each_in(s.in_image(), [&](const patch& p) {
+        const range offsets = p.in_image() & s.in_image();
+        const address slot = s.host + (offsets.begin - s.offset);
+        std::memcpy(copy + (slot - element.first), bytes_at(slot), offsets.size());
+      });
+    });
+  }
   walk_settings settings = call.settings(&edition_->held);
   settings.tolerant = settings.replaying = true;
+  evaluator rules(settings, nullptr);
+  try {
+    rules.evaluate(element, everything, copy);
+  } catch (const slot_error&) {  // NOLINT(bugprone-empty-catch): it is for a transfer of that slot to report
+  }
+  return {rules.edges().begin(), rules.edges().end()};
+}
+
+std::vector<edge> image::edges_beside(operation& call, const coverage& part, range from_device) {
+  const image_link to_image = link(*edition_);
+  image_reader reader(to_image, edition_->held.span_of_runs());
   std::vector<edge> edges;
   for (const frame& seed : part.frames) {
     if (!seed.seen_as->data_dependent || seed.is_table() || seed.is_spare()) continue;
@@ -69,21 +107,7 @@ std::vector<edge> image::edges_beside(operation& call, const coverage& part, ran
       if (!seed.bytes().contains(end)) continue;
       const frame element = seed.clipped_to({end, end + 1});
       if (part.window.contains(element.bytes())) continue;
-      std::vector<std::byte> storage;
-      std::byte* copy = nullptr;
-      if (!from_device.empty()) {
-        storage.resize(element.seen_as->size + element.seen_as->alignment);
-        copy = bytes_at(align_up(address_of(storage.data()), element.seen_as->alignment));
-        std::memcpy(copy, bytes_at(element.first), element.bytes().size());
-        const range both = element.bytes() & from_device;
-        read_plain_bytes(both, copy + (both.begin - element.first));
-      }
-      evaluator rules(settings, nullptr);
-      try {
-        rules.evaluate(element, everything, copy);
-      } catch (const slot_error&) {  // NOLINT(bugprone-empty-catch): it is for a transfer of that slot to report
-      }
-      std::ranges::copy_if(rules.edges(), std::back_inserter(edges), [&](const edge& e) {
+      std::ranges::copy_if(edges_of(call, element, from_device, reader), std::back_inserter(edges), [&](const edge& e) {
         return !part.window.contains(e.slot) || (e.marks & mark::glued) != 0;
       });
     }
@@ -92,15 +116,24 @@ std::vector<edge> image::edges_beside(operation& call, const coverage& part, ran
   return edges;
 }
 
-void image::read_plain_bytes(range wanted, std::byte* into) {
-  edition_->record->for_each_segment(wanted, [&](const plan& source, const segment& s) {
-    std::byte* const copy = into + (s.host - wanted.begin);
-    download({channel_, on(), bytes_at(edition_->placed.at(s.offset)), traffic_}, {0, s.size}, copy);
-    patch_cursor(source.patches(), s.offset).for_each_in(s.in_image(), [&](const patch& p) {
-      const range slot = p.in_image() & s.in_image();
-      std::memcpy(copy + (slot.begin - s.offset), bytes_at(s.host + (slot.begin - s.offset)), slot.size());
+void image::settle_doubts(operation& call, const shape_referee& judge, const plan& found) {
+  const image_link to_image = link(*edition_);
+  image_reader reader(to_image, edition_->held.span_of_runs());
+  for (const address slot : judge.given_the_doubt()) {
+    const range at{slot, slot + 1};
+    found.for_each_frame_in(at, [&](std::size_t index) {
+      const frame& holder = found.walked().frames[index];
+      if (holder.is_table() || holder.edges_in(at).empty()) return;
+      const auto is_as_recorded = [&](range from_device) {
+        return std::ranges::all_of(edges_of(call, holder.clipped_to(at), from_device, reader),
+                                   [&](const edge& e) { return e.slot != slot || edition_->record->has(e); });
+      };
+      if (!is_as_recorded(everything) || is_as_recorded({})) return;
+      throw error(errc::shape_changed, edition_->record->path_of_slot(slot, options_.context),
+                  "the host has changed the count or the condition since the last push or pull; undo that, or call "
+                  "push() or rebuild() first");
     });
-  });
+  }
 }
 
 /// A count beside the part that is not as recorded is no stray edit of the host's if the part is about to change it on
@@ -134,7 +167,7 @@ void image::push(range part, shape_check check) {
   operation call(*this);
   if (part.empty()) return;
   ledger& record = *edition_->record;
-  const coverage covered = cover_part(part, direction::up);
+  const coverage covered = cover_part(call, part, direction::up);
   const shape_referee observer(record, shape_referee::duty::observe);
   const shared_plan sent = replan(call, covered, {.judge = &observer});
   if (check == shape_check::checked) note_pushed_counts(call, covered);
@@ -147,16 +180,19 @@ void image::pull(range part, shape_check check) {
   operation call(*this);
   if (part.empty()) return channel_.device().wait(on());
   ledger& record = *edition_->record;
-  const coverage covered = cover_part(part, direction::down);
+  const coverage covered = cover_part(call, part, direction::down);
   const bool enforce = check == shape_check::checked && !edition_->unsettled;
   const shape_referee judge(record, enforce ? shape_referee::duty::enforce : shape_referee::duty::tolerate);
   const shared_plan sent = replan(call, covered, {.tolerant = true, .judge = &judge});
+  settle_doubts(call, judge, *sent);
 
   const std::vector<edge> beside = edges_beside(call, covered);
   std::optional<route> flat;
   const shared_plan received = receive(call, covered, sent, flat);
+  if (received != sent) note_unlinked(call, *sent, *received);
   if (received != sent || judge.saw_difference()) record.amend(received);
-  note_part(*received, flow::any_back);
+  note_part(*sent, flow::any_back);
+  if (received != sent) note_part(*received, flow::any_back);
   if (!beside.empty()) note_recounts(beside, edges_beside(call, covered));
 }
 

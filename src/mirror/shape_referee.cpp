@@ -47,8 +47,8 @@ std::string shape_referee::review(edge& found, const frame_visitor& by) const {
       return "the host has changed the count, from " + size_text(same_target->size) + " to " +
              (cut_down ? "a size that the image does not hold" : size_text(found.size)) + "," + cure;
     }
-    // What the larger count adds has not come back yet, so it must not be read.
-    found.size = std::min<std::uint64_t>(found.size, same_target->size);
+    // Objects that the larger count adds have not come back yet, so they must not be read.
+    if ((found.marks & flow::structured) != 0) found.size = std::min<std::uint64_t>(found.size, same_target->size);
     return {};
   }
   if (duty_ != duty::enforce || (!matters(found) && !recorded_matters)) return {};
@@ -72,6 +72,10 @@ bool shape_referee::explained_by_partial_transfer(const edge& found, const frame
       const bool leads_here = e.slot == found.slot || e.block().contains(found.slot);
       explained = explained || (e.has_block() && !leads_here && ledger_.was_moved(e.block()));
     });
+  }
+  if (explained) {
+    const std::lock_guard lock(mutex_);
+    doubtful_.push_back(found.slot);
   }
   return explained;
 }

@@ -5,7 +5,10 @@
 #include "plan/evaluator.hpp"
 
 #include <atomic>
+#include <mutex>
+#include <span>
 #include <string>
+#include <vector>
 
 namespace ferry::detail {
 
@@ -21,6 +24,8 @@ class shape_referee final : public referee {
 
   std::string review(edge& found, const frame_visitor& by) const override;
   [[nodiscard]] bool saw_difference() const noexcept { return differs_; }
+  /// The slots whose change was let pass only because a partial transfer may have caused it.
+  [[nodiscard]] std::span<const address> given_the_doubt() const noexcept { return doubtful_; }
 
  private:
   [[nodiscard]] bool explained_by_partial_transfer(const edge& found, const frame_visitor& by) const;
@@ -28,6 +33,8 @@ class shape_referee final : public referee {
   const ledger& ledger_;
   duty duty_;
   mutable std::atomic<bool> differs_{false};
+  mutable std::mutex mutex_;
+  mutable std::vector<address> doubtful_;
 };
 
 }  // namespace ferry::detail

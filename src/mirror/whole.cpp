@@ -8,6 +8,11 @@
 namespace ferry::detail {
 namespace {
 
+walk_settings shallow(walk_settings settings) noexcept {
+  settings.tolerant = settings.shallow = settings.tables_may_be_lost = true;
+  return settings;
+}
+
 /// Adds the frames of a shallow walk for the sake of their slots. The blocks that they lead to do not come with them.
 void add_unfollowed(shape& walked, shape other) {
   for (std::size_t index = 0; index != other.frames.size(); ++index) {
@@ -31,8 +36,8 @@ shared_plan image::replan(operation& call, const coverage& what, const walk_mann
   walk_settings settings = call.settings(&edition_->held);
   settings.tolerant = manner.tolerant;
   settings.judge = manner.judge;
-  walk_settings shallow = settings;
-  shallow.tolerant = shallow.shallow = true;
+  // The hook may rewrite an owner that was read before.
+  settings.tables_may_be_lost = manner.before_level != nullptr;
 
   // The empty array that excused a link may lie outside a part.
   const auto as_recorded = [&](const edge& link) { return !what.is_whole() && record.has(link); };
@@ -44,7 +49,7 @@ shared_plan image::replan(operation& call, const coverage& what, const walk_mann
     shape walked = discover({what.frames, what.window, what.is_whole(), &seed_path_ref}, settings, manner.before_level);
     std::vector<block> extra = what.own_blocks;
     for (const coverage& other : views) {
-      add_unfollowed(walked, discover({other.frames, other.window, false, &seed_path_ref}, shallow));
+      add_unfollowed(walked, discover({other.frames, other.window, false, &seed_path_ref}, shallow(settings)));
       extra.push_back(other.own_blocks.front());
     }
     sorted_blocks blocks(walked, extra);
@@ -54,6 +59,33 @@ shared_plan image::replan(operation& call, const coverage& what, const walk_mann
   if (what.is_whole()) return made;
   const std::vector<coverage> views = other_views(*made);
   return views.empty() ? made : plan_with(views);
+}
+
+void image::note_unlinked(operation& call, const plan& sent, const plan& received) {
+  coverage unlinked;
+  const auto add = [&](range bytes, unsigned flows) {
+    if (bytes.empty()) return;
+    unlinked.own_blocks.push_back({bytes.begin, bytes.size(), 0, flows & flow::of_blocks});
+    sent.for_each_frame_in(
+        bytes, [&](std::size_t index) { unlinked.frames.push_back(sent.walked().frames[index].clipped_to(bytes)); });
+  };
+  for (const segment& s : sent.segments()) {
+    if (!selection{.any = flow::any_back, .all = flow::structured}.has(s)) continue;
+    range rest = s.on_host();
+    received.for_each_segment_in(rest, [&](const segment& kept) {
+      add({rest.begin, kept.host}, s.flows);
+      rest.begin = kept.on_host().end;
+    });
+    add(rest, s.flows);
+  }
+  if (unlinked.frames.empty()) return;
+
+  shape walked;
+  add_unfollowed(walked, discover({unlinked.frames}, shallow(call.settings(&edition_->held))));
+  sorted_blocks blocks(walked, unlinked.own_blocks);
+  edition_->record->amend(
+      std::make_shared<const plan>(std::move(walked), std::move(blocks), plan::lineage::later,
+                                   patch_settings{edition_->placed, channel_.code(), {options_.context}, true}));
 }
 
 /// Probing is done by a full walk, so with `check_pointers` no plan is taken on trust.
@@ -96,6 +128,7 @@ void image::pull(shape_check check) {
   if (outdated || (in_doubt && !still_holds(call, *sent))) {
     const shape_referee judge(*now.record, checked ? shape_referee::duty::enforce : shape_referee::duty::tolerate);
     sent = replan(call, whole(), {.tolerant = true, .judge = now.unsettled ? nullptr : &judge});
+    settle_doubts(call, judge, *sent);
   }
   std::optional<route> once;
   now.settle(receive(call, whole(), sent, sent == now.record->current() ? now.down : once));

@@ -47,7 +47,7 @@ void evaluator::evaluate(const frame& which, range window, const std::byte* copy
   patch_count_ = most_blocks_per_edge_ = 0;
   in_order_ = true;
   if (which.is_spare()) return;
-  if (!run(which, window, copy)) {
+  if (!run(which, window, copy) && !settings_.tables_may_be_lost) {
     throw slot_error{errc::shape_changed,
                      which.first,
                      {},

@@ -37,6 +37,8 @@ struct walk_settings {
   const referee* judge = nullptr;
   /// Only the seeds are visited.
   bool shallow = false;
+  /// A table that its owner no longer leads to has no edges, and is no error.
+  bool tables_may_be_lost = false;
 };
 
 /// Elements that a frame leads to. Some may have been visited already.
