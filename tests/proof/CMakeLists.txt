@@ -6,3 +6,10 @@ target_compile_options(proof_support PRIVATE -O1)
 
 ferry_test(property_tests property_test.cpp)
 target_link_libraries(property_tests PRIVATE proof_support)
+
+ferry_test(fault_tests bad_input_test.cpp fault_test.cpp parts_test.cpp)
+target_link_libraries(fault_tests PRIVATE proof_support)
+
+if(FERRY_WITH_CUDA)
+  ferry_test(cuda_corner_tests cuda_corner_test.cu)
+endif()

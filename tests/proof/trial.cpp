@@ -409,19 +409,28 @@ class trial {
       unsigned char* const first = pointer_to(part->first);
       same_shape ? mirror_.pull(first, part->size, ferry::same_shape) : mirror_.pull(first, part->size);
     });
+    const memory before = model_.host;
     if (!model_.pull(part)) throw outcome_is_open{};
-    // A pointer that nothing follows may keep its host value or take the device's: a `when` that a kernel turned off,
-    // and an empty array in an element that is also room past a count.
-    for (const slot& s : subject_.slots) {
-      const bool is_off = !oracle::is_on(s, model_.host) && !s.bits_when_off;
-      const bool is_spare = (ways_.bytes[s.at] & reach::spare) != 0 && s.how == rule::counted &&
-                            load<word>(model_.device, s.at) == 0 && !model_.holds(load<word>(model_.host, s.at), 0);
-      if ((is_off || is_spare) && std::memcmp(pointer_to(s.at), &model_.device[s.at], sizeof(word)) == 0) {
-        store(model_.host, s.at, load<word>(model_.device, s.at));
-      }
-    }
+    accept_either_value(before);
     compare_after_transfer(!part);
     ++taken_[part ? "pull part" : "pull"];
+  }
+
+  /// A pointer that nothing follows may keep its host value or take the device's: a `when` that a kernel turned off,
+  /// and an empty array in an element that is also room past a count.
+  void accept_either_value(const memory& before) {
+    const reach after = model_.walk_host();
+    for (const slot& s : subject_.slots) {
+      if (s.how > rule::link || s.how == rule::trailing) continue;
+      const word old = load<word>(before, s.at);
+      const word on_device = load<word>(model_.device, s.at);
+      const bool is_off = !oracle::is_on(s, model_.host) && !s.bits_when_off;
+      const bool is_spare = ((ways_.bytes[s.at] | after.bytes[s.at]) & reach::spare) != 0;
+      if (!is_off && !(is_spare && on_device == 0 && !model_.holds(old, 0))) continue;
+      word actual = 0;
+      std::memcpy(&actual, pointer_to(s.at), sizeof actual);
+      if (actual == old || actual == on_device) store(model_.host, s.at, actual);
+    }
   }
 
   void refuse_foreign_pointer() {

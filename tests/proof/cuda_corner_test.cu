@@ -1,0 +1,376 @@
+// CUDA's corners. A test that poisons or resets the context does so in a child process of its own.
+#include "proof/mesh.hpp"
+#include "support/on_device.hpp"
+#include "support/tiny_limits.hpp"
+#include "transfer/channel.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <iostream>
+#include <thread>
+#include <vector>
+
+namespace {
+
+using ferry::errc;
+using test::owned_mesh;
+using test::require_success;
+
+constexpr std::size_t mib = 1024 * 1024;
+
+__device__ void dawdle(long long cycles) {
+  for (const long long start = clock64(); clock64() - start < cycles;) {
+  }
+}
+
+/// Slow enough, with the default, that a transfer which did not wait for it would get ahead of it.
+__global__ void advance_after(Mesh* mesh, long long cycles = 4'000'000) {
+  dawdle(cycles);
+  advance(mesh);
+}
+
+__global__ void write_to(int* where) { *where = 1; }
+
+__global__ void add_one(std::uint64_t* words, std::size_t count) {
+  const std::size_t stride = std::size_t{gridDim.x} * blockDim.x;
+  for (std::size_t at = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x; at < count; at += stride) ++words[at];
+}
+
+class owned_stream {
+ public:
+  explicit owned_stream(unsigned flags = cudaStreamNonBlocking) {
+    require_success(cudaStreamCreateWithFlags(&stream_, flags));
+  }
+  owned_stream(const owned_stream&) = delete;
+  owned_stream& operator=(const owned_stream&) = delete;
+  ~owned_stream() { cudaStreamDestroy(stream_); }
+  operator cudaStream_t() const { return stream_; }
+
+ private:
+  cudaStream_t stream_ = nullptr;
+};
+
+/// Runs the body in a new process, which must then get through its static destructors.
+#define EXPECT_IN_OWN_PROCESS(body)                                                                                    \
+  GTEST_FLAG_SET(death_test_style, "threadsafe");                                                                      \
+  EXPECT_EXIT((body(), report_failures(), std::exit(testing::Test::HasFailure() ? 1 : 0)), testing::ExitedWithCode(0), \
+              "")
+
+/// GoogleTest prints nothing from a child process but what it wrote to stderr.
+void report_failures() {
+  const testing::TestResult& result = *testing::UnitTest::GetInstance()->current_test_info()->result();
+  for (int index = 0; index != result.total_part_count(); ++index) std::cerr << result.GetTestPartResult(index);
+}
+
+std::size_t resident_bytes() {
+  std::size_t mapped = 0;
+  std::size_t resident = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident;
+  return resident * static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+}
+
+std::size_t free_on_device() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  require_success(cudaDeviceSynchronize());
+  require_success(cudaMemGetInfo(&free, &total));
+  return free;
+}
+
+/// A slow kernel runs before and after every kind of transfer, and nothing else waits for it.
+void exercise(cudaStream_t stream, int cells, int width, long long cycles = 4'000'000) {
+  owned_mesh host(cells, width);
+  owned_mesh twin(cells, width);
+  ferry::mirror m(host.mesh, {.stream = stream});
+  const auto step = [&] { advance_after<<<1, 1, 0, stream>>>(m.get(), cycles); };
+  const auto step_and_pull = [&] {
+    step();
+    advance(&twin.mesh);
+    m.pull();
+    EXPECT_TRUE(host == twin);
+  };
+  step_and_pull();
+  step();  // whose work the push must overwrite
+  m.push();
+  step_and_pull();
+  step();  // on an image that must not be freed under it
+  m.rebuild();
+  step_and_pull();
+  step();
+  m.push(host.mesh);
+  step();
+  advance(&twin.mesh);
+  m.pull(host.mesh);
+  EXPECT_TRUE(host == twin);
+  step();
+}
+
+TEST(Streams, OfEveryKindOrderTransfersWithKernels) {
+  SKIP_WITHOUT_GPU();
+  const owned_stream non_blocking;
+  const owned_stream blocking(cudaStreamDefault);
+  for (const cudaStream_t stream : {+non_blocking, +blocking, cudaStreamLegacy, cudaStreamPerThread}) {
+    exercise(stream, 4, 10);
+    exercise(stream, 2, 40'000);
+    const test::tiny_limits limits(4, 64 * 1024);
+    exercise(stream, 40, 300);
+  }
+  require_success(cudaDeviceSynchronize());
+}
+
+TEST(Streams, SetStreamOrdersTheNewAfterTheOld) {
+  SKIP_WITHOUT_GPU();
+  const owned_stream first;
+  const owned_stream second;
+  owned_mesh host(4, 10);
+  owned_mesh twin(4, 10);
+  ferry::mirror m(host.mesh, {.stream = first});
+  advance_after<<<1, 1, 0, first>>>(m.get(), 40'000'000);
+  advance(&twin.mesh);
+  m.set_stream(second);
+  m.pull();
+  EXPECT_TRUE(host == twin);
+}
+
+TEST(Streams, EightThreadsWithTheirOwnMirrors) {
+  SKIP_WITHOUT_GPU();
+  const test::tiny_limits limits(2, 256 * 1024, 16);
+  std::vector<std::thread> threads;
+  for (int index = 0; index != 8; ++index) {
+    threads.emplace_back([index] {
+      const owned_stream own;
+      for (int round = 0; round != 4; ++round) {
+        exercise(index % 2 == 0 ? +own : cudaStreamPerThread, 10 + 10 * round, 200 + index, 100'000);
+      }
+      EXPECT_EQ(cudaGetLastError(), cudaSuccess);
+    });
+  }
+  for (std::thread& one : threads) one.join();
+  require_success(cudaDeviceSynchronize());
+}
+
+TEST(Capture, RefusesTransfersStaysValidAndReplaysBetweenPushes) {
+  SKIP_WITHOUT_GPU();
+  for (const unsigned flags : {cudaStreamNonBlocking, cudaStreamDefault}) {
+    const owned_stream stream(flags);
+    const owned_stream elsewhere;
+    owned_mesh host(4, 10);
+    owned_mesh twin(4, 10);
+    ferry::mirror m(host.mesh, {.stream = stream});
+    ferry::mirror doomed(host.mesh, {.stream = stream});
+    ferry::mirror on_legacy(host.mesh, {.stream = cudaStreamLegacy});
+    ferry::release_caches();  // so that the other stream has to pin and allocate during the capture
+
+    require_success(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    advance_after<<<1, 1, 0, stream>>>(m.get(), 0);
+    EXPECT_FERRY_ERROR(capturing, "", m.push());
+    EXPECT_FERRY_ERROR(capturing, "", m.pull());
+    EXPECT_FERRY_ERROR(capturing, "", m.push(host.mesh.steps));
+    EXPECT_FERRY_ERROR(capturing, "", m.rebuild());
+    EXPECT_FERRY_ERROR(capturing, "", ferry::mirror(host.mesh, {.stream = stream}).pull());
+    if (flags == cudaStreamDefault) EXPECT_FERRY_ERROR(capturing, "", on_legacy.push());
+    doomed = {};
+    on_legacy = {};
+    ferry::mirror(twin.mesh, {.stream = elsewhere}).pull();
+    cudaGraph_t graph = nullptr;
+    ASSERT_EQ(cudaStreamEndCapture(stream, &graph), cudaSuccess);
+    std::size_t nodes = 0;
+    require_success(cudaGraphGetNodes(graph, nullptr, &nodes));
+    EXPECT_EQ(nodes, 1U);
+
+    cudaGraphExec_t replay = nullptr;
+    require_success(cudaGraphInstantiate(&replay, graph, 0));
+    for (int round = 0; round != 3; ++round) {
+      host.mesh.cells[2].w[0] = twin.mesh.cells[2].w[0] = round;
+      m.push();
+      require_success(cudaGraphLaunch(replay, stream));
+      advance(&twin.mesh);
+      m.pull();
+      EXPECT_TRUE(host == twin);
+    }
+    require_success(cudaGraphExecDestroy(replay));
+    require_success(cudaGraphDestroy(graph));
+    ferry::release_caches();
+    EXPECT_EQ(cudaGetLastError(), cudaSuccess);
+  }
+}
+
+ferry::mirror<Mesh> global_mirror;
+
+void leave_a_global_mirror() {
+  owned_mesh host(4, 10);
+  global_mirror = ferry::mirror(host.mesh);
+  advance_after<<<1, 1>>>(global_mirror.get());
+}
+
+TEST(Lifetime, AGlobalMirrorIsDestroyedAfterMain) {
+  SKIP_WITHOUT_GPU();
+  EXPECT_IN_OWN_PROCESS(leave_a_global_mirror);
+}
+
+void outlive_a_reset() {
+  owned_mesh host(4, 10);
+  ferry::mirror early(host.mesh);
+  ferry::mirror late(host.mesh);
+  for (int resets = 0; resets != 2; ++resets) {
+    require_success(cudaDeviceReset());
+    EXPECT_FERRY_ERROR(cuda, "", late.pull());
+    early = {};
+    exercise(cudaStreamLegacy, 4, 10);
+    EXPECT_FERRY_ERROR(cuda, "", late.push());
+    EXPECT_FERRY_ERROR(cuda, "", late.rebuild());
+  }
+  ferry::mirror fresh(host.mesh);
+  late = {};
+  ferry::release_caches();
+  fresh.pull();
+  EXPECT_TRUE(host == owned_mesh(4, 10));
+  EXPECT_EQ(cudaGetLastError(), cudaSuccess);
+  EXPECT_EQ(cudaDeviceSynchronize(), cudaSuccess);
+}
+
+TEST(Lifetime, AMirrorOutlivesADeviceReset) {
+  SKIP_WITHOUT_GPU();
+  EXPECT_IN_OWN_PROCESS(outlive_a_reset);
+}
+
+void pull_after_a_fault() {
+  const test::tiny_limits limits(4, 64 * 1024);
+  owned_mesh host(40, 300);
+  ferry::mirror m(host.mesh);
+  advance_after<<<1, 1>>>(m.get());
+  write_to<<<1, 1>>>(nullptr);
+  const std::optional<ferry::error> failure = test::error_of([&] { m.pull(); });
+  ASSERT_TRUE(failure);
+  EXPECT_EQ(failure->code(), errc::cuda);
+  EXPECT_EQ(failure->cuda_status(), cudaErrorIllegalAddress);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "restart", failure->what());
+  EXPECT_TRUE(host == owned_mesh(40, 300));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "restart", test::message_of([&] { m.push(); }));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "restart", test::message_of([&] { ferry::mirror(host.mesh).pull(); }));
+  ferry::mirror(host.mesh, {.device = ferry::host}).pull();
+}
+
+TEST(Lifetime, PullAfterAKernelsFault) {
+  SKIP_WITHOUT_GPU();
+  EXPECT_IN_OWN_PROCESS(pull_after_a_fault);
+}
+
+TEST(Memory, StaysFlatOverAHundredThousandMirrors) {
+  SKIP_WITHOUT_GPU();
+  owned_mesh host(4, 10);
+  const auto cycle = [&](int times) {
+    for (int index = 0; index != times; ++index) ferry::mirror m(host.mesh);
+  };
+  cycle(2000);
+  const std::size_t free = free_on_device();
+  const std::size_t resident = resident_bytes();
+  cycle(100'000);
+  EXPECT_GE(free_on_device() + 4 * mib, free);
+  EXPECT_LE(resident_bytes(), resident + 4 * mib);
+}
+
+TEST(Memory, SixGigabytesNeedOnlyTheStatedStaging) {
+  SKIP_WITHOUT_GPU();
+  constexpr std::size_t size = 6'000'000'000;
+  const auto host_size = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  if (free_on_device() < size + size / 8 || host_size < 2 * size) GTEST_SKIP() << "needs 6 GB on both sides";
+  void* const mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  ASSERT_NE(mapped, MAP_FAILED);
+  auto* const words = static_cast<std::uint64_t*>(mapped);
+  constexpr std::size_t count = size / sizeof *words;
+  constexpr std::size_t stride = 509;
+  for (std::size_t at = 0; at < count; at += stride) words[at] = at;
+  exercise(cudaStreamLegacy, 4, 10);  // CUDA's own memory is not ferry's staging
+  const std::size_t resident = resident_bytes();
+
+  ferry::mirror m(words, ferry::array(count));
+  add_one<<<1024, 256>>>(m.get(), count);
+  m.pull();
+  // Threads' stacks and the driver's tables take a little too.
+  EXPECT_LE(resident_bytes(), resident + ferry::get_limits().staging_bytes + 32 * mib);
+  std::size_t wrong = 0;
+  for (std::size_t at = 0; at < count; at += stride) wrong += words[at] != at + 1 ? 1 : 0;
+  EXPECT_EQ(wrong, 0U);
+  EXPECT_EQ(words[count - 1], (count - 1) % stride == 0 ? count : 1);
+  munmap(mapped, size);
+}
+
+struct Hoard {
+  std::size_t n;
+  char* a;
+  char* b;
+};
+
+}  // namespace
+
+FERRY_DESCRIBE(Hoard, (a, array(self.n).scratch()), (b, array(self.n).scratch()));
+
+namespace {
+
+TEST(Memory, AStructureLargerThanTheGpu) {
+  SKIP_WITHOUT_GPU();
+  Hoard hoard{free_on_device() / 4 * 3, nullptr, nullptr};
+  const std::optional<ferry::error> failure = test::error_of([&] { ferry::mirror(hoard).pull(); });
+  ASSERT_TRUE(failure);
+  EXPECT_EQ(failure->code(), errc::out_of_memory);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "Hoard.a", failure->what());
+  EXPECT_EQ(cudaGetLastError(), cudaSuccess);
+  exercise(cudaStreamLegacy, 4, 10);
+}
+
+void hide_every_gpu() {
+  setenv("CUDA_VISIBLE_DEVICES", "", 1);
+  owned_mesh host(4, 10);
+  EXPECT_EQ(ferry::gpu_count(), 0);
+  EXPECT_FERRY_ERROR(no_device, "", ferry::mirror(host.mesh).pull());
+  EXPECT_FERRY_ERROR(no_device, "", ferry::mirror(host.mesh, {.device = ferry::gpu(0)}).pull());
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "ferry::host", test::message_of([&] { ferry::mirror(host.mesh).pull(); }));
+  ferry::mirror(host.mesh, {.device = ferry::host}).pull();
+}
+
+// On a machine with no driver this tests that; on others, a driver with no device.
+TEST(Devices, NoneAtAll) { EXPECT_IN_OWN_PROCESS(hide_every_gpu); }
+
+TEST(Devices, ANumberThatDoesNotExist) {
+  SKIP_WITHOUT_GPU();
+  owned_mesh host(4, 10);
+  EXPECT_FERRY_ERROR(no_device, "", ferry::mirror(host.mesh, {.device = ferry::gpu(ferry::gpu_count())}).pull());
+  EXPECT_EQ(cudaGetLastError(), cudaSuccess);
+}
+
+TEST(Devices, OneWithoutMemoryPools) {
+  SKIP_WITHOUT_GPU();
+  ferry::detail::channel plain(ferry::detail::make_cuda_backend(ferry::gpu(0), false));
+  ferry::detail::channel_override = &plain;
+  const owned_stream stream;
+  EXPECT_NO_THROW(exercise(stream, 40, 300));
+  ferry::detail::channel_override = nullptr;
+  EXPECT_EQ(cudaGetLastError(), cudaSuccess);
+}
+
+TEST(Devices, TheCallersDeviceAndLastErrorAreLeftAlone) {
+  SKIP_WITHOUT_GPU();
+  const test::tiny_limits limits(4, 64 * 1024);
+  owned_mesh host(40, 300);
+  require_success(cudaSetDevice(0));
+  write_to<<<1, 5000>>>(nullptr);
+  const cudaError_t users = cudaPeekAtLastError();
+  ASSERT_NE(users, cudaSuccess);
+  {
+    ferry::mirror m(host.mesh, {.device = ferry::gpu(ferry::gpu_count() - 1)});
+    m.push();
+    m.push(host.mesh.cells, 20);
+    m.pull();
+    m.rebuild();
+  }
+  int current = -1;
+  require_success(cudaGetDevice(&current));
+  EXPECT_EQ(current, 0);
+  EXPECT_EQ(cudaGetLastError(), users);
+}
+
+}  // namespace

@@ -1,0 +1,135 @@
+// Sequences with partial transfers that the random ones do not make, or that once went wrong.
+#include "support/on_device.hpp"
+
+#include <vector>
+
+namespace {
+
+struct Item {
+  int* data;
+  int value;
+};
+struct List {
+  int used;
+  Item* items;
+  int* pool;
+};
+struct Views {
+  Item* item;
+  void* raw;
+  const Item* seen;
+  int* pool;
+};
+struct Grid {
+  int width;
+  int** rows;
+  int* pool;
+};
+
+}  // namespace
+
+FERRY_DESCRIBE(Item, (data, one()));
+FERRY_DESCRIBE(List, (items, array(self.used).capacity(3)), (pool, array(4)));
+FERRY_DESCRIBE(Views, (item, one()), (raw, bytes(sizeof(Item))), (seen, one()), (pool, array(4)));
+FERRY_DESCRIBE(Grid, (rows, array(2, array(self.width))), (pool, array(4)));
+
+namespace {
+
+const ferry::options on_host{.device = ferry::host};
+
+TEST(Parts, AQueueIsPulledByItsCountAndThenItsElements) {
+  std::vector<int> pool(4);
+  std::vector<Item> items(3, Item{reinterpret_cast<int*>(8), 0});
+  List list{0, items.data(), pool.data()};
+  ferry::mirror m(list, on_host);
+  m.get()->items[m.get()->used++] = {m.get()->pool + 2, 5};
+  m.get()->pool[2] = 6;
+  m.get()->pool[3] = 7;
+
+  m.pull(list.used);
+  m.pull(list.items, list.used);
+  EXPECT_EQ(items[0].data, &pool[2]);
+  EXPECT_EQ(items[0].value, 5);
+  EXPECT_EQ(pool, (std::vector{0, 0, 6, 0}));
+  m.pull();
+  EXPECT_EQ(pool[3], 7);
+  EXPECT_EQ(items[1].data, nullptr);
+}
+
+TEST(Parts, AQueueIsPushedByItsElementsAndThenItsCount) {
+  std::vector<int> pool(4);
+  std::vector<Item> items(3);
+  List list{0, items.data(), pool.data()};
+  ferry::mirror m(list, on_host);
+  items[list.used++] = {&pool[1], 5};
+  m.push(items[0]);
+  m.push(list.used);
+  ASSERT_EQ(m.get()->items[0].data, m.get()->pool + 1);
+  *m.get()->items[0].data = m.get()->used;
+  m.pull();
+  EXPECT_EQ(items[0].data, &pool[1]);
+  EXPECT_EQ(pool[1], 1);
+}
+
+TEST(Parts, BytesThatAnotherViewSeesAsObjectsHaveTheirPointersTranslated) {
+  std::vector<int> pool(4);
+  Item item{&pool[0], 1};
+  Views views{&item, &item, nullptr, pool.data()};
+  ferry::mirror m(views, on_host);
+  m.push(views.raw);
+  EXPECT_EQ(m.get()->item->data, m.get()->pool);
+  ++m.get()->item->data;
+  m.pull(views.raw);
+  EXPECT_EQ(item.data, &pool[1]);
+  m.pull();
+}
+
+TEST(Parts, ANewConstWayDoesNotStopMemoryComingBack) {
+  std::vector<int> pool(4);
+  Item item{&pool[0], 1};
+  Views views{&item, nullptr, nullptr, pool.data()};
+  ferry::mirror m(views, on_host);
+  views.seen = &item;
+  m.push(views.seen);
+  m.get()->item->value = 2;
+  m.pull(item.value);
+  EXPECT_EQ(item.value, 2);
+}
+
+TEST(Parts, AKernelLinksAnObjectAsBytesThatIsOtherwiseConst) {
+  std::vector<int> pool(4);
+  Item item{&pool[0], 1};
+  Views views{nullptr, nullptr, &item, pool.data()};
+  ferry::mirror m(views, on_host);
+  m.get()->raw = m.translate(&item);
+  *m.translate(&item) = {m.get()->pool + 3, 2};
+  m.pull();
+  EXPECT_EQ(item.data, &pool[3]);
+  EXPECT_EQ(item.value, 2);
+}
+
+TEST(Parts, AKernelLinksATableThatTheLastPushLeftOut) {
+  std::vector<int> pool(4);
+  std::vector<int*> rows{&pool[0], &pool[2]};
+  Grid grid{2, rows.data(), pool.data()};
+  ferry::mirror m(grid, on_host);
+  grid.rows = nullptr;
+  m.push();
+  int** const table = m.get()->rows = m.translate(rows.data());
+  std::swap(table[0], table[1]);
+  m.pull();
+  EXPECT_EQ(rows, (std::vector{&pool[2], &pool[0]}));
+}
+
+TEST(Parts, PushingOneMemberDoesNotExcuseACountThatTheHostChanged) {
+  std::vector<int> pool(4);
+  std::vector<Item> items(3);
+  List list{2, items.data(), pool.data()};
+  ferry::mirror m(list, on_host);
+  list.used = 1;
+  m.push(pool[0]);
+  m.push(items[0].value);
+  EXPECT_FERRY_ERROR(shape_changed, "List.items", m.pull());
+}
+
+}  // namespace
