@@ -1,9 +1,11 @@
 // Everything that plain C++ can use. <ferry/cuda.cuh> adds kernels and symbols, and <ferry/mpi.hpp> other machines.
 #pragma once
 
+#include <ferry/clone.hpp>
 #include <ferry/describe.hpp>
 #include <ferry/device.hpp>
 #include <ferry/error.hpp>
+#include <ferry/fetch.hpp>
 #include <ferry/mirror.hpp>
 #include <ferry/options.hpp>
 #include <ferry/resources.hpp>

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "transfer/channel.hpp"
+
+namespace ferry::detail {
+
+/// A stream for a worker thread, on which the caller's per-thread default stream would be a different one.
+class borrowed_stream {
+ public:
+  explicit borrowed_stream(channel& lender) : lender_(lender), stream_(lender.borrow_stream()) {}
+  borrowed_stream(const borrowed_stream&) = delete;
+  borrowed_stream& operator=(const borrowed_stream&) = delete;
+  ~borrowed_stream() { lender_.return_stream(stream_); }
+
+  [[nodiscard]] stream get() const noexcept { return stream_; }
+
+ private:
+  channel& lender_;
+  stream stream_;
+};
+
+}  // namespace ferry::detail

@@ -1,0 +1,37 @@
+// The calls that <ferry/fetch.hpp> makes.
+#include <ferry/fetch.hpp>
+
+#include "clone/assemble.hpp"
+#include "clone/survey.hpp"
+
+#include <set>
+#include <utility>
+
+namespace ferry::detail {
+
+cloned fetch_from(roots from, const options& settings) {
+  survey found(from, settings, survey::on_flaw::stop);
+  const layout held = lay_out(found);
+  const std::vector<flaw> strays = stray_links(found, held);
+  if (!strays.empty()) throw path_maker().to_error(strays.front());
+  return assemble(found, held);
+}
+
+std::vector<finding> audit_from(roots from, const options& settings) {
+  survey found(from, settings, survey::on_flaw::go_on);
+  std::vector<finding> findings;
+  std::set<std::pair<address, errc>> reported;
+  path_maker paths;
+  const auto report = [&](const flaw& one) {
+    if (!reported.emplace(one.where.holder->source + one.where.offset, one.code).second) return;
+    const error named = paths.to_error(one);
+    findings.push_back({named.code(), named.path(), named.what()});
+  };
+  for (const flaw& one : found.flaws()) report(one);
+  for (const flaw& one : stray_links(found, lay_out(found))) {
+    if (one.code != errc::dangling_link) report(one);
+  }
+  return findings;
+}
+
+}  // namespace ferry::detail

@@ -1,0 +1,79 @@
+#pragma once
+
+#include "backend/host_backend.hpp"
+#include "transfer/channel.hpp"
+
+#include <sys/mman.h>
+
+#include <atomic>
+#include <cstring>
+#include <map>
+#include <memory>
+
+namespace test {
+
+/// Until the end of the scope, every device is one whose addresses the CPU cannot read and which cannot read the
+/// CPU's, as with a GPU. Reading its memory outside an allocation ends the test.
+class distant_device {
+  using address = ferry::detail::address;
+
+ public:
+  distant_device() : channel_(std::make_unique<distant_backend>(*this)) { ferry::detail::channel_override = &channel_; }
+  distant_device(const distant_device&) = delete;
+  distant_device& operator=(const distant_device&) = delete;
+  ~distant_device() {
+    ferry::detail::channel_override = nullptr;
+    munmap(addresses_, capacity);
+  }
+
+  void* allocate(std::size_t size) {
+    const address first = ferry::detail::address_of(addresses_) + used_;
+    used_ += ferry::detail::align_up(size + 1, 256);
+    ends_[first] = first + size;
+    return ferry::detail::bytes_at(first);
+  }
+  void release(void* block) { ends_.erase(ferry::detail::address_of(block)); }
+  void write(void* to, const void* from, std::size_t size) { std::memcpy(contents_of(to, size), from, size); }
+
+  std::atomic<std::size_t> round_trips{0};
+
+ private:
+  static constexpr std::size_t capacity = 16 << 20;
+
+  struct distant_backend : ferry::detail::host_backend {
+    explicit distant_backend(distant_device& owner) : device(owner) {}
+
+    ferry::detail::memory_info classify(address where) override {
+      const ferry::detail::range found = device.allocation_at(where);
+      return found.empty() ? ferry::detail::memory_info{}
+                           : ferry::detail::memory_info{ferry::detail::memory_kind::device, found, true};
+    }
+    void copy_pieces(ferry::stream /*on*/, std::span<const ferry::detail::piece> pieces) override {
+      ++device.round_trips;
+      for (const auto& one : pieces) std::memcpy(one.to, device.contents_of(one.from, one.size), one.size);
+    }
+    [[nodiscard]] bool runs_host_code() const noexcept override { return false; }
+
+    distant_device& device;
+  };
+
+  [[nodiscard]] ferry::detail::range allocation_at(address where) const {
+    auto found = ends_.upper_bound(where);
+    if (found == ends_.begin() || (--found)->second <= where) return {};
+    return {found->first, found->second};
+  }
+
+  std::byte* contents_of(const void* first, std::size_t size) {
+    const address where = ferry::detail::address_of(first);
+    if (allocation_at(where).end < where + size) throw std::logic_error("the device read an illegal address");
+    return contents_.get() + (where - ferry::detail::address_of(addresses_));
+  }
+
+  void* addresses_ = mmap(nullptr, capacity, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  std::unique_ptr<std::byte[]> contents_{new std::byte[capacity]};
+  std::size_t used_ = 0;
+  std::map<address, address> ends_;
+  ferry::detail::channel channel_;
+};
+
+}  // namespace test

@@ -1,0 +1,508 @@
+// fetch and audit, on structures built by hand, by a mirror and by a kernel.
+#include "clone/distant_device.hpp"
+#include "support/on_device.hpp"
+#include "support/tiny_limits.hpp"
+
+#include <memory>
+#include <numeric>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace fetching {
+
+struct Cell {
+  int n;
+  float* w;
+  Cell* neighbour;
+};
+struct Mesh {
+  int count;
+  Cell* cells;
+  const char* name;
+  void* log;
+};
+struct Node {
+  Node* left;
+  Node* right;
+  long value;
+};
+struct Sizes {
+  int rows;
+  int* lengths;
+};
+struct Jagged {
+  Sizes* sizes;
+  int** rows;
+  int* tail;
+  int* early;
+  int* late;
+};
+struct Packet {
+  int n;
+  Node* owner;
+  Node* items[1];
+};
+struct Post {
+  Packet* first;
+  Packet* again;
+  int* sized_by_item;
+};
+struct Tagged {
+  Sizes* sizes;
+  int* maybe;
+  union {
+    int* numbers;
+    long bits;
+  };
+};
+struct Views {
+  Node* third;
+  int n;
+  Node* all;
+  Node* end;
+  int windows;
+  double** window;
+  const char** words;
+};
+struct Queue {
+  int n;
+  int* items;
+  float* result;
+  float* work;
+  long* handle;
+};
+struct Item {
+  std::string name;
+  std::vector<int> values;
+};
+struct Shelf {
+  int* per_item;
+  std::vector<Item> items;
+  std::optional<Item> spare;
+  std::unique_ptr<Item> best;
+  std::vector<std::vector<short>> grid;
+};
+class Sealed {
+ public:
+  Sealed(int* data, int size) : data_(data), size_(size) {}
+  [[nodiscard]] const int* data() const { return data_; }
+  [[nodiscard]] int size() const { return size_; }
+
+ private:
+  int* data_;
+  int size_;
+};
+struct Scaled {
+  float* values;
+};
+struct Animal {
+  HD virtual int legs() const { return 0; }
+};
+struct Named {
+  const char* name = "rex";
+  HD virtual char initial() const { return name[0]; }
+};
+struct Dog : Named, Animal {
+  HD int legs() const override { return 4; }
+};
+HD inline int twice(int x) { return 2 * x; }
+struct Farm {
+  Animal* pet;
+  Dog guard;
+  int (*feed)(int);
+};
+
+}  // namespace fetching
+
+using namespace fetching;
+
+FERRY_DESCRIBE(Cell, (w, array(self.n)), (neighbour, link()));
+FERRY_DESCRIBE(Mesh, (cells, array(self.count)), (name, c_string()), (log, skip()));
+FERRY_DESCRIBE(Node, (left, one()), (right, one()));
+FERRY_DESCRIBE(Sizes, (lengths, array(self.rows)));
+FERRY_DESCRIBE(Jagged, (sizes, one()),
+               (rows, array(self.sizes->rows, [&](std::size_t i) { return array(self.sizes->lengths[i]); })),
+               (tail, array(self.rows[0][0])), (early, array(self.late == nullptr ? 2 : -1)), (late, one()));
+FERRY_DESCRIBE(Packet, (owner, one()), (items, trailing(self.n, one())));
+FERRY_DESCRIBE(Post, (first, one()), (again, one()), (sized_by_item, array(self.again->items[2]->value)));
+FERRY_DESCRIBE(Tagged, (sizes, one()), (maybe, when(self.sizes->rows > 1, array(self.sizes->lengths[0]))),
+               (numbers, custom([&](auto follow, auto& member) {
+                  if (self.sizes->rows > 1) follow(member, array(self.sizes->lengths[1]));
+                })));
+FERRY_DESCRIBE(Views, (third, one()), (all, array(self.n)), (end, link()), (window, array(self.windows, array(1000))),
+               (words, until([](const char* word) { return word == nullptr; }, c_string())));
+FERRY_DESCRIBE(Queue, (items, array(self.n).capacity(8)), (result, array(2).out()), (work, array(4).scratch()),
+               (handle, keep()));
+FERRY_DESCRIBE(Item, name, values);
+FERRY_DESCRIBE(Shelf, (per_item, array(self.items.size())), items, spare, best, grid);
+FERRY_DESCRIBE(Sealed, FERRY_HIDDEN(self.data(), array(self.size())));
+FERRY_DESCRIBE(Scaled, (values, array(outer<Sizes>().rows)));
+FERRY_DESCRIBE(Animal);
+FERRY_DESCRIBE(Named, (name, c_string()));
+FERRY_DESCRIBE(Dog, FERRY_BASE(Named));
+FERRY_DERIVED(Animal, Dog);
+FERRY_DESCRIBE(Farm, (pet, one()), guard, (feed, function<twice>()));
+
+namespace fetching {
+
+/// Builds structures as a program without ferry would: one allocation and one copy for each block.
+class workshop {
+ public:
+  explicit workshop(ferry::device where, test::distant_device* distant = nullptr) : device(where), distant_(distant) {}
+  workshop(const workshop&) = delete;
+  workshop& operator=(const workshop&) = delete;
+  ~workshop() {
+    while (!blocks_.empty()) release(blocks_.back());
+  }
+
+  template <class T>
+  T* put(const std::vector<T>& values) {
+    return write(static_cast<T*>(allocate(values.size() * sizeof(T))), values);
+  }
+  template <class T>
+  T* put_one(const T& value) {
+    return put<T>({value});
+  }
+  const char* put_text(const std::string& text) { return put<char>({text.c_str(), text.c_str() + text.size() + 1}); }
+
+  template <class T>
+  T* write(T* to, const std::vector<T>& values) {
+    const std::size_t size = values.size() * sizeof(T);
+    if (distant_ != nullptr) return distant_->write(to, values.data(), size), to;
+#ifdef __CUDACC__
+    if (!device.is_host()) return test::require_success(cudaMemcpy(to, values.data(), size, cudaMemcpyDefault)), to;
+#endif
+    return static_cast<T*>(std::memcpy(to, values.data(), size));
+  }
+
+  void release(void* block) {
+    std::erase(blocks_, block);
+    if (distant_ != nullptr) return distant_->release(block);
+#ifdef __CUDACC__
+    if (!device.is_host()) return static_cast<void>(cudaFree(block));
+#endif
+    std::free(block);
+  }
+
+  /// Whether the device has memory of its own, whose allocations it knows.
+  [[nodiscard]] bool is_apart() const { return distant_ != nullptr || !device.is_host(); }
+
+  [[nodiscard]] bool reaches_host() const {
+    int reaches = is_apart() ? 0 : 1;
+#ifdef __CUDACC__
+    if (!device.is_host()) cudaDeviceGetAttribute(&reaches, cudaDevAttrPageableMemoryAccess, device.index());
+#endif
+    return reaches != 0;
+  }
+
+  ferry::device device;
+
+ private:
+  void* allocate(std::size_t size) {
+    if (distant_ != nullptr) return blocks_.emplace_back(distant_->allocate(size));
+#ifdef __CUDACC__
+    if (!device.is_host()) return test::require_success(cudaMalloc(&blocks_.emplace_back(), size)), blocks_.back();
+#endif
+    return blocks_.emplace_back(std::malloc(size));
+  }
+
+  test::distant_device* distant_;
+  std::vector<void*> blocks_;
+};
+
+using strings = std::vector<std::string>;
+
+strings summary_of(const std::vector<ferry::finding>& findings) {
+  strings lines;
+  for (const ferry::finding& found : findings) lines.push_back(found.path + " " + ferry::to_string(found.code));
+  std::ranges::sort(lines);
+  return lines;
+}
+
+template <class T>
+std::vector<T> elements(const T* first, std::size_t count) {
+  return {first, first + count};
+}
+
+/// Nodes numbered as in a heap, from 1.
+Node* build_tree(workshop& shop, std::size_t size) {
+  std::vector<Node> nodes(size);
+  Node* there = shop.put(nodes);
+  for (std::size_t i = 1; i <= size; ++i) {
+    nodes[i - 1] = {2 * i <= size ? there + 2 * i - 1 : nullptr, 2 * i < size ? there + 2 * i : nullptr, long(i)};
+  }
+  return shop.write(there, nodes);
+}
+
+/// The number of nodes that are numbered rightly.
+std::size_t count_tree(const Node* node, long number = 1) {
+  if (node == nullptr || node->value != number) return 0;
+  return 1 + count_tree(node->left, 2 * number) + count_tree(node->right, 2 * number + 1);
+}
+
+}  // namespace fetching
+
+/// Like DEVICE_TEST, with a third run on a double that is as distant as a GPU, and with tiny buffers and many threads.
+#define BY_HAND_TEST(Suite, Name)                \
+  void Suite##_##Name##_by_hand(workshop& shop); \
+  DEVICE_TEST(Suite, Name) {                     \
+    workshop shop(device);                       \
+    Suite##_##Name##_by_hand(shop);              \
+  }                                              \
+  TEST(Suite, Name##_distant) {                  \
+    const test::tiny_limits tiny;                \
+    test::distant_device distant;                \
+    workshop shop(ferry::host, &distant);        \
+    Suite##_##Name##_by_hand(shop);              \
+  }                                              \
+  void Suite##_##Name##_by_hand(workshop& shop)
+
+BY_HAND_TEST(Fetch, AMesh) {
+  Cell* cells = shop.put(std::vector<Cell>(3));
+  auto* garbage = reinterpret_cast<float*>(0x1234);
+  shop.write(cells, {{2, shop.put<float>({1, 2}), cells + 2}, {0, garbage, cells + 3}, {5, nullptr, nullptr}});
+  const std::string name(3000, 'm');
+  const Mesh* mesh = shop.put_one(Mesh{3, cells, shop.put_text(name), garbage});
+
+  ferry::clone<Mesh> first = ferry::fetch(mesh, {.device = shop.device});
+  const ferry::clone<Mesh> home = std::move(first);
+  EXPECT_FALSE(first);  // NOLINT(bugprone-use-after-move)
+  EXPECT_EQ(elements(home->cells[0].w, 2), (std::vector<float>{1, 2}));
+  EXPECT_EQ(home->cells[0].neighbour, home->cells + 2);
+  EXPECT_EQ(home->cells[1].neighbour, home->cells + 3);
+  EXPECT_EQ(home->cells[1].w, nullptr);
+  EXPECT_EQ(home->cells[2].w, nullptr);
+  EXPECT_EQ(home->name, name);
+  EXPECT_EQ((*home).log, nullptr);
+  EXPECT_EQ(summary_of(ferry::audit(mesh, {.device = shop.device})), strings{});
+  EXPECT_FALSE(ferry::fetch(static_cast<Mesh*>(nullptr), {.device = shop.device}));
+}
+
+BY_HAND_TEST(Fetch, RulesReadThroughEarlierMembersAndSeeLaterOnesAsNull) {
+  Sizes* sizes = shop.put_one(Sizes{2, shop.put<int>({1, 3})});
+  int** rows = shop.put<int*>({shop.put<int>({2}), shop.put<int>({4, 5, 6})});
+  const Jagged jagged{sizes, rows, shop.put<int>({7, 8}), shop.put<int>({9, 10}), shop.put_one(11)};
+  const auto home = ferry::fetch(shop.put_one(jagged), {.device = shop.device});
+  EXPECT_EQ(elements(home->rows[1], 3), (std::vector{4, 5, 6}));
+  EXPECT_EQ(elements(home->tail, 2), (std::vector{7, 8}));
+  EXPECT_EQ(elements(home->early, 2), (std::vector{9, 10}));
+  EXPECT_EQ(*home->late, 11);
+
+  Tagged live{sizes, shop.put<int>({12}), {shop.put<int>({13, 14, 15})}};
+  Tagged dead{shop.put_one(Sizes{1, shop.put<int>({1})}), live.maybe, {}};
+  dead.bits = 77;
+  const auto both = ferry::fetch(shop.put<Tagged>({live, dead}), ferry::array(2), {.device = shop.device});
+  EXPECT_EQ(*both->maybe, 12);
+  EXPECT_EQ(both->numbers[2], 15);
+  EXPECT_EQ(both.get()[1].maybe, nullptr);
+  EXPECT_EQ(both.get()[1].bits, 77);
+}
+
+BY_HAND_TEST(Fetch, KeepsIdentity) {
+  Node* nodes = shop.put(std::vector<Node>(4));
+  shop.write(nodes, {{nodes + 1, nodes + 1, 0}, {nodes, nullptr, 1}, {nodes + 2, nodes + 3, 2}, {nullptr, nullptr, 3}});
+  std::vector<double> samples(1300);
+  std::iota(samples.begin(), samples.end(), 0);
+  double* signal = shop.put(samples);
+  const char* word = shop.put_text("ferryman");
+  const Views views{nodes + 2,
+                    4,
+                    nodes,
+                    nodes + 4,
+                    3,
+                    shop.put<double*>({signal + 300, signal, signal + 100}),
+                    shop.put<const char*>({word + 5, word, nullptr})};
+  const auto home = ferry::fetch(shop.put_one(views), {.device = shop.device});
+  EXPECT_EQ(home->third, home->all + 2);
+  EXPECT_EQ(home->end, home->all + 4);
+  EXPECT_EQ(home->all[0].right, home->all + 1);
+  EXPECT_EQ(home->all[1].left, home->all);
+  EXPECT_EQ(home->third->left, home->third);
+  EXPECT_EQ(home->window[0], home->window[1] + 300);
+  EXPECT_EQ(elements(home->window[1], 1300), samples);
+  EXPECT_EQ(home->words[0], home->words[1] + 5);
+  EXPECT_STREQ(home->words[1], "ferryman");
+  EXPECT_EQ(home->words[2], nullptr);
+}
+
+BY_HAND_TEST(Fetch, FlexibleArraysHiddenPointersAndContext) {
+  Node* leaf = shop.put_one(Node{nullptr, nullptr, 2});
+  Node** words = shop.put<Node*>({reinterpret_cast<Node*>(3), leaf, nullptr, leaf, leaf});
+  auto* packet = reinterpret_cast<Packet*>(words);
+  const auto post = ferry::fetch(shop.put_one(Post{packet, packet, shop.put<int>({5, 6})}), {.device = shop.device});
+  EXPECT_EQ(post->first, post->again);
+  EXPECT_EQ(elements<Node*>(post->first->items, 3),
+            (std::vector<Node*>{nullptr, post->first->owner, post->first->owner}));
+  EXPECT_EQ(post->sized_by_item[1], 6);
+
+  const auto sealed = ferry::fetch(shop.put_one(Sealed(shop.put<int>({1, 2, 3}), 3)), {.device = shop.device});
+  EXPECT_EQ(elements(sealed->data(), 3), (std::vector{1, 2, 3}));
+
+  const Sizes sizes{2, nullptr};
+  const Scaled* scaled = shop.put_one(Scaled{shop.put<float>({1, 2})});
+  EXPECT_EQ(ferry::fetch(scaled, {.device = shop.device, .context = ferry::with(sizes)})->values[1], 2);
+  EXPECT_FERRY_ERROR(missing_context, "fetching::Scaled.values", (void)ferry::fetch(scaled, {.device = shop.device}));
+}
+
+BY_HAND_TEST(Fetch, ATableWithARuleOfItsOwn) {
+  float** rows = shop.put<float*>({shop.put<float>({1, 2}), nullptr, shop.put(std::vector<float>(700'000, 3))});
+  const auto rule = ferry::array(3, [](std::size_t row) { return ferry::array(row == 0 ? 2 : 700'000); });
+  const ferry::clone<float*> home = ferry::fetch(rows, rule, {.device = shop.device});
+  EXPECT_EQ(home.get()[0][1], 2);
+  EXPECT_EQ(home.get()[1], nullptr);
+  EXPECT_EQ(std::count(home.get()[2], home.get()[2] + 700'000, 3.0F), 700'000);
+}
+
+BY_HAND_TEST(Fetch, ALargeTree) {
+  EXPECT_EQ(count_tree(ferry::fetch(build_tree(shop, 30'000), {.device = shop.device}).get()), 30'000);
+}
+
+TEST(Fetch, TakesOneRoundTripForEachLevel) {
+  test::distant_device distant;
+  workshop shop(ferry::host, &distant);
+  EXPECT_EQ(count_tree(ferry::fetch(build_tree(shop, 4095), {.device = shop.device}).get()), 4095);
+  EXPECT_EQ(distant.round_trips, 12);
+}
+
+TEST(Fetch, ADeepListCostsNoStackAndItsPathsAreFolded) {
+  std::vector<Node> list(100'000);
+  for (std::size_t i = 0; i + 1 != list.size(); ++i) list[i].right = &list[i + 1];
+  EXPECT_EQ(ferry::fetch(list.data(), {.device = ferry::host}).get()[99'998].right->right, nullptr);
+  list.back().left = reinterpret_cast<Node*>(64);
+  EXPECT_FERRY_ERROR(
+      bad_pointer,
+      "fetching::Node.right.right.right.right.right.right...(99988 more)...right.right.right.right.right.left",
+      (void)ferry::fetch(list.data(), {.device = ferry::host}));
+}
+
+DEVICE_TEST(Fetch, TheContainersOfAMirror) {
+  int per_item[] = {10, 20};
+  Shelf shelf{per_item,
+              {{"short", {1, 2}}, {std::string(100, 'x'), {}}},
+              Item{"spare", {3}},
+              std::make_unique<Item>(Item{"", {4}}),
+              {{5, 6}, {}}};
+  shelf.items[1].values.reserve(4);
+  const ferry::mirror m(shelf, {.device = device});
+  test::run(device, m.get(), [] HD(Shelf * s) { s->items[0].values[1] = 22; });
+  const auto home = ferry::fetch(m.get(), {.device = device});
+  EXPECT_EQ(home->per_item[1], 20);
+  ASSERT_EQ(home->items.size(), 2);
+  EXPECT_EQ(home->items[0].name, "short");
+  EXPECT_LT(test::address(home->items[0].name.data()) - test::address(&home->items[0].name), sizeof(std::string));
+  EXPECT_EQ(home->items[0].values, (std::vector{1, 22}));
+  EXPECT_EQ(home->items[1].name, shelf.items[1].name);
+  EXPECT_TRUE(home->items[1].values.empty());
+  EXPECT_EQ(home->spare->values, std::vector{3});
+  EXPECT_EQ(home->best->values, std::vector{4});
+  EXPECT_EQ(home->grid, shelf.grid);
+
+  const ferry::mirror again(*home, {.device = device});
+  EXPECT_EQ(ferry::fetch(again.get(), {.device = device})->spare->name, "spare");
+}
+
+DEVICE_TEST(Fetch, TheModifiersOfAMirror) {
+  int items[8] = {1};
+  float result[2] = {};
+  Queue queue{1, items, result, nullptr, reinterpret_cast<long*>(0xABC0)};
+  const ferry::mirror m(queue, {.device = device});
+  test::run(device, m.get(), [] HD(Queue * q) { q->items[q->n++] = 2, q->items[7] = 8, q->result[1] = 3; });
+  const auto home = ferry::fetch(m.get(), {.device = device});
+  EXPECT_EQ(elements(home->items, 8), (std::vector{1, 2, 0, 0, 0, 0, 0, 8}));
+  EXPECT_EQ(home->result[1], 3);
+  EXPECT_EQ(home->work, nullptr);
+  EXPECT_EQ(home->handle, queue.handle);
+  EXPECT_EQ(summary_of(ferry::audit(m.get(), {.device = device})), strings{});
+}
+
+DEVICE_TEST(Fetch, VirtualFunctionsAndFunctionPointers) {
+  Dog dog;
+  Farm farm{&dog, {}, &twice};
+  const ferry::mirror m(farm, {.device = device});
+  const auto home = ferry::fetch(m.get(), {.device = device});
+  EXPECT_EQ(home->pet->legs(), 4);
+  EXPECT_EQ(dynamic_cast<Named&>(*home->pet).initial(), 'r');
+  EXPECT_NE(dynamic_cast<Named&>(*home->pet).name, dog.name);
+  EXPECT_EQ(static_cast<Animal*>(&home->guard)->legs(), 4);
+  EXPECT_EQ(home->feed, &twice);
+}
+
+DEVICE_TEST(Fetch, WhatAKernelGrewWithNew) {
+  Node root{nullptr, nullptr, 1};
+  Mesh mesh{};
+  const ferry::mirror tree(root, {.device = device});
+  const ferry::mirror named(mesh, {.device = device});
+  test::run(device, tree.get(), [] HD(Node * top) {
+    Node* nodes[512] = {nullptr, top};
+    for (int i = 2; i != 512; ++i)
+      (i % 2 != 0 ? nodes[i / 2]->right : nodes[i / 2]->left) = nodes[i] = new Node{{}, {}, i};
+  });
+  test::run(device, named.get(), [] HD(Mesh * m) {
+    char* text = new char[5001];
+    for (int i = 0; i != 5001; ++i) text[i] = i == 5000 ? '\0' : 'k';
+    m->name = text;
+  });
+  EXPECT_EQ(count_tree(ferry::fetch(tree.get(), {.device = device}).get()), 511);
+  EXPECT_EQ(summary_of(ferry::audit(tree.get(), {.device = device})), strings{});
+  EXPECT_EQ(ferry::fetch(named.get(), {.device = device})->name, std::string(5000, 'k'));
+  test::run(device, named.get(), [] HD(Mesh * m) { delete[] m->name; });
+  test::run(device, tree.get(), [] HD(Node * top) {
+    Node* nodes[512] = {nullptr, top};
+    for (int i = 2; i != 512; ++i) nodes[i] = i % 2 != 0 ? nodes[i / 2]->right : nodes[i / 2]->left;
+    for (int i = 2; i != 512; ++i) delete nodes[i];
+  });
+}
+
+BY_HAND_TEST(Audit, NamesEachBadCountAndWildPointer) {
+  float* weights = shop.put<float>({1, 2});
+  auto* wild = reinterpret_cast<float*>(0x40);
+  Cell* cells =
+      shop.put<Cell>({{2, weights, nullptr}, {-1, weights, nullptr}, {1, wild, reinterpret_cast<Cell*>(wild)}});
+  const Mesh* mesh = shop.put_one(Mesh{3, cells, reinterpret_cast<char*>(wild), wild});
+  const std::vector<ferry::finding> findings = ferry::audit(mesh, {.device = shop.device});
+  EXPECT_EQ(summary_of(findings),
+            (strings{"fetching::Mesh.cells[1].w bad_count", "fetching::Mesh.cells[2].neighbour bad_pointer",
+                     "fetching::Mesh.cells[2].w bad_pointer", "fetching::Mesh.name bad_pointer"}));
+  EXPECT_EQ(findings.at(1).message, "fetching::Mesh.cells[1].w: the count is -1; it must not be negative");
+  EXPECT_FERRY_ERROR(bad_pointer, "fetching::Mesh.name", (void)ferry::fetch(mesh, {.device = shop.device}));
+
+  // The rule of `maybe` reads through `sizes`.
+  const Tagged* blind = shop.put_one(Tagged{reinterpret_cast<Sizes*>(wild), shop.put_one(1), {}});
+  EXPECT_EQ(summary_of(ferry::audit(blind, {.device = shop.device})), strings{"fetching::Tagged.sizes bad_pointer"});
+}
+
+BY_HAND_TEST(Audit, ALinkToWhatIsNotFetchedIsSoundButCannotBeCloned) {
+  const Cell* cell = shop.put_one(Cell{0, nullptr, shop.put(std::vector<Cell>(2)) + 1});
+  EXPECT_EQ(summary_of(ferry::audit(cell, {.device = shop.device})), strings{});
+  EXPECT_FERRY_ERROR(dangling_link, "fetching::Cell.neighbour", (void)ferry::fetch(cell, {.device = shop.device}));
+}
+
+BY_HAND_TEST(Audit, KnowsWhereAllocationsEnd) {
+  if (!shop.is_apart()) GTEST_SKIP() << "the host device knows only where mappings end";
+  float* freed = shop.put<float>({1});
+  Cell* cells = shop.put<Cell>({{3, shop.put<float>({1, 2}), nullptr}, {1, freed, nullptr}});
+  const Mesh* mesh = shop.put_one(Mesh{2, cells, shop.put<char>({'a', 'b'}), nullptr});
+  shop.release(freed);
+  EXPECT_EQ(summary_of(ferry::audit(mesh, {.device = shop.device})),
+            (strings{"fetching::Mesh.cells[0].w bad_count", "fetching::Mesh.cells[1].w bad_pointer",
+                     "fetching::Mesh.name bad_pointer"}));
+}
+
+BY_HAND_TEST(Audit, NamesEachHostPointer) {
+  if (shop.reaches_host()) GTEST_SKIP() << "this device can reach the host's memory";
+  int lengths[] = {1, 2};
+  int row[] = {1, 1};
+  Sizes sizes{2, lengths};
+  const Jagged* jagged = shop.put_one(Jagged{&sizes, shop.put<int*>({shop.put_one(1), row}), row, nullptr, nullptr});
+  EXPECT_EQ(summary_of(ferry::audit(jagged, {.device = shop.device})),
+            (strings{"fetching::Jagged.rows[1] host_pointer", "fetching::Jagged.sizes host_pointer",
+                     "fetching::Jagged.tail host_pointer"}));
+  EXPECT_FERRY_ERROR(host_pointer, "fetching::Jagged.sizes", (void)ferry::fetch(jagged, {.device = shop.device}));
+  EXPECT_EQ(summary_of(ferry::audit(&sizes, {.device = shop.device})), strings{"fetching::Sizes host_pointer"});
+
+  Cell cell{};
+  const Mesh* mesh = shop.put_one(Mesh{1, shop.put_one(Cell{0, nullptr, &cell}), "a literal", nullptr});
+  EXPECT_EQ(summary_of(ferry::audit(mesh, {.device = shop.device})),
+            (strings{"fetching::Mesh.cells[0].neighbour host_pointer", "fetching::Mesh.name host_pointer"}));
+}
