@@ -6,6 +6,7 @@
 #include <iomanip>
 #include <locale>
 #include <map>
+#include <set>
 #include <sstream>
 #include <vector>
 
@@ -17,6 +18,11 @@ constexpr std::size_t most_listed = 12;
 
 std::string plural(std::size_t number, const std::string& noun) {
   return std::to_string(number) + " " + noun + (number == 1 ? "" : "s");
+}
+
+std::string percent_text(std::size_t part, std::size_t whole) {
+  const std::size_t tenths = (1000 * part + whole / 2) / std::max<std::size_t>(whole, 1);
+  return std::to_string(tenths / 10) + "." + std::to_string(tenths % 10) + "%";
 }
 
 void write_list(std::ostream& out, const char* heading, const std::vector<std::string>& items) {
@@ -60,23 +66,21 @@ std::string report_text(const summary& totals, const statistics& figures, device
   out.imbue(std::locale::classic());
   out << size_text(figures.bytes) << " on "
       << (where.is_host() ? "the host device" : "GPU " + std::to_string(where.index())) << ": "
-      << plural(figures.blocks, "block") << ", " << plural(figures.pointers, "pointer") << "\n\n";
+      << plural(figures.blocks, "block") << ", " << plural(figures.pointers, "pointer") << '\n';
 
   const std::vector<member_total> rows = rows_of(totals);
+  if (rows.empty()) return out.str();
+  out << '\n';
   std::size_t width = 6;
   for (const member_total& row : rows) width = std::max(width, row.name().size());
-  const auto write_row = [&](const std::string& name, const auto& blocks, const std::string& bytes, const auto& share,
-                             const char* unit, const std::string& direction) {
+  const auto write_row = [&](const std::string& name, const auto& blocks, const std::string& bytes,
+                             const std::string& share, const std::string& direction) {
     out << std::left << std::setw(static_cast<int>(width)) << name << std::right << std::setw(11) << blocks
-        << std::setw(12) << bytes << std::setw(7) << share << unit << (direction.empty() ? "" : "  ") << direction
-        << '\n';
+        << std::setw(12) << bytes << std::setw(8) << share << (direction.empty() ? "" : "  ") << direction << '\n';
   };
-  out << std::fixed << std::setprecision(1);
-  write_row("member", "blocks", "bytes", "shar", "e", "direction");
+  write_row("member", "blocks", "bytes", "share", "direction");
   for (const member_total& row : rows) {
-    const double share =
-        100.0 * static_cast<double>(row.bytes) / static_cast<double>(std::max<std::size_t>(totals.bytes, 1));
-    write_row(row.name(), row.blocks, size_text(row.bytes), share, "%", row.direction());
+    write_row(row.name(), row.blocks, size_text(row.bytes), percent_text(row.bytes, totals.bytes), row.direction());
   }
 
   std::vector<std::string> links;
@@ -97,8 +101,13 @@ std::string report_text(const summary& totals, const statistics& figures, device
 std::string dot_text(const summary& totals) {
   std::map<std::string, std::string> nodes;
   std::map<std::string, std::string> notes;
+  std::set<std::pair<std::string, std::string>> holdings;
   for (const member_total& member : totals.members) {
     if (!member.owner.empty()) nodes.emplace(member.owner, "n" + std::to_string(nodes.size()));
+    for (const std::string& holder : member.holders) {
+      nodes.emplace(holder, "n" + std::to_string(nodes.size()));
+      holdings.emplace(holder, member.owner);
+    }
     if (member.links != 0) notes[member.owner] += "\\n" + dot_escaped(member.member) + ": link";
     if (member.skipped != 0) notes[member.owner] += "\\n" + dot_escaped(member.member) + ": skipped";
   }
@@ -106,6 +115,9 @@ std::string dot_text(const summary& totals) {
       "digraph ferry {\n  rankdir=LR;\n  node [shape=box, style=rounded, fontname=Helvetica];\n"
       "  edge [fontname=Helvetica, fontsize=10];\n  root [shape=point];\n";
   for (const auto& [type, id] : nodes) text += "  " + id + " [label=\"" + dot_escaped(type) + notes[type] + "\"];\n";
+  for (const auto& [holder, held] : holdings) {
+    text += "  " + nodes[holder] + " -> " + nodes[held] + " [style=dashed, label=\"holds\"];\n";
+  }
 
   std::size_t leaves = 0;
   for (const member_total& member : totals.members) {

@@ -61,6 +61,7 @@ class tally {
     const member_key key = key_of(slot);
     const auto [at, is_new] = totals_.try_emplace(key);
     member_total& total = at->second;
+    if (key.second == 0 && key.first != root_entry()) note_holder(total, key.first, shape_.frames[slot.holder].seen_as);
     if (!is_new) return total;
     const bool is_root = key.first == root_entry();
     const std::string type = tidy_type_name(key.first->owner->name);
@@ -72,6 +73,12 @@ class tally {
       if (key.second == 0 ? use.entry == key.first : in_table) total.targets.insert(tidy_type_name(use.to->name));
     }
     return total;
+  }
+
+  void note_holder(member_total& total, const site* entry, const view* holder) {
+    if (seen_in_.insert({entry, holder}).second && holder->name != entry->owner->name) {
+      total.holders.insert(tidy_type_name(holder->name));
+    }
   }
 
   [[nodiscard]] const site* root_entry() const noexcept { return shape_.frames[0].all_edges().front().entry; }
@@ -113,6 +120,7 @@ class tally {
   std::vector<found> blocks_;
   std::map<member_key, member_total> totals_;
   std::map<std::size_t, member_key> table_keys_;
+  std::set<std::pair<const site*, const view*>> seen_in_;
   summary result_;
 };
 

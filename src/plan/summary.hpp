@@ -14,6 +14,7 @@ struct member_total {
   std::string owner;              ///< the type that has the member; empty for a root
   std::string member;             ///< with a "[]" for each table on the way
   std::set<std::string> targets;  ///< the types that it leads to
+  std::set<std::string> holders;  ///< the types that have its owner as a member or a base
   std::size_t blocks = 0;
   std::size_t bytes = 0;  ///< where blocks overlap, a byte counts for the first
   std::size_t links = 0;

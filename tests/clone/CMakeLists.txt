@@ -1,0 +1,1 @@
+ferry_test(clone_tests fetch_test.cu report_test.cpp)
