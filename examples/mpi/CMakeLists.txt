@@ -1,0 +1,10 @@
+if(NOT FERRY_WITH_MPI)
+  return()
+endif()
+
+ferry_program(shielding shielding.cu)
+target_link_libraries(shielding PRIVATE ferry::mpi)
+if(FERRY_BUILD_TESTS)
+  ferry_mpi_test(example.shielding.host 3 shielding --host)
+  ferry_mpi_test(example.shielding.gpu 3 shielding)
+endif()
