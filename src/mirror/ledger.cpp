@@ -16,12 +16,15 @@ void ledger::amend(const shared_plan& part) {
   std::vector<segment> covered;
   for (const segment& reached : part->segments()) {
     covered.push_back({reached.host, reached.offset, reached.size, 0});
-    for_each_segment(reached.on_host(), [&](const plan& source, segment known) {
+    for_each_segment(reached.on_host(), [&](const plan& source, const segment& known) {
       if (is_dormant(source)) return;
-      source.for_each_frame_in(known.on_host(), [&](std::size_t index) {
-        if ((source.walked().frames[index].reached_as & mode::in) == 0) known.flows |= reached_freely;
-      });
       covered.push_back(known);
+      source.for_each_frame_in(known.on_host(), [&](std::size_t index) {
+        const frame& earlier = source.walked().frames[index];
+        const range bytes = earlier.bytes() & known.on_host();
+        if ((earlier.reached_as & mode::in) != 0) return;
+        covered.push_back({bytes.begin, 0, bytes.size(), known.flows | reached_freely});
+      });
     });
   }
   constexpr unsigned lasting = flow::send | flow::any_back | flow::spare | reached_freely;
