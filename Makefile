@@ -6,10 +6,11 @@ PRESET ?= test
 CMAKE_ARGS ?=
 
 # Where scripts/need.sh unpacks packages for a user who cannot become root.
-unpacked := $(CURDIR)/build/packages/usr
-export PATH := $(unpacked)/bin:$(PATH):/usr/local/cuda/bin
-export CMAKE_PREFIX_PATH := $(unpacked)$(if $(CMAKE_PREFIX_PATH),:$(CMAKE_PREFIX_PATH))
-export LD_LIBRARY_PATH := $(if $(LD_LIBRARY_PATH),$(LD_LIBRARY_PATH):)$(unpacked)/lib/$(shell uname -m)-linux-gnu
+unpacked := $(CURDIR)/build/packages
+libdir := lib/$(shell uname -m)-linux-gnu
+export PATH := $(unpacked)/usr/bin:$(PATH):/usr/local/cuda/bin
+export CMAKE_PREFIX_PATH := $(unpacked)/usr$(if $(CMAKE_PREFIX_PATH),:$(CMAKE_PREFIX_PATH))
+export LD_LIBRARY_PATH := $(if $(LD_LIBRARY_PATH),$(LD_LIBRARY_PATH):)$(unpacked)/usr/$(libdir):$(unpacked)/$(libdir)
 MAKEFLAGS += --no-print-directory
 # Older versions of make look a simple command up on the PATH that they started with, unless a shell is named.
 SHELL := /bin/bash
@@ -34,6 +35,7 @@ test:
 	@ctest --preset $(PRESET) --parallel $(JOBS)
 
 bench:
+	@command -v "$${CUDACXX:-nvcc}" >/dev/null || { echo "The benchmark times a GPU, so it needs nvcc 12 or later." >&2; exit 1; }
 	@scripts/need.sh g++ cmake libbenchmark-dev
 	@$(call build,bench)
 	@build/release/bench/ferry_bench --json=build/bench.json
