@@ -40,7 +40,8 @@ set_target_properties(ferry PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(ferry PUBLIC $<$<NOT:$<CXX_COMPILER_ID:>>:cxx_std_20>) # a parent may enable only CUDA
-target_compile_options(ferry PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-semantic-interposition>)
+# Merging narrow loads into wide ones stalls the planner, which reads records that it has only just written.
+target_compile_options(ferry PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-semantic-interposition -fno-tree-slp-vectorize>)
 
 # An installed package applies these for itself.
 include(${PROJECT_SOURCE_DIR}/cmake/ferry-cuda-usage.cmake)

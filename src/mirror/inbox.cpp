@@ -50,7 +50,7 @@ const std::byte* inbox::find(range offsets) const noexcept {
 }
 
 std::uint64_t inbox::cut(std::size_t task) const noexcept {
-  if (task == tasks_) return everything.end;
+  if (task == tasks_) return stretches_[stretches_.size() - 1].in_image().end;
   const address point = reinterpret_cast<address>(bytes_.data()) + share_of(bytes_.size(), tasks_, task).begin;
   const segment& stretch = *first_ending_after<&segment::on_host>(stretches_, point);
   return stretch.offset + (std::max(point, stretch.host) - stretch.host);

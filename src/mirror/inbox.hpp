@@ -30,14 +30,20 @@ class inbox {
     const segment* const end = segments_.data() + segments_.size();
     for (const segment* s = first_ending_after<&segment::in_image>(segments_, wanted.begin);
          s != end && s->offset < wanted.end; ++s) {
-      if (!wanted_.has(*s)) continue;
       const range part = s->in_image() & wanted;
       while (stretch->in_image().end <= part.begin) ++stretch;
+      if (stretch->offset > part.begin + far) {  // much flat data lies before the next stretch
+        s = first_ending_after<&segment::in_image>({s, end}, stretch->offset) - 1;
+        continue;
+      }
+      if (!wanted_.has(*s)) continue;
       use(*s, part, bytes_at(stretch->host + (part.begin - stretch->offset)), stretch->in_image().end - part.begin);
     }
   }
 
  private:
+  static constexpr std::size_t far = 16 * kib;
+
   [[nodiscard]] std::uint64_t cut(std::size_t task) const noexcept;
 
   std::span<const segment> segments_;

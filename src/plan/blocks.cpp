@@ -25,9 +25,9 @@ sorted_blocks::sorted_blocks(const shape& walked, std::span<const block> extra) 
       if (walked.frames[index].most_blocks_per_edge == 0) continue;
       for (const edge& e : walked.frames[index].all_edges()) {
         if (!e.has_block()) continue;
-        *next++ = {e.target, e.size, e.alignment_log, e.marks};
+        next++->set(e.target, e.size, e.alignment_log, e.marks);
         // A bridge that moves nothing makes a flexible array overlap its header, so no alignment can part them.
-        if ((e.marks & mark::glued) != 0 && e.target != e.slot) *next++ = {e.target - 1, 2, 0, mark::glued};
+        if ((e.marks & mark::glued) != 0 && e.target != e.slot) next++->set(e.target - 1, 2, 0, mark::glued);
       }
     }
     parts[task] = {found[task].begin(), next};

@@ -29,20 +29,37 @@ struct element_page {
   [[nodiscard]] std::uint64_t hash() const noexcept { return (base ^ (base >> 23U)) * 0x9E3779B97F4A7C15U; }
 };
 
+/// Elements on one page that are to be a frame, unless they are in one already.
+struct offer {
+  address first;
+  const view* seen_as;
+  const void* lineage;  ///< the frame's `above` or `origin`
+  std::uint32_t parent;
+  std::uint16_t elements;
+  std::uint8_t reached_as;
+  std::uint8_t index_on_page;
+
+  [[nodiscard]] element_page page() const noexcept { return {first - index_on_page * seen_as->size, index_on_page}; }
+};
+
 /// A bit for each element, in a hash table of pages. It has no lock: a parallel walk has several and deals pages out.
 class claim_table {
  public:
-  /// Claims the elements of `wanted`, which lie on one page, and calls `fresh(frame)` for each stretch of new ones.
+  /// Claims the elements of `wanted`, and calls `fresh(first, elements)` for each stretch of new ones.
   template <class Fresh>
-  void claim(const frame& wanted, element_page page, const Fresh& fresh) {
+  void claim(const offer& wanted, const Fresh& fresh) {
+    const element_page page = wanted.page();
     std::array<std::uint64_t, words>& bits = find(wanted, page);
+    if (wanted.elements == 1) {
+      const std::uint64_t bit = std::uint64_t{1} << (page.index % 64);
+      if ((bits[page.index / 64] & bit) == 0) fresh(wanted.first, 1);
+      bits[page.index / 64] |= bit;
+      return;
+    }
     const std::size_t end = page.index + wanted.elements;
     for (std::size_t next = page.index; (next = find_bit(bits, next, end, false)) != end;) {
       const std::size_t stop = find_bit(bits, next + 1, end, true);
-      frame part = wanted;
-      part.first = page.base + next * wanted.seen_as->size;
-      part.elements = static_cast<std::uint16_t>(stop - next);
-      fresh(part);
+      fresh(page.base + next * wanted.seen_as->size, stop - next);
       for (; next != stop; next = std::min(stop, (next | 63U) + 1)) {
         bits[next / 64] |= ~std::uint64_t{0} >> (64 - (std::min(stop, (next | 63U) + 1) - next)) << (next % 64);
       }
@@ -69,7 +86,7 @@ class claim_table {
     return end;
   }
 
-  std::array<std::uint64_t, words>& find(const frame& wanted, element_page page) {
+  std::array<std::uint64_t, words>& find(const offer& wanted, element_page page) {
     if (2 * used_ >= entries_.size()) grow();
     entry& found = probe(wanted.seen_as, page, wanted.reached_as);
     if (found.seen_as == nullptr) {

@@ -37,13 +37,13 @@ evaluator::evaluator(const walk_settings& settings, arena* storage)
     : frame_visitor(settings.objects, false),
       settings_(settings),
       storage_(storage),
-      most_host_bytes_(std::min(host_memory_size(), most_bytes)) {
-  edges_.reserve(16);
-}
+      most_host_bytes_(std::min(host_memory_size(), most_bytes)),
+      unchecked_(settings.judge == nullptr && settings.mappings == nullptr &&
+                 (settings.bounds == nullptr || settings.replaying)) {}
 
 void evaluator::evaluate(const frame& which, range window, const std::byte* copy) {
-  edges_.clear();
-  children_.clear();
+  next_edge_ = first_edge_;
+  child_count_ = 0;
   patch_count_ = most_blocks_per_edge_ = 0;
   in_order_ = true;
   if (which.is_spare()) return;
@@ -55,18 +55,35 @@ void evaluator::evaluate(const frame& which, range window, const std::byte* copy
   }
   if (in_order_) return;
   // Stable, so that a replay gives the same order. Entries are seldom far out of order.
-  if (edges_.size() <= 16 * std::size_t{which.elements}) {
-    insertion_sort(std::span<edge>(edges_));
+  const std::span<edge> found(first_edge_, next_edge_);
+  if (found.size() <= 16 * std::size_t{which.elements}) {
+    insertion_sort(found);
   } else {
-    std::ranges::stable_sort(edges_, {}, &edge::slot);
+    std::ranges::stable_sort(found, {}, &edge::slot);
   }
 }
 
-edge& evaluator::add(const std::byte* slot, edge_kind kind, address target, std::size_t size, unsigned marks) {
+/// A frame's edges are contiguous, so those so far move along.
+void evaluator::make_room_for_edges() {
+  const std::span<edge> room = edge_memory_.take_chunk<edge>(2 * edges().size() + 1);
+  next_edge_ = std::copy(first_edge_, next_edge_, room.data());
+  first_edge_ = room.data();
+  edge_limit_ = room.data() + room.size();
+}
+
+inline edge& evaluator::add(const std::byte* slot, edge_kind kind, address target, std::size_t size, unsigned marks,
+                            std::size_t alignment) {
+  if (next_edge_ == edge_limit_) make_room_for_edges();
   const address where = home(slot);
-  in_order_ = in_order_ && (edges_.empty() || edges_.back().slot <= where);
-  marks |= std::exchange(flaw_pending_, false) ? mark::flawed : 0;
-  return edges_.emplace_back(edge{where, target, size, kind, 0, marks, {current_entry()}});
+  if (next_edge_ != first_edge_ && next_edge_[-1].slot > where) in_order_ = false;
+  if (flaw_pending_) marks |= mark::flawed, flaw_pending_ = false;
+  edge& added = *next_edge_++;
+  added.slot = where;
+  added.target = target;
+  added.set(size, kind, static_cast<unsigned>(std::countr_zero(alignment)), marks);
+  added.entry = current_entry();
+  __builtin_prefetch(&added + 16, 1);
+  return added;
 }
 
 void evaluator::review(edge& found) {
@@ -149,7 +166,7 @@ unsigned evaluator::mode_below(unsigned traits) const noexcept {
 }
 
 /// A count that is refused in a tolerant walk becomes none if it is negative, and otherwise the most there can be.
-std::size_t evaluator::bytes_in(const reference& pointer, count elements, const char* noun) {
+std::size_t evaluator::bytes_in(const reference& pointer, const count& elements, const char* noun) {
   const view& type = *pointer.elements;
   std::size_t size = 0;
   const bool overflows = __builtin_mul_overflow(elements.bits, type.size, &size);
@@ -177,12 +194,16 @@ std::size_t evaluator::alignment_of(const reference& pointer) {
   return pointer.elements->alignment;
 }
 
+inline bool evaluator::is_known_host_memory(address target) const noexcept {
+  const std::uint64_t region = target / region_size + 1;
+  return host_regions_[region % host_regions_.size()] == region;
+}
+
 void evaluator::require_host_memory(const std::byte* slot, address target) {
-  const auto region = static_cast<std::uint32_t>(target / region_size + 1);
-  std::uint32_t& cached = host_regions_[region % host_regions_.size()];
-  if (cached == region) return;
+  if (is_known_host_memory(target)) return;
   if (settings_.device.classify(target).kind != memory_kind::device) {
-    cached = region;
+    const std::uint64_t region = target / region_size + 1;
+    host_regions_[region % host_regions_.size()] = static_cast<std::uint32_t>(region);
     return;
   }
   refuse(slot, errc::bad_pointer,
@@ -219,14 +240,12 @@ void evaluator::add_scratch(const reference& pointer, std::size_t size, std::siz
     refuse(pointer.slot, errc::shape_changed,
            "the image has no room for " + size_text(size) + " of scratch here; call rebuild()");
   }
-  edge& added = add(pointer.slot, edge_kind::scratch, 0, size, marks_of(pointer.traits));
-  added.alignment_log = std::countr_zero(alignment);
-  review(added);
+  review(add(pointer.slot, edge_kind::scratch, 0, size, marks_of(pointer.traits), alignment));
   ++patch_count_;
   met_scratch_ = true;
 }
 
-void evaluator::note_use(const view* elements) {
+inline void evaluator::note_use(const view* elements) {
   const view_use use{current_entry(), current().seen_as, elements};
   for (std::size_t tries = uses_.size(); tries != 0; --tries) {
     if (uses_[next_use_] == use) return;
@@ -235,12 +254,17 @@ void evaluator::note_use(const view* elements) {
   uses_.push_back(use);
 }
 
-void evaluator::add_child(const reference& pointer, range bytes, unsigned reached) {
+inline void evaluator::add_child(const reference& pointer, range bytes, unsigned reached) {
   const view& type = *pointer.elements;
-  if (storage_ == nullptr || settings_.shallow || bytes.empty() || bytes.size() < type.extent) return;
-  __builtin_prefetch(bytes_at(bytes.begin));
-  child& added = children_.emplace_back(
-      child{bytes.begin, 1, &type, {}, pointer.signature, reached, (pointer.traits & trait::part) != 0});
+  if (storage_ == nullptr || bytes.empty() || bytes.size() < type.extent) return;
+  if (child_count_ == children_.size()) children_.resize(2 * child_count_ + 4);
+  child& added = children_[child_count_++];
+  added.first = bytes.begin;
+  added.elements = 1;
+  added.seen_as = &type;
+  added.signature = pointer.signature;
+  added.reached_as = reached;
+  added.unshared = (pointer.traits & trait::part) != 0;
   if (bytes.size() > type.size) added.elements = (bytes.size() - type.extent) / type.size + 1;
   if (type.visit == nullptr) {
     added.origin = origin_of(pointer, *storage_);
@@ -249,7 +273,33 @@ void evaluator::add_child(const reference& pointer, range bytes, unsigned reache
   }
 }
 
+/// Nearly every pointer is to a sound block, with no modifier that has an argument, and takes the short way here.
 void evaluator::on_reference(const reference& pointer) {
+  constexpr unsigned unusual = trait::scratch | trait::capacity | trait::aligned | trait::no_slot | trait::unbounded;
+  const view& type = *pointer.elements;
+  const unsigned traits = pointer.traits;
+  if (type.structured && follows_a_chain_) {
+    __builtin_prefetch(bytes_at(pointer.target));
+    __builtin_prefetch(bytes_at(pointer.target + std::min<std::size_t>(type.size, 64) - 1));
+  }
+  std::size_t size = 0;
+  if (!unchecked_ || (traits & unusual) != 0 || __builtin_mul_overflow(pointer.size.bits, type.size, &size) ||
+      size - 1 >= most_host_bytes_ || type.extent != type.size || pointer.target == 0 ||
+      !(settings_.replaying || is_known_host_memory(pointer.target))) {
+    return on_any_reference(pointer);
+  }
+  const unsigned reached = mode_below(traits);
+  const bool has_ends = (traits & trait::with_ends) != 0;
+  add(pointer.slot, has_ends ? edge_kind::vector : edge_kind::pointer, pointer.target, size,
+      flows_of(pointer, reached) | marks_of(traits), type.alignment);
+  patch_count_ += has_ends ? 3 : 1;
+  most_blocks_per_edge_ = std::max<std::uint8_t>(most_blocks_per_edge_, 1);
+  if (storage_ == nullptr) return;
+  note_use(&type);
+  if (type.structured) add_child(pointer, {pointer.target, pointer.target + size}, reached);
+}
+
+void evaluator::on_any_reference(const reference& pointer) {
   const unsigned traits = pointer.traits;
   const bool has_capacity = (traits & trait::capacity) != 0;
   std::size_t live = 0;
@@ -288,8 +338,7 @@ void evaluator::on_reference(const reference& pointer) {
   const bool has_ends = (traits & trait::with_ends) != 0;
   const unsigned marks = flows | marks_of(traits) | (!has_slot && (traits & trait::part) != 0 ? mark::glued : 0);
   const auto add_block = [&](edge_kind kind, std::size_t size, unsigned block_marks) {
-    edge& added = add(pointer.slot, kind, pointer.target, size, block_marks);
-    added.alignment_log = std::countr_zero(alignment);
+    edge& added = add(pointer.slot, kind, pointer.target, size, block_marks, alignment);
     review(added);
     return std::size_t{added.size};
   };

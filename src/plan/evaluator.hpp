@@ -63,9 +63,15 @@ class evaluator final : public frame_visitor {
   /// Throws `slot_error`, or whatever a rule throws.
   void evaluate(const frame& which, range window = everything, const std::byte* copy = nullptr);
 
+  /// Children are about to be visited, with too little else to do meanwhile, so they are fetched as soon as found.
+  void follow_a_chain(bool narrow) noexcept { follows_a_chain_ = narrow; }
+
   /// In the order of their slots.
-  [[nodiscard]] std::span<const edge> edges() const noexcept { return edges_; }
-  [[nodiscard]] std::span<const child> children() const noexcept { return children_; }
+  [[nodiscard]] std::span<const edge> edges() const noexcept { return {first_edge_, next_edge_}; }
+  /// Makes the edges last as long as the memory that `take_edge_memory` gives, and not only until the next frame.
+  void keep_edges() noexcept { first_edge_ = next_edge_; }
+  [[nodiscard]] arena take_edge_memory() noexcept { return std::move(edge_memory_); }
+  [[nodiscard]] std::span<const child> children() const noexcept { return {children_.data(), child_count_}; }
   [[nodiscard]] std::size_t patch_count() const noexcept { return patch_count_; }
   [[nodiscard]] std::uint8_t most_blocks_per_edge() const noexcept { return most_blocks_per_edge_; }
 
@@ -84,10 +90,14 @@ class evaluator final : public frame_visitor {
   address vtable_at(const std::byte* slot, address target) override;
   void refuse(const std::byte* slot, errc code, std::string_view problem) override;
 
-  edge& add(const std::byte* slot, edge_kind kind, address target, std::size_t size, unsigned marks);
+  edge& add(const std::byte* slot, edge_kind kind, address target, std::size_t size, unsigned marks,
+            std::size_t alignment = 1);
+  void make_room_for_edges();
+  void on_any_reference(const reference& pointer);
+  [[nodiscard]] bool is_known_host_memory(address target) const noexcept;
   void review(edge& found);
   [[nodiscard]] unsigned mode_below(unsigned traits) const noexcept;
-  std::size_t bytes_in(const reference& pointer, count elements, const char* noun);
+  std::size_t bytes_in(const reference& pointer, const count& elements, const char* noun);
   std::size_t alignment_of(const reference& pointer);
   std::size_t admit(const std::byte* slot, address target, std::size_t size, bool writable);
   void require_host_memory(const std::byte* slot, address target);
@@ -98,12 +108,18 @@ class evaluator final : public frame_visitor {
   const walk_settings& settings_;
   arena* storage_;
   std::size_t most_host_bytes_;
-  std::vector<edge> edges_;
+  bool unchecked_;  // no edge has to be reviewed, probed or held
+  arena edge_memory_;
+  edge* first_edge_ = nullptr;
+  edge* next_edge_ = nullptr;
+  edge* edge_limit_ = nullptr;
   std::vector<child> children_;
+  std::size_t child_count_ = 0;
   std::vector<view_use> uses_;
   std::size_t next_use_ = 0;  // the likeliest, since entries come round in order
   std::size_t patch_count_ = 0;
   std::uint8_t most_blocks_per_edge_ = 0;
+  bool follows_a_chain_ = false;
   bool in_order_ = true;
   bool flaw_pending_ = false;  // since the last edge
   bool met_flaw_ = false;

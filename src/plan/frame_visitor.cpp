@@ -135,12 +135,6 @@ std::string frame_visitor::members() const {
   return text;
 }
 
-const site* frame_visitor::current_entry() const noexcept {
-  const step* s = trail;
-  while (s != nullptr && s->entry == nullptr) s = s->up;
-  return s != nullptr ? s->entry : nullptr;
-}
-
 const scope* frame_visitor::save(enclosure* innermost, arena& storage) {
   if (innermost == nullptr) return above_;
   if (innermost->saved == nullptr) {

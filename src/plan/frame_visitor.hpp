@@ -45,7 +45,11 @@ class frame_visitor : public visitor {
   }
   [[nodiscard]] address home(const std::byte* slot) const noexcept { return address_of(slot + home_distance); }
   [[nodiscard]] std::string members() const;
-  [[nodiscard]] const site* current_entry() const noexcept;
+  [[nodiscard]] const site* current_entry() const noexcept {
+    const step* s = trail;
+    while (s != nullptr && s->entry == nullptr) s = s->up;
+    return s != nullptr ? s->entry : nullptr;
+  }
 
   /// The scope of what the current slot leads to.
   const scope* scope_below(arena& storage) { return save(enclosing, storage); }

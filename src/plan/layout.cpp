@@ -46,14 +46,25 @@ class part_placer {
  public:
   template <class Emit>
   void place(std::span<const block> blocks, const Emit& emit) {
-    for (const block* next = blocks.data(); next != blocks.data() + blocks.size();) {
-      const group cluster = take_overlapping(next, blocks.data() + blocks.size());
-      if (open_ && join(cluster)) continue;
-      if (open_) emit(close());
-      run_ = cluster;
-      open_ = true;
+    const block* const last = blocks.data() + blocks.size();
+    for (const block* next = blocks.data(); next != last;) {
+      if ((next + 1 == last || next[1].first > next->end()) && (next->marks & mark::forced) == 0) {
+        // Most blocks touch no other.
+        const shift demand{std::max(usual_alignment, std::size_t{1} << next->alignment_log), 0};
+        put({next->first, next->end()}, demand, next->marks, (next->marks & mark::array) != 0, emit);
+        ++distinct_blocks;
+        ++next;
+        continue;
+      }
+      run_ = take_overlapping(next, last);
+      while (next != last && next->first == run_.bytes.end) {
+        const group cluster = take_overlapping(next, last);
+        if (join(cluster)) continue;
+        close(emit);
+        run_ = cluster;
+      }
+      close(emit);
     }
-    if (open_) emit(close());
   }
 
   std::size_t end = 0;  ///< of the last run
@@ -89,24 +100,26 @@ class part_placer {
     return true;
   }
 
-  segment close() noexcept {
-    if (run_.bytes.size() >= large_array) {
-      const shift like_cuda_malloc = shift::to_start(run_.bytes.begin, large_array_alignment);
-      if (!run_.demand.merge(like_cuda_malloc) && run_.lone && run_.demand.modulus <= large_array_alignment) {
-        run_.demand = like_cuda_malloc;
-      }
+  template <class Emit>
+  void close(const Emit& emit) {
+    uniform = uniform && run_.uniform;
+    put(run_.bytes, run_.demand, run_.marks, run_.lone, emit);
+  }
+
+  template <class Emit>
+  [[gnu::always_inline]] void put(range bytes, shift demand, unsigned marks, bool lone, const Emit& emit) {
+    if (bytes.size() >= large_array) {
+      const shift like_cuda_malloc = shift::to_start(bytes.begin, large_array_alignment);
+      if (!demand.merge(like_cuda_malloc) && lone && demand.modulus <= large_array_alignment) demand = like_cuda_malloc;
     }
     const std::size_t earliest = runs++ == 0 ? 0 : end + 1;
-    const std::size_t offset =
-        earliest + ((run_.bytes.begin + run_.demand.residue - earliest) & (run_.demand.modulus - 1));
-    end = offset + run_.bytes.size();
-    alignment = std::max(alignment, run_.demand.modulus);
-    uniform = uniform && run_.uniform;
-    return {run_.bytes.begin, offset, run_.bytes.size(), (run_.marks & flow::of_blocks) | flow::after_padding};
+    const std::size_t offset = earliest + ((bytes.begin + demand.residue - earliest) & (demand.modulus - 1));
+    end = offset + bytes.size();
+    alignment = std::max(alignment, demand.modulus);
+    emit(bytes, offset, (marks & flow::of_blocks) | flow::after_padding);
   }
 
   group run_{};
-  bool open_ = false;
 };
 
 }  // namespace
@@ -126,7 +139,7 @@ void layout::place_runs(const sorted_blocks& blocks) {
   std::vector<measured_part> parts(blocks.part_count());
   parallel_for(parts.size(), [&](std::size_t part, unsigned) {
     part_placer placer;
-    placer.place(blocks.part(part), [](const segment&) {});
+    placer.place(blocks.part(part), [](range, std::size_t, unsigned) {});
     parts[part].placer = placer;
   });
 
@@ -143,10 +156,10 @@ void layout::place_runs(const sorted_blocks& blocks) {
   runs_ = buffer<segment>(runs);
   parallel_for(parts.size(), [&](std::size_t part, unsigned) {
     segment* next = runs_.data() + parts[part].first_run;
-    part_placer().place(blocks.part(part), [&, base = parts[part].base](segment run) {
-      run.offset += base;
-      *next++ = run;
-    });
+    part_placer().place(blocks.part(part),
+                        [&, base = parts[part].base](range bytes, std::size_t offset, unsigned flows) {
+                          next++->set(bytes.begin, base + offset, bytes.size(), flows);
+                        });
   });
 }
 

@@ -35,24 +35,36 @@ class layout {
   /// No two blocks overlap, and all in a run flow alike, so the runs can serve as the segments.
   [[nodiscard]] bool uniform() const noexcept { return uniform_; }
 
-  /// A search in two halves, so that a caller with many addresses can overlap their cache misses.
-  [[nodiscard]] std::size_t start_search(address host) const noexcept {
-    if (groups_.empty()) return 0;
+  /// A search in three steps. Each fetches what the next will read, so a caller with many addresses can take all
+  /// through one step before the next, and overlap their cache misses.
+  [[nodiscard]] std::size_t find_bin(address host) const noexcept {
+    if (groups_.empty() || host < groups_[0]) return 0;
     const std::size_t group = last_at_most(groups_, host);
-    const std::size_t bin = std::min((host - groups_[group]) >> shifts_[group], group_size - 1);
-    const std::size_t hint = group * group_size + (host < groups_[0] ? 0 : bins_[group * group_size + bin]);
+    const std::size_t bin = group * group_size + std::min((host - groups_[group]) >> shifts_[group], group_size - 1);
+    __builtin_prefetch(&bins_[bin]);
+    return bin;
+  }
+  [[nodiscard]] std::size_t hint_in(std::size_t bin) const noexcept {
+    if (groups_.empty()) return 0;
+    const std::size_t hint = bin / group_size * group_size + bins_[bin];
     __builtin_prefetch(&runs_[hint]);
+    __builtin_prefetch(bytes_at(address_of(&runs_[hint]) + 64));
     return hint;
   }
   /// The run that holds `host` or ends there, given the index of a run that starts no later. Null if there is none.
   [[nodiscard]] const segment* finish_search(std::size_t hint, address host) const noexcept {
     if (runs_.empty()) return nullptr;
+    // A good hint is seldom more than two short, and a step that needs no branch cannot be mispredicted.
+    if (hint + 2 < runs_.size())
+      hint += (runs_[hint + 1].host <= host ? 1 : 0) + (runs_[hint + 2].host <= host ? 1 : 0);
     std::size_t stride = 1;
     for (; hint + stride < runs_.size() && runs_[hint + stride].host <= host; stride *= 2) hint += stride;
     while ((stride /= 2) != 0) hint += hint + stride < runs_.size() && runs_[hint + stride].host <= host ? stride : 0;
     return host - runs_[hint].host <= runs_[hint].size ? &runs_[hint] : nullptr;
   }
-  [[nodiscard]] const segment* find(address host) const noexcept { return finish_search(start_search(host), host); }
+  [[nodiscard]] const segment* find(address host) const noexcept {
+    return finish_search(hint_in(find_bin(host)), host);
+  }
 
   /// The bytes from `host` to the end of its run.
   [[nodiscard]] std::size_t held_from(address host) const noexcept {

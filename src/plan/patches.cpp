@@ -99,7 +99,8 @@ class patch_writer {
     const std::uint64_t offset = slot + to_offset_;
     findings_.ascending = findings_.ascending && (next_ == first_ || last_offset_ < offset);
     last_offset_ = offset;
-    *next_ = patch{offset, size, kind, conditional_, value};
+    next_->set(offset, size, kind, conditional_);
+    next_->value = value;
     return next_++;
   }
 
@@ -118,7 +119,8 @@ class patch_writer {
     // Rows that were allocated one after another need no search: each is in the next run, or near it.
     const bool in_order = target_run_ != nullptr && follows_on(batch);
     if (!in_order) {
-      for (lookup& wanted : batch) wanted.hint = layout_.start_search(wanted.pointer->target);
+      for (lookup& wanted : batch) wanted.hint = layout_.find_bin(wanted.pointer->target);
+      for (lookup& wanted : batch) wanted.hint = layout_.hint_in(wanted.hint);
     }
     for (const lookup& wanted : batch) {
       const address target = wanted.pointer->target;

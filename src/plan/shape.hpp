@@ -8,7 +8,9 @@
 #include "support/parallel.hpp"
 #include "transfer/schedule.hpp"
 
+#include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <vector>
 
@@ -39,13 +41,18 @@ struct edge {
   address slot;
   address target;
   std::uint64_t size : 44;
-  edge_kind kind : 4;
+  edge_kind kind : 4;  // `set` relies on these widths
   std::uint64_t alignment_log : 5;
   std::uint64_t marks : 11;
   union {
     const site* entry;       ///< null in a table whose owner's entry is not at hand
     const code_table* code;  ///< for `edge_kind::code`
   };
+
+  void set(std::uint64_t bytes, edge_kind what, std::uint64_t log_of_alignment, std::uint64_t all_marks) noexcept {
+    store_bit_fields<16>(*this,
+                         bytes | static_cast<std::uint64_t>(what) << 44U | log_of_alignment << 48U | all_marks << 53U);
+  }
 
   [[nodiscard]] bool has_block() const noexcept {
     return size != 0 && (kind == edge_kind::pointer || kind == edge_kind::vector || kind == edge_kind::block);
@@ -54,8 +61,7 @@ struct edge {
   [[nodiscard]] std::uint64_t key() const noexcept { return slot; }
 
   friend bool operator==(const edge& a, const edge& b) noexcept {
-    return a.slot == b.slot && a.target == b.target && a.size == b.size && a.kind == b.kind &&
-           a.alignment_log == b.alignment_log && a.marks == b.marks;
+    return std::memcmp(&a, &b, offsetof(edge, entry)) == 0;
   }
 };
 

@@ -70,7 +70,6 @@ class pile {
   }
 
   void push_back(const T& value) { (*this)[grow(1)] = value; }
-  void clear() noexcept { size_ = 0; }
 
  private:
   static constexpr std::size_t first_chunk = 8;  // each chunk is twice the one before
@@ -96,6 +95,14 @@ class arena {
   template <class T>
   const T* store(const T& value) {
     return &(*take<T>(1) = value);
+  }
+
+  /// A fresh chunk, whole: room for at least `count`.
+  template <class T>
+  std::span<T> take_chunk(std::size_t count) {
+    add_chunk(count * sizeof(T));
+    count = left_ / sizeof(T);
+    return {take<T>(count), count};
   }
 
  private:

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 namespace ferry::detail {
 
@@ -18,6 +20,14 @@ constexpr std::size_t align_up(std::size_t value, std::size_t alignment) noexcep
 }
 
 inline std::byte* bytes_at(address where) noexcept { return reinterpret_cast<std::byte*>(where); }
+
+/// Sets the word of bit-fields at that offset in a record. Compilers set bit-fields piece by piece, and a load that
+/// spans several recent stores stalls until every earlier store has reached the cache, which doubled planning time.
+template <std::size_t Offset, class Record>
+void store_bit_fields(Record& record, std::uint64_t bits) noexcept {
+  static_assert(std::endian::native == std::endian::little);
+  std::memcpy(reinterpret_cast<std::byte*>(&record) + Offset, &bits, sizeof bits);
+}
 
 struct range {
   std::uint64_t begin = 0;

@@ -1,6 +1,7 @@
 #include "support/page_cache.hpp"
 
 #include "support/bytes.hpp"
+#include "support/spin_mutex.hpp"
 
 #include <sys/mman.h>
 
@@ -95,7 +96,7 @@ class page_cache {
     }
   }
 
-  std::mutex mutex_;
+  spin_mutex mutex_;
   std::map<std::size_t, shelf> shelves_;
   std::size_t kept_ = 0;
   std::size_t clock_ = 0;

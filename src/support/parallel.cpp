@@ -1,5 +1,7 @@
 #include "support/parallel.hpp"
 
+#include "support/spin_mutex.hpp"
+
 #include <omp.h>
 
 #include <algorithm>
@@ -42,7 +44,7 @@ class task_queue {
   std::size_t tasks_;
   function_ref<void(std::size_t, unsigned)> task_;
   std::atomic<std::size_t> next_{0};
-  std::mutex mutex_;
+  spin_mutex mutex_;
   std::exception_ptr failure_;
   std::size_t failed_task_ = 0;
 };

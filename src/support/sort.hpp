@@ -109,9 +109,20 @@ buffer<T> sort_by_key(std::span<const std::span<T>> parts) {
   parallel_for(parts.size(), [&](std::size_t part, unsigned) {
     bucket_of[part] = buffer<std::uint16_t>(parts[part].size());
     std::uint16_t* bucket = bucket_of[part].data();
-    for (const T& record : parts[part]) {
-      *bucket = static_cast<std::uint16_t>(last_at_most(splitters, record.key()));
-      ++cursors[part * buckets + *bucket++];
+    std::size_t* const counts = &cursors[part * buckets];
+    // Records that were made in the order of their addresses come in stretches that belong to one bucket.
+    for (std::span<const T> rest = parts[part]; !rest.empty();) {
+      const std::span<const T> some = rest.first(std::min<std::size_t>(rest.size(), 64));
+      const std::size_t guess = last_at_most(splitters, some[0].key());
+      const std::uint64_t width = (guess + 1 == buckets ? everything.end : splitters[guess + 1]) - splitters[guess];
+      if (std::ranges::all_of(some, [&](const T& record) { return record.key() - splitters[guess] < width; })) {
+        bucket = std::fill_n(bucket, some.size(), static_cast<std::uint16_t>(guess));
+        counts[guess] += some.size();
+      } else {
+        for (const T& record : some)
+          ++counts[*bucket++ = static_cast<std::uint16_t>(last_at_most(splitters, record.key()))];
+      }
+      rest = rest.subspan(some.size());
     }
   });
 
@@ -122,7 +133,12 @@ buffer<T> sort_by_key(std::span<const std::span<T>> parts) {
   }
   parallel_for(parts.size(), [&](std::size_t part, unsigned) {
     const std::uint16_t* bucket = bucket_of[part].data();
-    for (const T& record : parts[part]) sorted[cursors[part * buckets + *bucket++]++] = record;
+    std::size_t* const next = &cursors[part * buckets];
+    for (const T& record : parts[part]) {
+      T& to = sorted[next[*bucket++]++];
+      __builtin_prefetch(bytes_at(reinterpret_cast<address>(&to) + 64), 1);
+      to = record;
+    }
   });
   parallel_for(buckets, [&](std::size_t bucket, unsigned) {
     sort_bucket(std::span<T>(sorted.data() + starts[bucket], sorted.data() + starts[bucket + 1]));

@@ -34,6 +34,12 @@ struct segment {
   std::uint64_t size : 48;
   std::uint64_t flows : 16;
 
+  void set(address on_host, std::uint64_t in_image, std::uint64_t bytes, std::uint64_t all_flows) noexcept {
+    host = on_host;
+    offset = in_image;
+    store_bit_fields<16>(*this, bytes | all_flows << 48U);
+  }
+
   [[nodiscard]] range on_host() const noexcept { return {host, host + size}; }
   [[nodiscard]] range in_image() const noexcept { return {offset, offset + size}; }
 };
@@ -57,6 +63,11 @@ struct patch {
   patch_kind kind : 3;
   bool conditional : 1;  ///< the object's data decides whether the slot exists
   std::uint64_t value;   ///< 0 if `size` is over 8
+
+  void set(std::uint64_t at, std::uint64_t bytes, patch_kind what, bool is_conditional) noexcept {
+    store_bit_fields<0>(
+        *this, at | bytes << 48U | static_cast<std::uint64_t>(what) << 57U | std::uint64_t{is_conditional} << 60U);
+  }
 
   [[nodiscard]] range in_image() const noexcept { return {offset, std::uint64_t{offset} + size}; }
   [[nodiscard]] std::uint64_t key() const noexcept { return std::uint64_t{offset} * 8 + static_cast<unsigned>(kind); }
