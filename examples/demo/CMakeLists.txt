@@ -1,0 +1,2 @@
+ferry_program(demo demo.cu)
+ferry_example_test(demo)
