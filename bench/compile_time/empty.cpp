@@ -1,0 +1,3 @@
+// The baseline for compile time.
+#include <string>
+#include <vector>
