@@ -8,6 +8,10 @@
 #include <numeric>
 #include <vector>
 
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wc99-extensions"  // for the flexible array member
+#endif
+
 namespace rules {
 
 struct Row {

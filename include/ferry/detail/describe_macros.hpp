@@ -14,6 +14,16 @@
 
 #pragma GCC system_header  // offsetof on any struct, and the address of a packed member, would both warn
 
+// clang reports a packed member's address where the user names the member, which is in no system header.
+#if defined(__clang__) && !defined(__NVCC__)
+#define FERRY_DETAIL_ALLOW_PACKED \
+  _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Waddress-of-packed-member\"")
+#define FERRY_DETAIL_END_ALLOW_PACKED _Pragma("clang diagnostic pop")
+#else
+#define FERRY_DETAIL_ALLOW_PACKED
+#define FERRY_DETAIL_END_ALLOW_PACKED
+#endif
+
 namespace ferry::detail {
 
 struct ferry_vocabulary {
@@ -55,12 +65,14 @@ struct ferry_vocabulary {
     using ferry_type = FERRY_DETAIL_TYPE(Type);                                                                        \
     static constexpr const char* ferry_names[] = {                                                                     \
         FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_NAME, name), __VA_ARGS__) ""};                                      \
+    FERRY_DETAIL_ALLOW_PACKED                                                                                          \
     template <class FerryUse>                                                                                          \
     __attribute__((no_sanitize("alignment")))                                                                          \
     static auto ferry_entries([[maybe_unused]] const ferry_type& self, const FerryUse& ferry_use) {                    \
       return ferry_use(FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_VALUE, name), __VA_ARGS__)                           \
                        ::ferry::detail::end_of_entries{});                                                             \
     }                                                                                                                  \
+    FERRY_DETAIL_END_ALLOW_PACKED                                                                                      \
     template <class FerryVerdict>                                                                                      \
     static constexpr void ferry_report() {                                                                             \
       FERRY_DETAIL_REFUSE_FAULTS(FerryVerdict::value.what.problem, name)                                               \

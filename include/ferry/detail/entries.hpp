@@ -91,7 +91,9 @@ class entry_runner {
     if (visitor_.staged) {
       constexpr facts what = binding<M, rule_from<MakeRule>, place<>>::what;
       constexpr bool has_expression = !is_stateless<rule_from<MakeRule>>;
-      if (!visitor_.admits({entry.slot, has_expression, what.dynamic, pointer_type<M> && !what.eager})) return;
+      // Named, because nvcc 12.9 drops the braces of a list that is passed directly.
+      const entry_preview preview{entry.slot, has_expression, what.dynamic, pointer_type<M> && !what.eager};
+      if (!visitor_.admits(preview)) return;
     }
     visit_member<M>(visitor_, entry.slot, place<>{}, entry.make_rule);
   }

@@ -49,7 +49,8 @@ constexpr facts fault_if(bool condition, fault problem) { return {.problem = con
 
 // clang-format off
 #define FERRY_DETAIL_REFUSE_FAULTS(problem, where)                                                                     \
-  FERRY_DETAIL_REFUSE(problem, not_a_rule, where, "expected a rule; call it, as in one() or array(n)")                 \
+  FERRY_DETAIL_REFUSE(problem, not_a_rule, where,                                                                      \
+      "expected a rule; call it, as in one() or array(n). An entry is (member, array(self.n)), not (member, self.n)")  \
   FERRY_DETAIL_REFUSE(problem, not_a_pointer, where,                                                                   \
       "a pointer's rule was given to a member that is not a pointer; members without pointers are not listed, and "    \
       "an array or container of pointers takes each(rule)")                                                            \

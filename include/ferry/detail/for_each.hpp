@@ -5,7 +5,16 @@
 // preprocessor's work small for short and long lists alike.
 #pragma once
 
-#define FERRY_DETAIL_FOR_EACH(macro, data, ...) FERRY_DETAIL_RESCAN(FERRY_DETAIL_EACH_0(macro, data, __VA_ARGS__))
+#define FERRY_DETAIL_FOR_EACH(macro, data, ...) \
+  FERRY_DETAIL_RESCAN_FOR(__VA_ARGS__)(FERRY_DETAIL_EACH_0(macro, data, __VA_ARGS__))
+
+// g++ prints every rescan under every error, so a list of up to eight entries gets just one. Only for such a list is
+// the ninth argument FEW, whose comma moves R1 into second place.
+#define FERRY_DETAIL_RESCAN_FOR(...)                                                                      \
+  FERRY_DETAIL_NINTH(__VA_ARGS__, FERRY_DETAIL_FEW, FERRY_DETAIL_FEW, FERRY_DETAIL_FEW, FERRY_DETAIL_FEW, \
+                     FERRY_DETAIL_FEW, FERRY_DETAIL_FEW, FERRY_DETAIL_FEW, FERRY_DETAIL_FEW, ~)
+#define FERRY_DETAIL_NINTH(a, b, c, d, e, f, g, h, ninth, ...) FERRY_DETAIL_SECOND(ninth, FERRY_DETAIL_RESCAN, ~)
+#define FERRY_DETAIL_FEW ~, FERRY_DETAIL_R1
 
 #define FERRY_DETAIL_RESCAN(...) FERRY_DETAIL_R21(FERRY_DETAIL_R21(FERRY_DETAIL_R21(FERRY_DETAIL_R21(__VA_ARGS__))))
 #define FERRY_DETAIL_R21(...) FERRY_DETAIL_R5(FERRY_DETAIL_R5(FERRY_DETAIL_R5(FERRY_DETAIL_R5(__VA_ARGS__))))

@@ -1,6 +1,10 @@
 // Small type utilities that the description machinery shares.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "ferry needs C++20; compile with -std=c++20"
+#endif
+
 #include <cstddef>
 #include <type_traits>
 #include <utility>
