@@ -5,6 +5,8 @@
 
 #include <cuda_runtime_api.h>
 
+#include <array>
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -82,21 +84,24 @@ class cuda_backend final : public backend {
     const entered here(*this);
     const std::size_t padded = size + (alignment > cuda_alignment ? alignment : 0);
     void* block = nullptr;
+    const bool starter = pool_ != nullptr && wants_starter(padded);
     const cudaError_t status =
-        pool_ != nullptr ? cudaMallocFromPoolAsync(&block, padded, pool_, on) : cudaMalloc(&block, padded);
+        pool_ != nullptr && !starter ? cudaMallocFromPoolAsync(&block, padded, pool_, on) : cudaMalloc(&block, padded);
     if (status == cudaErrorMemoryAllocation) return succeeded(status), nullptr;
     require(status, "allocating the image");
-    if (alignment <= cuda_alignment) return block;
     void* aligned = bytes_at(align_up(reinterpret_cast<address>(block), alignment));
-    const std::lock_guard lock(mutex_);
-    padded_blocks_[aligned] = block;
+    if (starter || aligned != block) {
+      const std::lock_guard lock(mutex_);
+      unusual_blocks_[aligned] = {block, starter};
+    }
     return aligned;
   }
 
-  void deallocate(stream on, void* block, std::size_t /*size*/, std::size_t alignment) noexcept override {
-    if (alignment > cuda_alignment) {
-      const std::lock_guard lock(mutex_);
-      block = padded_blocks_.extract(block).mapped();
+  void deallocate(stream on, void* block, std::size_t /*size*/, std::size_t /*alignment*/) noexcept override {
+    if (const std::lock_guard lock(mutex_); const auto unusual = unusual_blocks_.extract(block)) {
+      block = unusual.mapped().start;
+      // cudaFree would wait for the whole device.
+      if (unusual.mapped().starter) return void(spent_starters_[spent_++] = block);
     }
     if (!alive()) {
       // A reset frees all memory but a pool's, and destroys the stream.
@@ -119,6 +124,8 @@ class cuda_backend final : public backend {
     const entered here(*this);
     require(cudaDeviceSynchronize(), "waiting for the GPU");
     if (pool_ != nullptr) require(cudaMemPoolTrimTo(pool_, 0), "trimming the memory pool");
+    const std::lock_guard lock(mutex_);
+    while (spent_ != 0) succeeded(cudaFree(spent_starters_[--spent_]));
   }
 
   std::byte* allocate_pinned(std::size_t size) override {
@@ -232,6 +239,18 @@ class cuda_backend final : public backend {
     relaxed_capture relaxed;
   };
 
+  struct unusual_block {
+    void* start;
+    bool starter;
+  };
+
+  /// A pool's first allocation takes 10 ms, so the first few small images of a process come from cudaMalloc.
+  bool wants_starter(std::size_t size) noexcept {
+    if (size <= 256 * kib && starters_left_ > 0 && starters_left_-- > 0) return true;
+    starters_left_ = 0;
+    return false;
+  }
+
   [[nodiscard]] bool has(cudaDeviceAttr attribute) const {
     int value = 0;
     require(cudaDeviceGetAttribute(&value, attribute, index_), "asking what the GPU can do");
@@ -257,7 +276,11 @@ class cuda_backend final : public backend {
   bool reaches_pageable_ = false;
   cudaMemPool_t pool_ = nullptr;
   std::mutex mutex_;
-  std::map<void*, void*> padded_blocks_;  // from an over-aligned image to its allocation
+  std::map<void*, unusual_block> unusual_blocks_;  // starters and over-aligned images
+  static constexpr int most_starters = 8;
+  std::atomic<int> starters_left_{most_starters};
+  std::array<void*, most_starters> spent_starters_{};
+  std::size_t spent_ = 0;
 };
 
 }  // namespace

@@ -20,7 +20,8 @@ constexpr std::size_t side_stream_count = 2;
 /// Up to this many spans, a copy for each is quicker than a kernel.
 constexpr std::size_t few_spans = 3;
 
-/// From this size on, a flat segment of a large transfer is written past the cache.
+/// From this size on, a flat segment of a large transfer is written to the host past the cache. Staging is not:
+/// the link reads it from the cache.
 constexpr std::size_t least_streamed = 1024;
 
 /// Waits, without throwing, so that no copy outlives the buffers and the image of a transfer that has failed.
@@ -229,8 +230,7 @@ class transfer {
   }
 
   [[nodiscard]] bool streams(const segment& s, range part) const noexcept {
-    return part.size() >= least_streamed && route_.outgrows_cache() &&
-           (s.flows & (flow::structured | flow::back_if_changed)) == 0;
+    return part.size() >= least_streamed && route_.outgrows_cache() && (s.flows & flow::back_if_changed) == 0;
   }
 
   chunk_copies gather(const chunk& which, std::byte* buffer) const {
@@ -239,12 +239,10 @@ class transfer {
     patch_cursor patches(patches_, which.offsets.begin);
     const auto gather_part = [&](const segment& s, range part, std::size_t position) {
       const std::byte* source = bytes_at(s.host + (part.begin - s.offset));
-      if (streams(s, part)) return stream_bytes(buffer + position, source, part.size());
       copy_bytes(buffer + position, source, part.size());
       if ((s.flows & flow::structured) != 0) patches.apply(part, buffer + position);
     };
     route_.unfold(which, gather_part, [&](const span_in_buffer& span) { copies.add(span); });
-    finish_streaming();
     return copies;
   }
 

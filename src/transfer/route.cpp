@@ -11,7 +11,7 @@ namespace ferry::detail {
 namespace {
 
 /// One core copies about a sixth of what the link carries, and each worker holds two of the thirty large buffers.
-constexpr unsigned most_workers = 14;
+constexpr unsigned most_workers = 15;
 
 /// Finding a segment costs about as much as copying this many bytes.
 constexpr std::size_t cost_of_segment = 64;
@@ -65,11 +65,12 @@ void route::choose_geometry() {
     return;
   }
   threads_ = thread_budget();
-  workers_ = static_cast<unsigned>(std::min<std::size_t>({work / (sizes_.large / 4), threads_, most_workers}));
+  workers_ = static_cast<unsigned>(std::min<std::size_t>({work / (sizes_.large / 2), threads_, most_workers}));
   buffer_size_ = sizes_.large;
   outgrows_cache_ = work >= 8 * sizes_.large;
-  // The link idles while the first chunks are gathered, so a short transfer takes smaller ones.
-  chunk_size_ = std::clamp(work / (4 * std::size_t{workers_}), sizes_.large / 8, sizes_.large);
+  // The link idles while the first chunks are gathered, so a short transfer takes smaller ones. Each chunk
+  // also costs some 15 us inside the driver, which runs one call at a time.
+  chunk_size_ = std::clamp(work / (3 * std::size_t{workers_}), sizes_.large / 4, sizes_.large);
 }
 
 bool route::goes_direct(backend& device, const segment& s) const {
