@@ -124,7 +124,8 @@ int simulate(ferry::device device) {
 }
 
 int main(int argc, char** argv) {
-  MPI_Init(&argc, &argv);
+  int threading = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &threading);
   const bool on_host = argc == 2 && std::string_view(argv[1]) == "--host";
   int status = 0;
   if (argc > 1 && !on_host) {

@@ -7,6 +7,7 @@
 #include "transfer/copy_bytes.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <mutex>
@@ -17,26 +18,46 @@ namespace {
 /// A larger block is copied by all threads, in pieces of this size.
 constexpr std::size_t copy_share = 2 * mib;
 
-/// Calls `use(parcel)` for all but the holder of the root, on all threads unless told otherwise.
-template <class Use>
-void for_each_parcel(const survey& found, bool in_parallel, const Use& use) {
-  const auto work = [&](range share) {
-    for (std::size_t index = share.begin; index != share.end; ++index) use(*found.parcels()[index + 1]);
-  };
-  in_parallel ? parallel_shares(found.parcels().size() - 1, work) : work({0, found.parcels().size() - 1});
+constexpr std::size_t homes_at_once = 32;
+
+/// Calls `work(share)` for the indices of all parcels but the holder of the root. It uses one thread if blocks overlap,
+/// since two would then write the same bytes.
+template <class Work>
+void share_parcels(const survey& found, const layout& held, const Work& work) {
+  const auto after_root = [&](range share) { work(range{share.begin + 1, share.end + 1}); };
+  const std::size_t parcels = found.parcels().size() - 1;
+  held.uniform() ? parallel_shares(parcels, after_root) : after_root({0, parcels});
+}
+
+/// Gives a few parcels their homes. Doing that together overlaps their cache misses.
+void find_homes(const pile<parcel*>& parcels, range batch, const layout& held, std::byte* base) noexcept {
+  std::array<std::size_t, homes_at_once> hints;
+  for (std::size_t at = 0; at != batch.size(); ++at) hints[at] = held.start_search(parcels[batch.begin + at]->source);
+  for (std::size_t at = 0; at != batch.size(); ++at) {
+    parcel& block = *parcels[batch.begin + at];
+    const segment& run = *held.finish_search(hints[at], block.source);
+    block.home = base + run.offset + (block.source - run.host);
+    __builtin_prefetch(block.home, 1);
+  }
 }
 
 void copy_blocks(const survey& found, const layout& held, std::byte* base) {
   std::vector<const parcel*> large;
   std::mutex mutex;
-  // Blocks that overlap would be written by two threads at once.
-  for_each_parcel(found, held.uniform(), [&](parcel& block) {
-    const segment* run = held.find(block.source);
-    block.home = base + run->offset + (block.source - run->host);
-    if (!block.owns_copies) return;
-    if (block.size <= copy_share) return copy_bytes(block.home, block.raw, block.size);
-    const std::lock_guard lock(mutex);
-    large.push_back(&block);
+  share_parcels(found, held, [&](range share) {
+    for (std::size_t index = share.begin; index != share.end; ++index) {
+      if ((index - share.begin) % homes_at_once == 0) {
+        find_homes(found.parcels(), share & range{index, index + homes_at_once}, held, base);
+      }
+      const parcel& block = *found.parcels()[index];
+      if (!block.owns_copies) continue;
+      if (block.size <= copy_share) {
+        copy_bytes(block.home, block.raw, block.size);
+      } else {
+        const std::lock_guard lock(mutex);
+        large.push_back(&block);
+      }
+    }
   });
   for (const parcel* block : large) {
     parallel_for((block->size + copy_share - 1) / copy_share, [&](std::size_t piece, unsigned) {
@@ -116,7 +137,12 @@ cloned assemble(const survey& found, const layout& held) {
   found.parcels()[0]->home = reinterpret_cast<std::byte*>(&made.root);  // the pointer comes first in its holder
   copy_blocks(found, held, made.memory.data());
   apply_fixups(found.fixups(), held, made.memory.data());
-  for_each_parcel(found, held.uniform(), [](const parcel& block) { block.aim(block.way.holder->home, block.home); });
+  share_parcels(found, held, [&](range share) {
+    for (std::size_t index = share.begin; index != share.end; ++index) {
+      const parcel& block = *found.parcels()[index];
+      block.aim(block.way.holder->home, block.home);
+    }
+  });
   return made;
 }
 

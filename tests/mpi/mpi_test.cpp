@@ -303,7 +303,8 @@ TEST(Messages, NeedMpiToBeRunning) { EXPECT_EQ(outcome_before_init, test::outcom
 
 int main(int argc, char** argv) {
   outcome_before_init = test::outcome_of([] { ferry::mpi::send(1, 0, 0, MPI_COMM_WORLD); });
-  MPI_Init(&argc, &argv);
+  int threading = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &threading);
   int ranks = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);

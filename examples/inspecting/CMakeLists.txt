@@ -1,0 +1,4 @@
+if(FERRY_WITH_CUDA)
+  ferry_program(inspecting inspecting.cu)
+  ferry_example_test(inspecting)
+endif()
