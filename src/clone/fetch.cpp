@@ -4,20 +4,32 @@
 #include "clone/assemble.hpp"
 #include "clone/survey.hpp"
 
+#include <new>
 #include <set>
 #include <utility>
 
 namespace ferry::detail {
 
-cloned fetch_from(roots from, const options& settings) {
+namespace {
+
+[[noreturn]] void throw_no_room_for_copies() {
+  throw error(errc::out_of_memory, {},
+              "the host has no room for a copy of the structure; skip() members, or take it in parts");
+}
+
+}  // namespace
+
+cloned fetch_from(roots from, const options& settings) try {
   survey found(from, settings, survey::on_flaw::stop);
   const layout held = lay_out(found);
   const std::vector<flaw> strays = stray_links(found, held);
   if (!strays.empty()) throw path_maker().to_error(strays.front());
   return assemble(found, held);
+} catch (const std::bad_alloc&) {
+  throw_no_room_for_copies();
 }
 
-std::vector<finding> audit_from(roots from, const options& settings) {
+std::vector<finding> audit_from(roots from, const options& settings) try {
   survey found(from, settings, survey::on_flaw::go_on);
   std::vector<finding> findings;
   std::set<std::pair<address, errc>> reported;
@@ -32,6 +44,8 @@ std::vector<finding> audit_from(roots from, const options& settings) {
     if (one.code != errc::dangling_link) report(one);
   }
   return findings;
+} catch (const std::bad_alloc&) {
+  throw_no_room_for_copies();
 }
 
 }  // namespace ferry::detail

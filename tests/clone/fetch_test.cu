@@ -65,6 +65,11 @@ struct Views {
   double** window;
   const char** words;
 };
+struct Branch {
+  int n;
+  Branch** children;
+  int*** cube;
+};
 struct Queue {
   int n;
   int* items;
@@ -134,6 +139,10 @@ FERRY_DESCRIBE(Views, (third, one()), (all, array(self.n)), (end, link()), (wind
                (words, until([](const char* word) { return word == nullptr; }, c_string())));
 FERRY_DESCRIBE(Queue, (items, array(self.n).capacity(8)), (result, array(2).out()), (work, array(4).scratch()),
                (handle, keep()));
+FERRY_DESCRIBE(Branch,
+               (children, until([](const Branch* child) { return child == nullptr; },
+                                [&](std::size_t i) { return when(int(i) < self.n, one(), keep()); })),
+               (cube, array(2, array(2, [](std::size_t i) { return array(i + 1); }))));
 FERRY_DESCRIBE(Item, name, values);
 FERRY_DESCRIBE(Shelf, (per_item, array(self.items.size())), items, spare, best, grid);
 FERRY_DESCRIBE(Sealed, FERRY_HIDDEN(self.data(), array(self.size())));
@@ -452,6 +461,50 @@ DEVICE_TEST(Fetch, WhatAKernelGrewWithNew) {
     for (int i = 2; i != 512; ++i) nodes[i] = i % 2 != 0 ? nodes[i / 2]->right : nodes[i / 2]->left;
     for (int i = 2; i != 512; ++i) delete nodes[i];
   });
+}
+
+namespace fetching {
+#ifdef __CUDACC__
+__device__ Cell static_cells[2];
+#endif
+HD Cell* cells_in_a_variable() {
+#ifdef __CUDA_ARCH__
+  return static_cells;
+#else
+  static Cell cells[2];
+  return cells;
+#endif
+}
+}  // namespace fetching
+
+DEVICE_TEST(Fetch, AKernelsLiteralsAndVariables) {
+  Mesh mesh{};
+  const ferry::mirror m(mesh, {.device = device});
+  test::run(device, m.get(), [] HD(Mesh * there) {
+    *there = {2, cells_in_a_variable(), "a literal", nullptr};
+    there->cells[1].neighbour = there->cells;
+  });
+  const auto home = ferry::fetch(m.get(), {.device = device});
+  EXPECT_STREQ(home->name, "a literal");
+  EXPECT_EQ(home->cells[1].neighbour, home->cells);
+}
+
+BY_HAND_TEST(Fetch, TablesOfTablesAndRecursionThroughThem) {
+  const auto list = [&](std::vector<int> numbers) { return shop.put(numbers); };
+  const Branch leaf{0, nullptr, shop.put<int**>({shop.put<int*>({list({1}), list({2, 3})}), nullptr})};
+  Branch* shared = shop.put_one(leaf);
+  Branch* middle = shop.put_one(Branch{1, shop.put<Branch*>({shared, nullptr}), nullptr});
+  const Branch top{3, shop.put<Branch*>({middle, shared, middle, nullptr}), leaf.cube};
+  const auto home = ferry::fetch(shop.put_one(top), {.device = shop.device});
+  EXPECT_EQ(home->children[0], home->children[2]);
+  EXPECT_EQ(home->children[0]->children[0], home->children[1]);
+  EXPECT_EQ(home->children[1]->cube, home->cube);
+  EXPECT_EQ(elements(home->cube[0][1], 2), (std::vector{2, 3}));
+
+  const Branch broken{0, nullptr, shop.put<int**>({nullptr, shop.put<int*>({nullptr, reinterpret_cast<int*>(8)})})};
+  const Branch* above = shop.put_one(Branch{1, shop.put<Branch*>({shop.put_one(broken), nullptr}), nullptr});
+  EXPECT_EQ(summary_of(ferry::audit(above, {.device = shop.device})),
+            strings{"fetching::Branch.children[0].cube[1][1] bad_pointer"});
 }
 
 BY_HAND_TEST(Audit, NamesEachBadCountAndWildPointer) {
