@@ -62,7 +62,7 @@ class gatherer {
   }
 
   void run() {
-    const std::size_t workers = std::min<std::size_t>(cuts_.size(), thread_budget());
+    const std::size_t workers = cuts_.size() == 1 ? 1 : std::min<std::size_t>(cuts_.size(), thread_budget());
     if (workers == 1) return work(on_, true);
     from_.device().wait(on_);
     parallel_for(workers, [&](std::size_t worker, unsigned) {

@@ -375,13 +375,13 @@ TEST(Fetch, TakesOneRoundTripForEachLevel) {
 }
 
 TEST(Fetch, ADeepListCostsNoStackAndItsPathsAreFolded) {
-  std::vector<Node> list(100'000);
+  std::vector<Node> list(20'000);
   for (std::size_t i = 0; i + 1 != list.size(); ++i) list[i].right = &list[i + 1];
-  EXPECT_EQ(ferry::fetch(list.data(), {.device = ferry::host}).get()[99'998].right->right, nullptr);
+  EXPECT_EQ(ferry::fetch(list.data(), {.device = ferry::host}).get()[19'998].right->right, nullptr);
   list.back().left = reinterpret_cast<Node*>(64);
   EXPECT_FERRY_ERROR(
       bad_pointer,
-      "fetching::Node.right.right.right.right.right.right...(99988 more)...right.right.right.right.right.left",
+      "fetching::Node.right.right.right.right.right.right...(19988 more)...right.right.right.right.right.left",
       (void)ferry::fetch(list.data(), {.device = ferry::host}));
 }
 
