@@ -2,12 +2,14 @@
 #pragma once
 
 #include <ferry/detail/describe_macros.hpp>
+#include <ferry/get.hpp>
 #include <ferry/rules.hpp>
 
 /// Describes `Type`, which goes in parentheses if it has commas. An entry is `(member, rule)`, `member` for
 /// `(member, nested())`, or one of the macros below. In a rule, `self` is the host object and `outer<T>()` is the
 /// nearest `T` above it. With no entries it vouches that a class or union holds no pointer.
 #define FERRY_DESCRIBE(Type, ...) \
+  FERRY_DETAIL_ANNOUNCE(Type);    \
   template <>                     \
   FERRY_DETAIL_DESCRIPTION(Type, FERRY_DETAIL_STRING(FERRY_DETAIL_TYPE(Type)), __VA_ARGS__)
 
@@ -28,13 +30,17 @@
 #define FERRY_KEEP_REST ((FERRY_REST), false)
 
 /// Inside a class, lets its description name private members.
-#define FERRY_FRIEND \
-  template <class>   \
-  friend struct ::ferry_description
+#define FERRY_FRIEND                 \
+  template <class>                   \
+  friend struct ::ferry_description; \
+  template <class>                   \
+  friend struct ::ferry::detail::announcement
 
-/// Lists the dynamic types that a `Base*` may point to. Each needs a description of its own.
-#define FERRY_DERIVED(Base, ...)                                 \
-  template <>                                                    \
-  struct ferry_derived<FERRY_DETAIL_TYPE(Base)> {                \
-    using ferry_types = ::ferry::detail::type_list<__VA_ARGS__>; \
+/// Lists the dynamic types that a `Base*` may point to. Each needs a description of its own, and may in turn be
+/// the `Base` of another list. For a GPU, the .cu file that makes the virtual calls must see this too.
+#define FERRY_DERIVED(Base, ...)                                     \
+  template <>                                                        \
+  struct ferry_derived<FERRY_DETAIL_TYPE(Base)> {                    \
+    using ferry_types = ::ferry::detail::type_list<__VA_ARGS__>;     \
+    static_assert(::ferry::detail::announce_classes<__VA_ARGS__>()); \
   }

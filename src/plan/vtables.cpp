@@ -6,12 +6,14 @@
 
 #include <cxxabi.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <set>
 #include <string>
-#include <vector>
+#include <utility>
 
 namespace ferry::detail {
 namespace {
@@ -28,26 +30,60 @@ address word_at(const std::byte* where) noexcept {
   return value;
 }
 
-/// A class's vtables lie together, the primary one first. A word of the object is a vtable pointer if it aims a little
-/// past the primary one, at a table that has the object's type and that word's distance from the object's start.
-__attribute__((no_sanitize("address"))) std::vector<std::size_t> find_vtable_pointers(const std::byte* object,
-                                                                                      std::size_t size) {
-  constexpr std::size_t longest_vtable = 64 * kib;
-  const address primary = word_at(object);
-  std::vector<std::size_t> offsets{0};
-  for (std::size_t offset = sizeof(address); offset + sizeof(address) <= size; offset += sizeof(address)) {
-    const address candidate = word_at(object + offset);
-    if (candidate - primary - 1 >= longest_vtable || candidate % sizeof(address) != 0) continue;
-    const auto* table = reinterpret_cast<const address*>(candidate);
-    if (table[-2] == -offset && table[-1] == reinterpret_cast<const address*>(primary)[-1]) offsets.push_back(offset);
+const address* vtable_at(address vtable_pointer) noexcept { return reinterpret_cast<const address*>(vtable_pointer); }
+
+/// Finds an object's vtable pointers by walking the type_info of its bases.
+class base_walk {
+ public:
+  base_walk(const std::byte* object, std::size_t size, const std::type_info& type)
+      : object_(object), size_(size), facts_{{{0, word_at(object)}}, 2} {
+    visit(type, 0);
+    std::ranges::sort(facts_.pointers, {}, &vtable_facts::pointer::offset);
   }
-  return offsets;
-}
+
+  vtable_facts facts() && { return std::move(facts_); }
+
+ private:
+  void visit(const std::type_info& type, std::size_t offset) {
+    if (!visited_.emplace(&type, offset).second) return;
+    if (holds_new_vtable_pointer(offset)) facts_.pointers.push_back({offset, word_at(object_ + offset)});
+    if (const auto* single = dynamic_cast<const abi::__si_class_type_info*>(&type)) visit(*single->__base_type, offset);
+    const auto* several = dynamic_cast<const abi::__vmi_class_type_info*>(&type);
+    if (several == nullptr) return;
+    for (const abi::__base_class_type_info& base : std::span(&several->__base_info[0], several->__base_count)) {
+      std::ptrdiff_t distance = base.__offset();
+      if (base.__is_virtual_p()) {
+        // That was the place, before the vtable pointer's target, of the word that holds the distance.
+        const auto words_before = static_cast<std::size_t>(-distance) / sizeof(address);
+        if (offset == 0) facts_.least_prefix = std::max(facts_.least_prefix, words_before);
+        distance = static_cast<std::ptrdiff_t>(*(vtable_at(word_at(object_ + offset)) - words_before));
+      }
+      visit(*base.__base_type, offset + static_cast<std::size_t>(distance));
+    }
+  }
+
+  /// A type_info does not say whether its class has a vtable. But an object's vtables lie together, the primary one
+  /// first, and each has the object's type and its own pointer's distance from the object's start.
+  [[nodiscard]] __attribute__((no_sanitize("address"))) bool holds_new_vtable_pointer(std::size_t offset) const {
+    constexpr std::size_t longest_vtable = 64 * kib;
+    if (offset + sizeof(address) > size_ || std::ranges::count(facts_.pointers, offset, &vtable_facts::pointer::offset))
+      return false;
+    const address primary = word_at(object_);
+    const address candidate = word_at(object_ + offset);
+    return candidate - primary - 1 < longest_vtable && candidate % sizeof(address) == 0 &&
+           vtable_at(candidate)[-2] == -offset && vtable_at(candidate)[-1] == vtable_at(primary)[-1];
+  }
+
+  const std::byte* object_;
+  std::size_t size_;
+  vtable_facts facts_;
+  std::set<std::pair<const std::type_info*, std::size_t>> visited_;
+};
 
 }  // namespace
 
 dynamic_type dynamic_type_from(address vtable_pointer) noexcept {
-  const auto* table = reinterpret_cast<const address*>(vtable_pointer);
+  const address* table = vtable_at(vtable_pointer);
   return {*reinterpret_cast<const std::type_info*>(table[-1]), static_cast<std::ptrdiff_t>(table[-2])};
 }
 
@@ -59,10 +95,11 @@ void refuse_unknown_type(visitor& v, const std::byte* slot, const std::type_info
 }
 
 bool visit_vtable_pointers(visitor& v, const std::byte* object, code_table& table) {
+  if (v.staged && !v.adopts(object, table)) return false;
   const std::atomic_ref<const vtable_facts*> shared(table.vtable);
   const vtable_facts* known = shared.load(std::memory_order_acquire);
   const address primary = word_at(object);
-  if (known == nullptr || primary != known->primary) {
+  if (known == nullptr || primary != known->pointers.front().value) {
     if (primary == 0) {
       if (!v.outlining) v.refuse(object, errc::bad_pointer, "the object has no vtable; was it constructed?");
       return false;
@@ -74,11 +111,11 @@ bool visit_vtable_pointers(visitor& v, const std::byte* object, code_table& tabl
     }
   }
   if (known == nullptr) {
-    auto made = std::make_unique<vtable_facts>(vtable_facts{primary, find_vtable_pointers(object, table.object_size)});
+    auto made = std::make_unique<vtable_facts>(base_walk(object, table.object_size, table.type()).facts());
     if (shared.compare_exchange_strong(known, made.get())) known = made.release();
   }
-  for (const std::size_t offset : known->offsets) {
-    if (v.wants(object + offset, sizeof(address))) v.code(object + offset, table);
+  for (const vtable_facts::pointer& each : known->pointers) {
+    if (v.wants(object + each.offset, sizeof(address))) v.code(object + each.offset, table);
   }
   return true;
 }

@@ -1,12 +1,15 @@
 // Addresses of code differ between the host and a GPU. A code table stands for one set of them: the functions that a
 // `function<>()` lists, or the vtable of one class.
 //
-// Its device half exists only if a .cu file saw the description. Such a file sees one more overload of `announce`,
-// which is never chosen; merely considering it instantiates a variable whose initialiser fills in `locate`. Every
+// It has a device half for each .cu file that saw the description. Such a file sees more overloads of `announce`,
+// which are never chosen; merely considering one instantiates a variable whose constructor enlists that half. Every
 // definition is thus the same in .cpp and .cu files, as the one-definition rule demands.
 #pragma once
 
+#include <ferry/detail/for_each.hpp>
+#include <ferry/detail/has_vtable.hpp>
 #include <ferry/detail/type_name.hpp>
+#include <ferry/detail/types.hpp>
 #include <ferry/detail/visitor.hpp>
 
 #include <cstddef>
@@ -17,25 +20,45 @@
 
 namespace ferry::detail {
 
-/// Where a table's code is on the current GPU.
+/// Where one .cu file's copy of a table's code is on the current GPU.
 struct device_code {
-  address* functions = nullptr;  ///< filled in with one address for each function
-  void* kernel = nullptr;        ///< for a vtable: the `CUfunction` of a kernel in the module that holds it
+  int status = 0;  ///< a `cudaError_t`
+  const char* status_name = nullptr;
+  void* functions = nullptr;             ///< an array of their addresses, in device memory
+  void* kernel = nullptr;                ///< for a vtable: the `CUfunction` of a kernel in the module that holds it
+  const std::type_info* twin = nullptr;  ///< the class whose vtable may stand in for it
+};
+
+struct code_table;
+
+/// One .cu file's half of a code table. It has static storage.
+struct device_half {
+  device_half(code_table& table, const char* source_file, device_code (*locator)()) noexcept;
+
+  const char* file;
+  /// It is header code, because kernels are registered with the application's instance of the runtime.
+  device_code (*locate)();
+  const device_half* next;
 };
 
 /// Learnt from the first object of a class that is visited.
 struct vtable_facts {
-  address primary;                   ///< the value of its first word
-  std::vector<std::size_t> offsets;  ///< of all its vtable pointers
+  struct pointer {
+    std::size_t offset;
+    address value;
+  };
+  std::vector<pointer> pointers;  ///< the first is at offset 0
+  /// The vtable starts at least this many words before the first one's target; exactly so if there is no other.
+  std::size_t least_prefix;
 };
 
+/// `halves` and `vtable` are read and written atomically.
 struct code_table {
   std::string_view name;
-  std::size_t object_size;  ///< 0 for functions
-  const std::type_info& (*type)();
-  std::span<const address> (*functions)();
-  /// Returns a `cudaError_t`. It is header code, because kernels are registered with the application's runtime.
-  int (*locate)(device_code&) = nullptr;
+  std::size_t object_size;                  ///< 0 for functions
+  const std::type_info& (*type)();          ///< null for functions
+  std::span<const address> (*functions)();  ///< null for a vtable
+  const device_half* halves = nullptr;
   const vtable_facts* vtable = nullptr;
 };
 
@@ -75,10 +98,33 @@ constexpr void announce(const T*) {}
 
 namespace ferry::detail {
 
+/// In a .cu file, gives a device half to these classes' vtables and to the functions that their descriptions list. It
+/// is always true.
+template <class... Ts>
+constexpr bool announce_classes() {
+  (::ferry::detail::announce(static_cast<const Ts*>(nullptr)), ...);
+  return true;
+}
+
+template <class T>
+struct announcement;
+
+template <class T>
+constexpr bool announce_subject(const announcement<T>*) {
+  return announce_classes<T>();
+}
+
 template <class T>
 code_table& vtable_of() {
-  announce(static_cast<const T*>(nullptr));
+  ::ferry::detail::announce(static_cast<const T*>(nullptr));
   return code_of<T>;
 }
 
 }  // namespace ferry::detail
+
+// It is a class so that FERRY_FRIEND can let it name a private type.
+#define FERRY_DETAIL_ANNOUNCE(Type)                                             \
+  template <>                                                                   \
+  struct ferry::detail::announcement<FERRY_DETAIL_TYPE(Type)> {                 \
+    static_assert(announce_subject(static_cast<const announcement*>(nullptr))); \
+  }

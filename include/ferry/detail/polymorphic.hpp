@@ -28,6 +28,16 @@ void refuse_unknown_type(visitor& v, const std::byte* slot, const std::type_info
 /// Reports the vtable pointers of the complete object at `object`. False if it is not of the table's class.
 bool visit_vtable_pointers(visitor& v, const std::byte* object, code_table& table);
 
+/// A derived class's description is trusted, but one with no entries cannot have covered its base's.
+template <class Base, class Derived>
+constexpr bool forgets_base() {
+  if constexpr (described<Base> && described<Derived>) {
+    return entry_count<Base> != 0 && entry_count<Derived> == 0;
+  } else {
+    return false;
+  }
+}
+
 /// Calls `use(std::type_identity<D>)` with the class, among `T` and those listed below it, that has that type_info.
 template <class T, class Use>
 bool with_dynamic_type(const std::type_info& type, const Use& use) {
@@ -36,6 +46,10 @@ bool with_dynamic_type(const std::type_info& type, const Use& use) {
   }
   return []<class... Derived>(type_list<Derived...>, [[maybe_unused]] const std::type_info& wanted,
                               [[maybe_unused]] const Use& then) {
+    static_assert((std::is_base_of_v<T, Derived> && ...),
+                  "ferry: FERRY_DERIVED lists a class that is not derived from its first argument");
+    static_assert(!(forgets_base<T, Derived>() || ...),
+                  "ferry: a class in FERRY_DERIVED has no entries, though its base has; add FERRY_BASE(Base)");
     return ((!std::is_same_v<Derived, T> && with_dynamic_type<Derived>(wanted, then)) || ...);
   }(typename ::ferry_derived<T>::ferry_types{}, type, use);
 }

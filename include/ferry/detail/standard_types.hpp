@@ -1,6 +1,6 @@
-// Recognises the standard and CUDA types that ferry knows without a description.
+// Recognises the standard, CUDA and Eigen types that ferry knows without a description.
 //
-// Types whose headers are slow to compile, or belong to CUDA, are known by name so that nothing has to be included.
+// Types whose headers are slow to compile, or belong to others, are known by name so that nothing has to be included.
 #pragma once
 
 #include <ferry/detail/type_name.hpp>
@@ -33,6 +33,10 @@ constexpr bool is_known_plain() {
   constexpr std::string_view name = type_name<T>();
   if constexpr (names_standard_template(name, {"atomic"})) {
     return std::is_arithmetic_v<typename T::value_type> || std::is_enum_v<typename T::value_type>;
+  } else if constexpr (name.starts_with("Eigen::Matrix<") || name.starts_with("Eigen::Array<")) {
+    // One whose size has a limit holds its coefficients in itself.
+    using scalar = typename T::Scalar;
+    return T::MaxSizeAtCompileTime >= 0 && (std::is_arithmetic_v<scalar> || is_known_plain<scalar>());
   } else {
     return names_standard_template(name, {"complex", "bitset", "duration", "time_point"}) || name == "dim3" ||
            name.starts_with("thrust::complex<") || name.starts_with("__half") || name.starts_with("__nv_bfloat16") ||

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <ferry/detail/standard_types.hpp>
+
+#ifdef __CUDACC__
+#define FERRY_DETAIL_HOST_DEVICE __host__ __device__
+#else
+#define FERRY_DETAIL_HOST_DEVICE
+#endif
+
+namespace ferry {
+
+/// `owner.get()` for a `std::unique_ptr`, in host or device code. Kernels cannot call that class's own members.
+template <class UniquePtr>
+  requires(detail::kind_of<UniquePtr> == detail::standard_kind::unique_ptr)
+FERRY_DETAIL_HOST_DEVICE typename UniquePtr::pointer get(const UniquePtr& owner) noexcept {
+  static_assert(sizeof(UniquePtr) == sizeof(void*), "ferry: get() needs a unique_ptr whose deleter has no state");
+  return *reinterpret_cast<const typename UniquePtr::pointer*>(&owner);
+}
+
+}  // namespace ferry
