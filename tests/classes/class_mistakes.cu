@@ -1,0 +1,73 @@
+// Containers and classes that cannot travel.
+#include <ferry/ferry.hpp>
+
+#include <list>
+#include <map>
+#include <memory>
+#include <memory_resource>
+#include <vector>
+
+template <class T>
+void send(T& object) {
+  ferry::mirror m(object);
+}
+
+#define HOLDER(Name, ...)       \
+  struct Name {                 \
+    __VA_ARGS__ member;         \
+  };                            \
+  FERRY_DESCRIBE(Name, member); \
+  template void send(Name&)
+
+struct Shape {
+  virtual ~Shape() = default;
+  int* id;
+};
+FERRY_DESCRIBE(Shape, (id, one()));
+
+HOLDER(Fine, std::vector<std::unique_ptr<int>>);
+
+#if MISTAKES
+HOLDER(Bits, std::vector<bool>);                      // error: Bits: maps, sets, lists, deques, shared_ptr
+HOLDER(Map, std::map<int, int>);                      // error: hold a vector (sorted pairs for a map, char for bool)
+HOLDER(Lists, std::vector<std::list<int>>);           // error: Lists: maps, sets, lists
+HOLDER(Shared, std::shared_ptr<int>);                 // error: Shared: maps, sets, lists, deques, shared_ptr
+HOLDER(Pooled, std::pmr::vector<int>);                // error: Pooled: a container whose allocator or deleter has state
+HOLDER(Freed, std::unique_ptr<int, void (*)(int*)>);  // error: Freed: a container whose allocator or deleter has state
+HOLDER(Uncounted, std::unique_ptr<int[]>);            // error: Uncounted: a pointer needs a rule
+HOLDER(Bare, std::vector<int*>);                      // error: Bare: an array of pointers needs an element rule
+
+struct Forgetful {
+  std::vector<int> listed;
+  std::string forgotten;
+};
+FERRY_DESCRIBE(Forgetful, listed);  // error: Forgetful holds a pointer that its description does not list
+template void send(Forgetful&);
+
+#ifdef __CUDACC__
+__host__ __device__
+#endif
+    inline double
+    wide(double x) {
+  return x;
+}
+struct Callback {
+  float (*call)(float);
+};
+FERRY_DESCRIBE(Callback, (call, function<wide>()));
+template void send(Callback&);  // error: Callback: function<>() must list functions of the member's own type
+
+struct Circle : Shape {};
+struct Stranger {
+  virtual ~Stranger() = default;
+};
+FERRY_DESCRIBE(Circle);  // error: has no entries, though its base has; add FERRY_BASE(Base)
+FERRY_DESCRIBE(Stranger);
+FERRY_DERIVED(Shape, Circle, Stranger);  // error: FERRY_DERIVED lists a class that is not derived from its first
+template void send(Shape&);
+
+struct Undescribed {
+  virtual ~Undescribed() = default;
+};
+template void send(Undescribed&);  // error: a reachable class has members that cannot be enumerated, and no description
+#endif

@@ -1,0 +1,350 @@
+// The supported standard types, and each operation on them that docs/classes.md calls safe in a kernel.
+#include "support/on_device.hpp"
+#include "support/tiny_limits.hpp"
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace containers {
+
+struct Species {
+  std::string name;
+  std::vector<std::vector<float>> samples;
+  std::unique_ptr<double> mass;
+  std::map<int, int> index;
+};
+struct Row {
+  int n;
+  int* v;
+};
+struct Operands {
+  std::vector<int> numbers;
+  std::string brief, lengthy;
+  std::string_view word;
+  std::span<int> window;
+  std::array<std::vector<int>, 2> two;
+  std::pair<char, std::vector<int>> tagged;
+  std::optional<std::vector<int>> some, none;
+  std::vector<long> results;
+};
+struct Views {
+  std::vector<int> all;
+  std::span<int> middle;
+  std::span<int, 2> last;
+  int* cursor;
+  int* end;
+  std::string text;
+  std::string_view tail;
+};
+struct Tree {
+  int value;
+  Tree* parent;
+  std::vector<std::unique_ptr<Tree>> children;
+};
+struct Branch {
+  int value;
+  std::vector<Branch> twigs;
+};
+struct Pointers {
+  int n;
+  std::vector<int*> rows;
+  std::vector<Row> described;
+  std::optional<int*> maybe;
+  std::pair<int, int*> counted;
+  std::unique_ptr<int[]> owned;
+};
+struct Directions {
+  std::vector<int> in;
+  std::vector<std::vector<int>> out;
+  const std::vector<int> fixed;
+  std::span<const int> seen;
+};
+
+}  // namespace containers
+
+FERRY_DESCRIBE(containers::Species, name, samples, mass, (index, skip()));
+FERRY_DESCRIBE(containers::Row, (v, array(self.n)));
+FERRY_DESCRIBE(containers::Operands, numbers, brief, lengthy, word, window, two, tagged, some, none, results);
+FERRY_DESCRIBE(containers::Views, all, middle, last, (cursor, link()), (end, link()), text, tail);
+FERRY_DESCRIBE(containers::Tree, (parent, link()), children);
+FERRY_DESCRIBE(containers::Branch, twigs);
+FERRY_DESCRIBE(containers::Pointers, (rows, each([&](std::size_t i) { return array(i + 1); })), described,
+               (maybe, each(one())), (counted, each(array(self.counted.first))), (owned, array(self.n)));
+FERRY_DESCRIBE(containers::Directions, (in, nested().in()), (out, nested().out()), fixed, seen);
+
+namespace containers {
+
+using Ints = std::vector<int>;
+
+HD void weigh(Species* species) {
+  double* mass = ferry::get(species->mass);
+  for (std::vector<float>& row : species->samples) {
+    for (float& sample : row) *mass += sample++;
+  }
+  species->name[0] = 'H';
+}
+
+DEVICE_TEST(Containers, MembersMakeTheRoundTrip) {
+  Species species{"helium", {{1, 2}, {}, {4}}, std::make_unique<double>(0.5), {{1, 2}}};
+  species.samples[0].reserve(100);
+  species.samples[1].reserve(7);
+  const float* const storage = species.samples[0].data();
+  ferry::mirror m(species, {.device = device});
+  test::run(device, m.get(), [] HD(Species * s) { weigh(s); });
+  EXPECT_EQ(*species.mass, 0.5);
+  m.pull();
+  EXPECT_EQ(species.name, "Helium");
+  EXPECT_EQ(*species.mass, 7.5);
+  EXPECT_EQ(species.samples, (std::vector<std::vector<float>>{{2, 3}, {}, {5}}));
+  EXPECT_EQ(species.samples[0].data(), storage);
+  EXPECT_EQ(species.samples[0].capacity(), 100U);
+  EXPECT_EQ(species.samples[1].capacity(), 7U);
+  EXPECT_EQ(species.index.at(1), 2);
+}
+
+template <class Sequence>
+HD long* read_sequence(const Sequence& s, long* out) {
+  *out++ = s[1];
+  *out++ = static_cast<long>(s.size());
+  *out++ = s.empty();
+  *out++ = s.data()[2];
+  *out++ = s.front();
+  *out++ = s.back();
+  *out++ = s.end() - s.begin();
+  *out++ = *s.rbegin();
+  for (const auto element : s) *out += element;
+  return out + 1;
+}
+
+HD void use_every_safe_operation(Operands* o) {
+  long* out = o->results.data();
+  out = read_sequence(o->numbers, out);
+  out = read_sequence(o->brief, out);
+  out = read_sequence(o->lengthy, out);
+  out = read_sequence(o->word, out);
+  out = read_sequence(o->window, out);
+  out = read_sequence(std::array<int, 3>{o->two[1][0], o->two.front()[0], o->two.back()[1]}, out);
+  out = read_sequence(std::span<int>(o->numbers).subspan(1), out);
+  out = read_sequence(std::string_view(o->lengthy), out);
+  *out++ = o->brief.c_str()[o->brief.length()] + 1;
+  *out++ = o->window.first(2).back() + o->window.last(2).front();
+  *out++ = o->tagged.first + o->tagged.second[0];
+  *out++ = o->some.has_value() + 2 * o->none.has_value() + (o->some ? 4 : 0);
+  *out++ = (*o->some)[0] + static_cast<long>(o->some->size());
+  *out = 99;
+}
+
+DEVICE_TEST(Containers, SafeOperationsGiveTheHostsAnswers) {
+  int spanned[] = {7, 8, 9};
+  Operands operands{
+      {1, 2, 3, 4}, "abc",        std::string(40, 'x') + "yz", "literal", spanned, {Ints{5}, Ints{6, 7}}, {'t', {8}},
+      Ints{9, 1},   std::nullopt, std::vector<long>(78)};
+  ferry::mirror m(operands, {.device = device});
+  use_every_safe_operation(&operands);
+  const std::vector<long> expected = operands.results;
+  ASSERT_EQ(expected.back(), 99);
+  // A pointer that was left aimed at the host would see these.
+  operands.numbers[1] = spanned[1] = operands.two[1][0] = operands.tagged.second[0] = operands.some->front() = -1;
+  operands.brief[1] = operands.lengthy[1] = '!';
+  test::run(device, m.get(), [] HD(Operands * o) { use_every_safe_operation(o); });
+  m.pull();
+  EXPECT_EQ(operands.results, expected);
+  EXPECT_EQ(operands.brief, "abc");
+}
+
+DEVICE_TEST(Containers, StringsOfEveryLength) {
+  const test::tiny_limits limits;
+  std::vector<std::string> texts;
+  for (std::size_t index = 0; index != 2000; ++index) texts.emplace_back(index % 40, 'a');
+  texts[3].reserve(200);
+  ferry::mirror m(texts, {.device = device});
+  test::run(device, m.get(), [] HD(std::vector<std::string> * all) {
+    for (std::string& text : *all) {
+      for (char& letter : text) letter = text.c_str()[text.size()] == 0 ? 'b' : '?';
+    }
+  });
+  m.pull();
+  for (std::size_t index = 0; index != texts.size(); ++index) ASSERT_EQ(texts[index], std::string(index % 40, 'b'));
+  EXPECT_EQ(texts[3].capacity(), 200U);
+}
+
+DEVICE_TEST(Containers, EachKindIsARoot) {
+  std::u32string wide = U"ab";
+  ferry::mirror text(wide, {.device = device});
+  test::run(device, text.get(), [] HD(std::u32string * s) { (*s)[1] = U'z'; });
+  text.pull();
+  EXPECT_TRUE(wide == U"az");
+
+  auto owner = std::make_unique<Ints>(2, 5);
+  ferry::mirror owned(owner, {.device = device});
+  test::run(device, owned.get(), [] HD(std::unique_ptr<Ints> * p) { ferry::get(*p)->back() = 6; });
+  owned.pull();
+  EXPECT_EQ(*owner, (Ints{5, 6}));
+
+  std::span<int> view(*owner);
+  ferry::mirror viewed(view, {.device = device});
+  test::run(device, viewed.value(), [] HD(std::span<int> s) { s[0] = 4; });
+  viewed.pull();
+  EXPECT_EQ(*owner, (Ints{4, 6}));
+
+  using Nest = std::optional<std::pair<std::string, std::array<std::vector<std::optional<Ints>>, 2>>>;
+  Nest nest(std::in_place);
+  nest->second[1] = {std::nullopt, Ints{1}};
+  ferry::mirror nested(nest, {.device = device});
+  test::run(device, nested.get(), [] HD(Nest * n) { (*(*n)->second[1][1])[0] += 1 + (*n)->first.empty(); });
+  nested.pull();
+  EXPECT_EQ(nest->second[1][1], Ints{3});
+}
+
+DEVICE_TEST(Containers, EmptyOnesAreEmpty) {
+  Operands empty{};
+  empty.numbers.reserve(10);
+  empty.results.resize(1);
+  ferry::mirror m(empty, {.device = device});
+  test::run(device, m.get(), [] HD(Operands * o) {
+    o->results[0] = o->numbers.empty() && o->numbers.capacity() == 0 && o->brief.c_str()[0] == 0 && o->word.empty() &&
+                    o->window.empty() && o->two[1].empty() && !o->some;
+  });
+  m.pull();
+  EXPECT_EQ(empty.results[0], 1);
+  EXPECT_EQ(empty.numbers.capacity(), 10U);
+}
+
+DEVICE_TEST(Containers, ViewsAndPointersShareTheirVector) {
+  Views views{{0, 1, 2, 3, 4}, {}, std::span<int, 2>(static_cast<int*>(nullptr), 2), nullptr, nullptr, "short", {}};
+  views.middle = std::span(views.all).subspan(1, 2);
+  views.last = std::span(views.all).last<2>();
+  views.cursor = &views.all[1];
+  views.end = views.all.data() + 5;
+  views.tail = std::string_view(views.text).substr(2);
+  ferry::mirror m(views, {.device = device});
+  test::run(device, m.get(), [] HD(Views * v) {
+    v->all[1] = 10;
+    v->middle[1] = v->middle[0] + *v->cursor;
+    v->text[2] = 'i';
+    v->last[0] = v->tail[0];
+    v->last[1] = static_cast<int>(v->end - v->all.data());
+    v->cursor += 2;
+  });
+  m.pull();
+  EXPECT_EQ(views.all, (Ints{0, 10, 20, 'i', 5}));
+  EXPECT_EQ(views.cursor, &views.all[3]);
+  EXPECT_EQ(views.tail, "irt");
+}
+
+DEVICE_TEST(Containers, RecursiveOwners) {
+  Tree root{1, nullptr, {}};
+  Tree* leaf = &root;
+  for (int value = 2; value <= 50; ++value) {
+    leaf->children.emplace_back();
+    leaf = leaf->children.emplace_back(new Tree{value, leaf, {}}).get();
+  }
+  ferry::mirror m(root, {.device = device});
+  test::run(device, m.get(), [] HD(Tree * t) {
+    while (!t->children.empty() && ferry::get(t->children[0]) == nullptr) t = ferry::get(t->children[1]);
+    for (; t->parent != nullptr; t = t->parent) t->parent->value += t->value;
+  });
+  m.pull();
+  EXPECT_EQ(root.value, 50 * 51 / 2);
+
+  Branch branch{1, {{2, {{3, {}}}}, {4, {}}}};
+  ferry::mirror by_value(branch, {.device = device});
+  test::run(device, by_value.get(), [] HD(Branch * b) { b->twigs[0].twigs[0].value += b->twigs[1].value; });
+  by_value.pull();
+  EXPECT_EQ(branch.twigs[0].twigs[0].value, 7);
+}
+
+DEVICE_TEST(Containers, ElementsTakeRules) {
+  int a[] = {1}, b[] = {2, 3}, c[] = {4, 5}, d = 6, e[] = {7, 8};
+  Pointers pointers{2, {a, b}, {{2, c}, {0, nullptr}}, &d, {2, e}, std::make_unique<int[]>(2)};
+  ferry::mirror m(pointers, {.device = device});
+  test::run(device, m.get(), [] HD(Pointers * p) {
+    ferry::get(p->owned)[1] = p->rows[1][1]++ + p->described[0].v[1]++ + (**p->maybe)++ + p->counted.second[1]++;
+    p->rows[0] = p->rows[1] + 1;
+  });
+  m.pull();
+  EXPECT_EQ(pointers.owned[1], 3 + 5 + 6 + 8);
+  EXPECT_EQ((Ints{b[1], c[1], d, e[1]}), (Ints{4, 6, 7, 9}));
+  EXPECT_EQ(pointers.rows[0], b + 1);
+
+  pointers.described[1] = {-1, c};
+  EXPECT_FERRY_ERROR(bad_count, "containers::Pointers.described[1].v", m.rebuild());
+}
+
+DEVICE_TEST(Containers, DirectionsReachTheElements) {
+  int seen[] = {4};
+  Directions directions{{1}, {{2, 2}}, {3}, seen};
+  ferry::mirror m(directions, {.device = device});
+  test::run(device, m.get(), [] HD(Directions * d) {
+    d->out[0][0] += d->in[0] + d->fixed[0] + d->seen[0];
+    d->in[0] = const_cast<int&>(d->fixed[0]) = const_cast<int&>(d->seen[0]) = -1;
+  });
+  m.pull();
+  EXPECT_EQ(directions.out[0], (Ints{8, 0}));
+  EXPECT_EQ((Ints{directions.in[0], directions.fixed[0], seen[0]}), (Ints{1, 3, 4}));
+}
+
+/// Adds to a word of a container, as `pop_back` or `reset` would.
+template <class Container>
+HD void nudge(Container& container, int word, long by) {
+  reinterpret_cast<long*>(&container)[word] += by;
+}
+
+DEVICE_TEST(Containers, AKernelMayNotChangeTheContainer) {
+  const char* const paths[] = {"numbers", "brief", "lengthy", "window", "some"};
+  for (int which = 0; which != 5; ++which) {
+    int spanned[] = {7, 8, 9};
+    Operands operands{{1, 2}, "abc", std::string(40, 'x'), {}, spanned, {}, {}, Ints{1}, {}, {0}};
+    ferry::mirror m(operands, {.device = device});
+    test::run(device, m.get(), [which] HD(Operands * o) {
+      o->results[0] = 1;
+      if (which == 0) nudge(o->numbers, 1, -4);
+      if (which == 1) nudge(o->brief, 1, -1);
+      if (which == 2) nudge(o->lengthy, 0, 1);
+      if (which == 3) o->window = o->window.first(1);
+      if (which == 4) nudge(o->some, 3, -1);
+    });
+    EXPECT_FERRY_ERROR(shape_changed, std::string("containers::Operands.") + paths[which], m.pull());
+    EXPECT_EQ(operands.results[0], 0);
+    EXPECT_EQ(operands.numbers.size(), 2U);
+  }
+}
+
+DEVICE_TEST(Containers, TheHostMayShortenOrSwapButNotGrow) {
+  Species species{"short", {{1, 2, 3}, {4}}, nullptr, {}};
+  species.samples[1].reserve(8);
+  ferry::mirror m(species, {.device = device});
+
+  species.samples[1].push_back(5);
+  EXPECT_FERRY_ERROR(shape_changed, "containers::Species.samples[1]", m.pull());
+  EXPECT_FERRY_ERROR(shape_changed, "containers::Species.samples[1]", m.push());
+  species.mass = std::make_unique<double>(0);
+  m.rebuild();
+
+  species.name = "tiny";
+  EXPECT_FERRY_ERROR(shape_changed, "containers::Species.name", m.pull());
+  species.samples[0].pop_back();
+  species.samples[0].swap(species.samples[1]);
+  m.push();
+  test::run(device, m.get(), [] HD(Species * s) { weigh(s); });
+  m.pull();
+  EXPECT_EQ(species.samples, (std::vector<std::vector<float>>{{5, 6}, {2, 3}}));
+  EXPECT_EQ(*species.mass, 12);
+  EXPECT_EQ(species.name, "Hiny");
+}
+
+DEVICE_TEST(Containers, OneRowTravelsAlone) {
+  std::vector<Ints> rows{{1}, {2, 3}};
+  ferry::mirror m(rows, {.device = device});
+  rows[0][0] = rows[1][0] = 10;
+  m.push(rows[1]);
+  test::run(device, m.get(), [] HD(std::vector<Ints> * r) { (*r)[1][1] = (*r)[0][0]++ + (*r)[1][0]; });
+  m.pull(rows[1]);
+  EXPECT_EQ(rows, (std::vector<Ints>{{10}, {10, 11}}));
+}
+
+}  // namespace containers
