@@ -1,0 +1,5 @@
+ferry_program(raytracer raytracer.cu)
+ferry_example_test(raytracer --check gpu.ppm)
+if(FERRY_BUILD_TESTS)
+  add_test(NAME example.raytracer_on_host COMMAND raytracer --check --host host.ppm)
+endif()
