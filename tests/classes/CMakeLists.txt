@@ -10,7 +10,13 @@ if(TARGET Eigen3::Eigen)
 endif()
 
 ferry_must_not_compile(class_mistakes.cu)
-ferry_must_not_compile(debug_containers.cu)
+
+# Not under nvcc, which includes standard headers before the file can turn debug mode on.
+set(compile ${CMAKE_CXX_COMPILER} -std=c++20 -I${PROJECT_SOURCE_DIR}/include -fsyntax-only)
+add_test(NAME must_not_compile.debug_containers.cxx
+         COMMAND ${CMAKE_COMMAND} "-DCOMMAND=${compile}" -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/debug_containers.cpp
+                 -P ${PROJECT_SOURCE_DIR}/tests/support/must_not_compile.cmake)
+set_tests_properties(must_not_compile.debug_containers.cxx PROPERTIES LABELS compiler)
 
 ferry_program(old_string_abi old_string_abi.cpp)
 add_test(NAME classes.old_string_abi COMMAND old_string_abi)
