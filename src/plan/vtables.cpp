@@ -104,7 +104,10 @@ bool visit_vtable_pointers(visitor& v, const std::byte* object, code_table& tabl
       if (!v.outlining) v.refuse(object, errc::bad_pointer, "the object has no vtable; was it constructed?");
       return false;
     }
-    if (v.outlining) return false;  // it is not a host object of a class that has travelled
+    if (v.outlining) {  // the word may be a device's, so it cannot be followed to find the others
+      if (v.wants(object, sizeof(address))) v.code(object, table);
+      return false;
+    }
     if (const dynamic_type found = dynamic_type_from(primary);
         found.type != table.type() || found.to_complete_object != 0) {
       return refuse_unknown_type(v, object, found.type, table.name), false;
