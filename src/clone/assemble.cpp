@@ -32,7 +32,8 @@ void share_parcels(const survey& found, const layout& held, const Work& work) {
 /// Gives a few parcels their homes. Doing that together overlaps their cache misses.
 void find_homes(const pile<parcel*>& parcels, range batch, const layout& held, std::byte* base) noexcept {
   std::array<std::size_t, homes_at_once> hints;
-  for (std::size_t at = 0; at != batch.size(); ++at) hints[at] = held.start_search(parcels[batch.begin + at]->source);
+  for (std::size_t at = 0; at != batch.size(); ++at) hints[at] = held.find_bin(parcels[batch.begin + at]->source);
+  for (std::size_t at = 0; at != batch.size(); ++at) hints[at] = held.hint_in(hints[at]);
   for (std::size_t at = 0; at != batch.size(); ++at) {
     parcel& block = *parcels[batch.begin + at];
     const segment& run = *held.finish_search(hints[at], block.source);
