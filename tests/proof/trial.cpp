@@ -327,6 +327,9 @@ class trial {
     const extent inside = subject_.slots_in(part);
     for (std::size_t index = inside.first; index != inside.end(); ++index) {
       if (now.slots[index] == 0 || now.slots[index] != ways_.slots[index]) return false;
+      // Asking by name for room past a count makes that a way too.
+      const bool is_spare = (now.bytes[subject_.slots[index].at] & reach::spare) != 0;
+      if (is_spare && (now.slots[index] & reach::freely) == 0) return false;
     }
     return true;
   }
