@@ -122,6 +122,14 @@ struct Both final : Slim, Other {
   HD int other() const override { return area() + 1; }
 };
 
+struct Stocked : Shape {
+  std::vector<int> stock;
+};
+struct Shop : virtual Stocked {
+  explicit Shop(int first) { stock.push_back(first); }
+  HD int area() const override { return stock[0]; }
+};
+
 struct Scene {
   std::vector<Shape*> shapes;
   std::vector<int> results;
@@ -176,7 +184,8 @@ struct Layer {
 
 }  // namespace zoo
 
-FERRY_DERIVED(zoo::Shape, zoo::Square, zoo::Group, zoo::Strip, zoo::Fixed<3>, zoo::Private, zoo::Slim, zoo::Both);
+FERRY_DERIVED(zoo::Shape, zoo::Square, zoo::Group, zoo::Strip, zoo::Fixed<3>, zoo::Private, zoo::Slim, zoo::Both,
+              zoo::Shop);
 FERRY_DERIVED(zoo::Square, zoo::Cube, zoo::Badge);
 FERRY_DERIVED(zoo::Named, zoo::Badge, zoo::Sealed);
 FERRY_DERIVED(zoo::Counter, zoo::Diamond);
@@ -199,6 +208,7 @@ FERRY_DESCRIBE(zoo::Diamond, FERRY_BASE(zoo::Left), FERRY_BASE(zoo::Right));
 FERRY_DESCRIBE(zoo::Slim);
 FERRY_DESCRIBE(zoo::Other);
 FERRY_DESCRIBE(zoo::Both);
+FERRY_DESCRIBE(zoo::Shop, stock);
 FERRY_DESCRIBE(zoo::Scene, (shapes, each(one())), results);
 FERRY_DESCRIBE(zoo::Faces, (shape, one()), (named, one()));
 FERRY_DESCRIBE(zoo::Corners, (left, one()), (right, one()), (counter, one()), (other, one()));
@@ -231,16 +241,18 @@ DEVICE_TEST(Virtual, EveryKindOfClassIsCalled) {
   Private hidden;
   Slim slim;
   Both both;
-  Scene scene{{&square, &cube, &group, &strip, &fixed, &hidden, &slim, &both, nullptr, &square}, std::vector<int>(10)};
+  Shop shop(8);
+  Scene scene{{&square, &cube, &group, &strip, &fixed, &hidden, &slim, &both, &shop, nullptr, &square},
+              std::vector<int>(11)};
   const int events = lifetime_events;
   {
     ferry::mirror m(scene, {.device = device});
     grow_and_measure(device, m.get());
     m.pull();
   }
-  EXPECT_EQ(scene.results, (std::vector<int>{9, 24, 74, 102, 3, 77, 31, 31, 0, 16}));
+  EXPECT_EQ(scene.results, (std::vector<int>{9, 24, 74, 102, 3, 77, 31, 31, 8, 0, 16}));
   EXPECT_EQ(scene.shapes[1]->area(), 24);
-  EXPECT_TRUE(typeid(*scene.shapes.front()) == typeid(Square));
+  EXPECT_EQ(dynamic_cast<Square*>(scene.shapes[0]), &square);
   EXPECT_EQ(lifetime_events, events);
 }
 
