@@ -31,6 +31,7 @@ int main(int argc, char** argv) try {
   report("6. count under a lock", lock::run());
   report("7. mix host pointers with the GPU's own", unified_memory::run_mixed(managed));
   if (managed) report("   put the image in Unified Memory", unified_memory::run_managed_image());
+  ferry::release_caches();  // or a leak checker would report the staging memory that ferry keeps
   return failures == 0 ? 0 : 1;
 } catch (const std::exception& failure) {
   std::fprintf(stderr, "%s\n", failure.what());

@@ -3,6 +3,8 @@
 
 #include <ferry/describe.hpp>
 
+#include <sched.h>
+
 #ifdef __CUDACC__
 #define FERRY_DETAIL_ON_BOTH_SIDES __host__ __device__
 #else
@@ -14,50 +16,62 @@ namespace ferry {
 /// A spin lock among all the threads of one device: a GPU of compute capability 7.0 or later, or the CPU.
 ///
 /// It is unlocked when its bytes are zero and owns nothing, so it may be a `__device__` variable or an unlisted member
-/// of a mirrored structure. Threads must share it by address: a copy is another lock. It is not recursive or fair.
+/// of a mirrored structure. Threads must share it by address: a copy is another lock. It is not recursive.
 class mutex {
  public:
   /// Acquires: the holder sees all that earlier holders wrote.
   FERRY_DETAIL_ON_BOTH_SIDES void lock() noexcept {
-    for (unsigned delay = shortest_delay; !try_lock(); delay = delay < longest_delay ? 2 * delay : delay) pause(delay);
+#ifdef __CUDA_ARCH__
+    // A sleeping thread stalls a holder in its own warp, so blind back-off is slow. With tickets a warp's threads are
+    // neighbours in the queue, and only those far from the front sleep.
+    const unsigned ticket = atomicAdd(&next_ticket_, 1U);
+    for (unsigned ahead = ticket - now_serving(); ahead != 0; ahead = ticket - now_serving()) {
+      if (ahead > polling_threads) {
+        asm volatile("nanosleep.u32 %0;" : : "r"((ahead - polling_threads) * nanoseconds_per_turn));
+      }
+    }
+#else
+    // A CPU thread may lose its core while it waits, and would then hold up the whole queue.
+    while (!try_lock()) sched_yield();
+#endif
   }
 
-  /// Locks and returns true, unless it is held.
+  /// Locks and returns true, unless it is held or waited for.
   [[nodiscard]] FERRY_DETAIL_ON_BOTH_SIDES bool try_lock() noexcept {
-    // These are cuda::atomic_ref's instructions. Its header would add seconds to every file that includes this one.
+    unsigned ticket = now_serving();
 #ifdef __CUDA_ARCH__
-    unsigned was_held;
-    asm volatile("atom.acquire.gpu.exch.b32 %0, [%1], 1;" : "=r"(was_held) : "l"(&held_) : "memory");
-    return was_held == 0;
+    return atomicCAS(&next_ticket_, ticket, ticket + 1) == ticket;
 #else
-    return __atomic_exchange_n(&held_, 1U, __ATOMIC_ACQUIRE) == 0;
+    return __atomic_compare_exchange_n(&next_ticket_, &ticket, ticket + 1, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 #endif
   }
 
   /// Releases: the next holder sees all that this one wrote.
   FERRY_DETAIL_ON_BOTH_SIDES void unlock() noexcept {
 #ifdef __CUDA_ARCH__
-    asm volatile("st.release.gpu.u32 [%0], 0;" : : "l"(&held_) : "memory");
+    asm volatile("red.release.gpu.add.u32 [%0], 1;" : : "l"(&now_serving_) : "memory");
 #else
-    __atomic_store_n(&held_, 0U, __ATOMIC_RELEASE);
+    __atomic_fetch_add(&now_serving_, 1U, __ATOMIC_RELEASE);
 #endif
   }
 
  private:
-  // Waiting threads back off, or their attempts would crowd out the holder's own use of memory.
-  static constexpr unsigned shortest_delay = 64;
-  static constexpr unsigned longest_delay = 1U << 17U;
+  static constexpr unsigned polling_threads = 32;
+  static constexpr unsigned nanoseconds_per_turn = 256;
 
-  FERRY_DETAIL_ON_BOTH_SIDES void pause([[maybe_unused]] unsigned nanoseconds) const noexcept {
+  // The assembly here and in unlock is cuda::atomic_ref's, whose header would slow every file that includes this one.
+  [[nodiscard]] FERRY_DETAIL_ON_BOTH_SIDES unsigned now_serving() const noexcept {
 #ifdef __CUDA_ARCH__
-    asm volatile("nanosleep.u32 %0;" : : "r"(nanoseconds));
+    unsigned ticket;
+    asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(ticket) : "l"(&now_serving_) : "memory");
+    return ticket;
 #else
-    while (__atomic_load_n(&held_, __ATOMIC_RELAXED) != 0) {
-    }
+    return __atomic_load_n(&now_serving_, __ATOMIC_ACQUIRE);
 #endif
   }
 
-  unsigned held_ = 0;
+  unsigned next_ticket_ = 0;
+  unsigned now_serving_ = 0;
 };
 
 }  // namespace ferry

@@ -400,7 +400,7 @@ TEST(Mutex, ExcludesEveryThreadOfEveryWarp) {
 
 TEST(Mutex, IsUnlockedWhenZero) {
   SKIP_WITHOUT_GPU();
-  const test::device_ints zero(1);
+  const test::device_ints zero(sizeof(ferry::mutex) / sizeof(int));
   ferry::check(cudaMemset(zero.data, 0, sizeof(ferry::mutex)));
   std::array<int, 3> got{};
   ferry::launch({1, 1}, try_twice, reinterpret_cast<ferry::mutex*>(zero.data),
