@@ -23,7 +23,7 @@ void* cuda_malloc_t::allocate(stream /*on*/, std::size_t size, std::size_t align
 void cuda_malloc_t::deallocate(stream on, void* block, std::size_t /*size*/, std::size_t alignment) noexcept {
   const detail::range allocation =
       detail::classify_if_driver_loaded(reinterpret_cast<detail::address>(block)).allocation;
-  if (allocation.size() == 0) return;  // a reset has freed it, and destroyed the stream
+  if (allocation.empty()) return;  // a reset has freed it, and destroyed the stream
   detail::succeeded(cudaStreamSynchronize(on));
   detail::succeeded(cudaFree(alignment > natural_alignment ? detail::bytes_at(allocation.begin) : block));
 }
