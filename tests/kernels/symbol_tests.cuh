@@ -60,7 +60,7 @@ TEST(Symbol, HoldsScalarsStructsAndArrays) {
   SKIP_WITHOUT_GPU();
   EXPECT_EQ(ferry::symbol<scalar>.read(), 7);
   ferry::symbol<flag>.write(3);
-  EXPECT_EQ(ferry::symbol<flag>.read(), 3);
+  EXPECT_EQ(ferry::symbol<flag>.read(0), 3);
 
   ferry::symbol<pair>.write({'p', 0.5});
   ferry::symbol<weights>.write({1.0F, 0.0F, 0.0F, 2.0F});

@@ -79,7 +79,7 @@ struct symbol_t {
 
   /// Waits for the stream and fills `into`, which may be whatever `write` takes.
   template <class Into>
-    requires(!std::is_convertible_v<Into, stream>)
+    requires(!std::is_convertible_v<Into, stream> && !std::is_same_v<Into, int>)  // read(0) names a stream
   void read(Into&& into, stream on = nullptr, fallback_stream fallback = FERRY_DETAIL_DEFAULT_STREAM) const {
     using target = std::remove_reference_t<Into>;
     if constexpr (std::is_array_v<type>) {
