@@ -196,7 +196,7 @@ class mirror {
 namespace detail {
 
 /// Has no `type`, so the guide that names it is never chosen. Trying that guide makes these the first errors.
-template <class Root, class Second = options, class...>
+template <class Root, class Second>
 struct argument_mistakes {
   static_assert(!std::is_pointer_v<Root> || !std::is_same_v<Second, options>,
                 "ferry: a bare pointer needs a rule: mirror m(*p) or mirror m(p, array(n))");
@@ -208,8 +208,13 @@ struct argument_mistakes {
 
 }  // namespace detail
 
-template <class Root, class... Rest>
-mirror(Root&&, const Rest&...) -> mirror<typename detail::argument_mistakes<std::remove_cvref_t<Root>, Rest...>::type>;
+template <class Root>
+mirror(Root&&) -> mirror<typename detail::argument_mistakes<std::remove_cvref_t<Root>, options>::type>;
+
+// `Second` is outside the pack, because g++ deduces an empty pack once any of its arguments is in braces.
+template <class Root, class Second, class... Rest>
+mirror(Root&&, const Second&, const Rest&...)
+    -> mirror<typename detail::argument_mistakes<std::remove_cvref_t<Root>, Second>::type>;
 
 template <class T>
   requires(!detail::rule<T>)
