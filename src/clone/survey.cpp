@@ -1,5 +1,6 @@
 #include "clone/survey.hpp"
 
+#include "clone/borrowed_stream.hpp"
 #include "support/parallel.hpp"
 #include "support/trace.hpp"
 
@@ -14,6 +15,18 @@ std::size_t tasks_for_parts(std::span<const parcel_part> parts) noexcept {
     for (const parcel_part& part : parts) elements += part.elements - 1;
   }
   return std::min(parts.size(), tasks_for(4 * elements));
+}
+
+void cut_into_parts(parcel& block, std::vector<parcel_part>& parts) {
+  const view& type = *block.seen_as;
+  const std::size_t elements = block.size <= type.size ? 1 : (block.size - type.extent) / type.size + 1;
+  for (std::size_t first = 0; first < elements; first += frame::most_elements) {
+    parts.push_back({&block, first, std::min(frame::most_elements, elements - first)});
+  }
+}
+
+bool owns_small_copies(const parcel& block) noexcept {
+  return block.owns_copies && depot::lane_of(block) != depot::lane_count;
 }
 
 }  // namespace
@@ -61,27 +74,98 @@ void survey::finish(const view* seen_as) {
 
 void survey::take_turn(std::span<const parcel_part> parts, const entry_path& turn, aftermath& left) {
   const std::size_t tasks = tasks_for_parts(parts);
-  if (harvests_.size() < tasks) harvests_.resize(tasks);
+  if (shares_.size() < tasks) shares_.resize(tasks);
+  const std::span<share_of_turn> shares(shares_.data(), tasks);
   parallel_for(tasks, [&](std::size_t task, unsigned thread) {
     scout& explorer = worker_at(thread).explorer;
-    harvest found = std::move(harvests_[task]);  // neighbours in the list would share cache lines
+    share_of_turn& mine = shares[task];
     const range share = share_of(parts.size(), tasks, task);
-    for (const parcel_part& part : parts.subspan(share.begin, share.size())) explorer.explore(part, turn, found);
-    harvests_[task] = std::move(found);
+    for (const parcel_part& part : parts.subspan(share.begin, share.size())) explorer.explore(part, turn, mine.found);
+    for (parcel* block : mine.found.parcels) mine.lanes[depot::lane_of(*block)].push_back(block);
   });
-  const std::size_t first_parcel = parcels_.size();
-  for (harvest& found : std::span(harvests_).first(tasks)) collect(found, left);
-  copies_.claim_large(fresh_);
-  copies_.deliver(channel_, stream_);
-  receive(first_parcel);
+  for (const share_of_turn& one : shares) {
+    if (settings_.stand_in == nullptr && !one.found.flaws.empty()) throw path_maker().to_error(one.found.flaws.front());
+  }
+  claim(shares);
+  bring_home(shares);
+  show_rest();
+  for (share_of_turn& one : shares) collect(one, left);
 }
 
-/// Orders all that the harvest asks for, and empties it.
-void survey::collect(harvest& found, aftermath& left) {
-  if (settings_.stand_in == nullptr && !found.flaws.empty()) throw path_maker().to_error(found.flaws.front());
-  for (const auto& [header, size] : found.growth) copies_.grow(*header, size);
-  for (const range bytes : found.previews) copies_.preview(bytes);
-  copies_.claim(found.parcels, fresh_);
+void survey::claim(std::span<share_of_turn> shares) {
+  for (share_of_turn& one : shares) {
+    for (const auto& [header, size] : one.found.growth) copies_.grow(*header, size);
+    for (const range bytes : one.found.previews) copies_.preview(bytes);
+    rest_.insert(rest_.end(), one.lanes.back().begin(), one.lanes.back().end());
+  }
+  copies_.claim_rest(rest_, fresh_rest_);
+  rest_.clear();
+  const std::size_t tasks = shares.size() == 1 ? 1 : depot::lane_count;
+  parallel_for(tasks, [&](std::size_t task, unsigned) {
+    for (std::size_t lane = task; lane < depot::lane_count; lane += tasks) {
+      for (const share_of_turn& one : shares) copies_.claim(lane, one.lanes[lane]);
+    }
+  });
+}
+
+/// Each task fetches the small parcels that it found. A lone task's go with the rest, in one round trip.
+void survey::bring_home(std::span<share_of_turn> shares) {
+  parallel_for(shares.size(), [&](std::size_t task, unsigned thread) {
+    share_of_turn& mine = shares[task];
+    for (const parcel* block : mine.found.parcels) {
+      if (owns_small_copies(*block)) depot::order(*block, 0, mine.ordered);
+    }
+    if (shares.size() == 1) {
+      copies_.deliver(channel_, stream_, mine.ordered);
+    } else {
+      gather(channel_, borrowed_stream(channel_).get(), mine.ordered);
+      mine.ordered.clear();
+    }
+    show_small(mine, worker_at(thread).mask);
+  });
+  if (shares.size() != 1) copies_.deliver(channel_, stream_, shares.front().ordered);
+}
+
+/// Aims the share's slots at their blocks, and makes the small blocks fit for the rules to read.
+void survey::show_small(share_of_turn& mine, masker& mask) {
+  for (parcel* block : mine.found.parcels) {
+    block->aim(block->way.holder->seen, block->seen);
+    if (!block->seen_as->structured || !owns_small_copies(*block)) continue;
+    auto group = std::ranges::find(mine.fresh, block->seen_as, [](const auto& known) { return known.first; });
+    if (group == mine.fresh.end()) group = mine.fresh.insert(group, {block->seen_as, {}});
+    const std::size_t first = group->second.size();
+    cut_into_parts(*block, group->second);
+    // A table's rows stay as they are: its owner's rule is run again to reach them, and may look for a terminator.
+    if (block->is_table()) continue;
+    for (const parcel_part& part : std::span(group->second).subspan(first)) mask.mask(part);
+  }
+}
+
+/// Does the same for the other blocks, whose elements may be worth sharing among threads, and queues them.
+void survey::show_rest() {
+  std::vector<parcel_part> parts;
+  for (parcel* block : fresh_rest_) {
+    cut_into_parts(*block, queues_[block->seen_as].waiting);
+    if (!block->is_table()) cut_into_parts(*block, parts);
+  }
+  fresh_rest_.clear();
+  const std::size_t tasks = tasks_for_parts(parts);
+  parallel_for(tasks, [&](std::size_t task, unsigned thread) {
+    const range share = share_of(parts.size(), tasks, task);
+    for (std::size_t index = share.begin; index != share.end; ++index) worker_at(thread).mask.mask(parts[index]);
+  });
+}
+
+/// Keeps what the share found, and empties it.
+void survey::collect(share_of_turn& done, aftermath& left) {
+  for (auto& [seen_as, parts] : done.fresh) {
+    if (parts.empty()) continue;
+    std::vector<parcel_part>& waiting = queues_[seen_as].waiting;
+    waiting.insert(waiting.end(), parts.begin(), parts.end());
+    parts.clear();
+  }
+  for (std::vector<parcel*>& lane : done.lanes) lane.clear();
+  harvest& found = done.found;
   found.growth.clear();
   found.previews.clear();
 
@@ -98,39 +182,6 @@ void survey::collect(harvest& found, aftermath& left) {
     left.next_turn = found.next_turn;
   }
   found.next_turn.clear();
-}
-
-/// Shows the rules what has just arrived, and queues it.
-void survey::receive(std::size_t first_parcel) {
-  const view* last_view = nullptr;
-  queue* last_queue = nullptr;
-  for (std::size_t index = 0; index != fresh_.size(); ++index) {
-    if (index + 16 < fresh_.size()) __builtin_prefetch(&fresh_[index + 16]->size);
-    parcel* const block = fresh_[index];
-    const view& type = *block->seen_as;
-    if (last_queue == nullptr || last_view != &type) last_view = &type, last_queue = &queues_[&type];
-    const std::size_t elements = block->size <= type.size ? 1 : (block->size - type.extent) / type.size + 1;
-    for (std::size_t first = 0; first < elements; first += frame::most_elements) {
-      const parcel_part part{block, first, std::min(frame::most_elements, elements - first)};
-      last_queue->waiting.push_back(part);
-      // A table's rows stay as they are: its owner's rule is run again to reach them, and may look for a terminator.
-      if (type.visit != nullptr) fresh_parts_.push_back(part);
-    }
-  }
-  const std::size_t tasks = tasks_for_parts(fresh_parts_);
-  parallel_for(tasks, [&](std::size_t task, unsigned thread) {
-    const range share = share_of(fresh_parts_.size(), tasks, task);
-    for (std::size_t index = share.begin; index != share.end; ++index) worker_at(thread).mask.mask(fresh_parts_[index]);
-  });
-  fresh_.clear();
-  fresh_parts_.clear();
-
-  parallel_shares(parcels_.size() - first_parcel, [&](range share) {
-    for (std::size_t index = first_parcel + share.begin; index != first_parcel + share.end; ++index) {
-      const parcel& block = *parcels_[index];
-      block.aim(block.way.holder->seen, block.seen);
-    }
-  });
 }
 
 }  // namespace ferry::detail

@@ -53,10 +53,21 @@ class survey {
     masker mask;
   };
 
+  /// One task's share of a turn, from running the rules to queueing what they led to.
+  struct alignas(128) share_of_turn {
+    harvest found;
+    std::array<std::vector<parcel*>, depot::lane_count + 1> lanes;
+    std::vector<cargo> ordered;
+    std::vector<std::pair<const view*, std::vector<parcel_part>>> fresh;
+  };
+
   void finish(const view* seen_as);
   void take_turn(std::span<const parcel_part> parts, const entry_path& turn, aftermath& left);
-  void collect(harvest& found, aftermath& left);
-  void receive(std::size_t first_parcel);
+  void claim(std::span<share_of_turn> shares);
+  void bring_home(std::span<share_of_turn> shares);
+  void show_small(share_of_turn& mine, masker& mask);
+  void show_rest();
+  void collect(share_of_turn& done, aftermath& left);
   worker& worker_at(unsigned index);
 
   channel& channel_;
@@ -70,9 +81,9 @@ class survey {
   parcel root_{};
   std::vector<std::byte> raw_root_;
   std::map<const view*, queue> queues_;
-  std::vector<harvest> harvests_;  // one for each task of a turn
-  std::vector<parcel*> fresh_;
-  std::vector<parcel_part> fresh_parts_;
+  std::vector<share_of_turn> shares_;
+  std::vector<parcel*> rest_;  // of this turn: the parcels that are in no lane, and those of them that are to be walked
+  std::vector<parcel*> fresh_rest_;
 
   pile<parcel*> parcels_;
   pile<fixup> fixups_;
