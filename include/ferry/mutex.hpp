@@ -2,14 +2,9 @@
 #pragma once
 
 #include <ferry/describe.hpp>
+#include <ferry/get.hpp>
 
 #include <sched.h>
-
-#ifdef __CUDACC__
-#define FERRY_DETAIL_ON_BOTH_SIDES __host__ __device__
-#else
-#define FERRY_DETAIL_ON_BOTH_SIDES
-#endif
 
 namespace ferry {
 
@@ -20,7 +15,7 @@ namespace ferry {
 class mutex {
  public:
   /// Acquires: the holder sees all that earlier holders wrote.
-  FERRY_DETAIL_ON_BOTH_SIDES void lock() noexcept {
+  FERRY_DETAIL_HOST_DEVICE void lock() noexcept {
 #ifdef __CUDA_ARCH__
     // A sleeping thread stalls a holder in its own warp, so blind back-off is slow. With tickets a warp's threads are
     // neighbours in the queue, and only those far from the front sleep.
@@ -37,7 +32,7 @@ class mutex {
   }
 
   /// Locks and returns true, unless it is held or waited for.
-  [[nodiscard]] FERRY_DETAIL_ON_BOTH_SIDES bool try_lock() noexcept {
+  [[nodiscard]] FERRY_DETAIL_HOST_DEVICE bool try_lock() noexcept {
     unsigned ticket = now_serving();
 #ifdef __CUDA_ARCH__
     return atomicCAS(&next_ticket_, ticket, ticket + 1) == ticket;
@@ -47,7 +42,7 @@ class mutex {
   }
 
   /// Releases: the next holder sees all that this one wrote.
-  FERRY_DETAIL_ON_BOTH_SIDES void unlock() noexcept {
+  FERRY_DETAIL_HOST_DEVICE void unlock() noexcept {
 #ifdef __CUDA_ARCH__
     asm volatile("red.release.gpu.add.u32 [%0], 1;" : : "l"(&now_serving_) : "memory");
 #else
@@ -60,7 +55,7 @@ class mutex {
   static constexpr unsigned nanoseconds_per_turn = 256;
 
   // The assembly here and in unlock is cuda::atomic_ref's, whose header would slow every file that includes this one.
-  [[nodiscard]] FERRY_DETAIL_ON_BOTH_SIDES unsigned now_serving() const noexcept {
+  [[nodiscard]] FERRY_DETAIL_HOST_DEVICE unsigned now_serving() const noexcept {
 #ifdef __CUDA_ARCH__
     unsigned ticket;
     asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(ticket) : "l"(&now_serving_) : "memory");

@@ -93,7 +93,11 @@ class pointer_checker final : public outliner {
     if (value == 0) return;
     if (slot.kind != slot_kind::code) {
       if (!can_reach(gpu(), value)) refuse_pointer(gpu(), value, path(), to_);
-    } else if (slot.table->functions != nullptr && std::ranges::count(slot.table->functions(), value) != 0) {
+    } else if (slot.table->functions == nullptr) {
+      if (gpu().classify(value).kind == memory_kind::device) return;
+      throw error(errc::host_pointer, path(),
+                  subject(to_) + " holds the host's vtable pointer; mirror the object, which translates it");
+    } else if (std::ranges::count(slot.table->functions(), value) != 0) {
       throw error(errc::host_pointer, path(),
                   subject(to_) + " holds the host's address of a function; mirror the object, which translates it");
     }

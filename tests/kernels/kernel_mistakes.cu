@@ -14,6 +14,9 @@ struct Owner {
 struct Huge {
   char bytes[32765];
 };
+struct Shape {
+  virtual int sides();
+};
 struct Base {};
 struct Virtual : virtual Base {};
 FERRY_DESCRIBE(Virtual);
@@ -31,6 +34,7 @@ void enormous(Huge);
 void guard(ferry::mutex);
 void upcast(Base*);
 void sum(float*);
+void draw(Shape);
 
 static_assert(!std::is_convertible_v<double, decltype(ferry::launch_config::grid)>);
 
@@ -59,6 +63,7 @@ void use(Point& p, const Point& constant, ferry::mirror<Point>& m, std::vector<f
   ferry::launch({1, 1}, upcast, derived);               // error: fits a parameter of type T*, T& or T
   ferry::launch({1, 1}, refer, Point{});                // error: a reference parameter needs
   ferry::launch({1, 1}, own, 1);                        // error: destroyed before the kernel ends
+  ferry::launch({1, 1}, draw, Shape{});                 // error: the host's vtable pointer
   ferry::launch({1, 1}, guard, lock);                   // error: a mutex passed by value
 
   ferry::symbol<scale>.write(1.0);             // error: the value's type is not the symbol's

@@ -36,6 +36,13 @@ struct Mixed {
   int* on_host;
   int* managed;
 };
+struct Shape {
+  __host__ __device__ virtual int sides() const { return 0; }
+};
+struct Drawing {
+  int layer;
+  Shape shape;
+};
 struct Undescribed {
   int* unknown;
 };
@@ -45,6 +52,8 @@ struct Undescribed {
 FERRY_DESCRIBE(reaching::Nest, rows, (kept, keep()), (log, skip()), (apply, function<reaching::twice>()));
 FERRY_DESCRIBE(reaching::Conditional, (lengths, array(1)), (by_flag, when(self.on, one())),
                (by_outer, when(outer<reaching::Settings>().on, one())), (last, when(self.lengths[0] != 0, one())));
+FERRY_DESCRIBE(reaching::Shape);
+FERRY_DESCRIBE(reaching::Drawing, shape);
 FERRY_DESCRIBE(reaching::Mixed, (on_host, array(self.n)), (managed, keep()));
 
 namespace reaching {
@@ -111,6 +120,12 @@ TEST_F(Reach, TheMembersOfADescribedArgument) {
   nest.apply = twice;
   EXPECT_FERRY_ERROR(host_pointer, "reaching::Nest.apply", pass(nest));
   EXPECT_TRUE(accepted(Undescribed{host_ints + 1}));
+}
+
+TEST_F(Reach, TheHostsVtablePointer) {
+  EXPECT_FERRY_ERROR(host_pointer, "reaching::Shape", pass(Shape{}));
+  EXPECT_FERRY_ERROR(host_pointer, "reaching::Drawing.shape", pass(Drawing{}));
+  EXPECT_MESSAGE("vtable", pass(Drawing{}));
 }
 
 TEST_F(Reach, StandardTypes) {

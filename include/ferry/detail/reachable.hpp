@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ferry/detail/container_bindings.hpp>
+#include <ferry/detail/has_vtable.hpp>
 
 #include <cstddef>
 #include <string_view>
@@ -54,6 +55,9 @@ constexpr auto revealing_rule() {
 template <class T>
 void require_reachable_in([[maybe_unused]] const T* first, [[maybe_unused]] std::size_t count,
                           [[maybe_unused]] const destination& to) {
+  static_assert(described<T> || !has_vtable<T>,
+                "ferry: an object with virtual functions or bases would carry the host's vtable pointer to the GPU; "
+                "describe its class, and pass a mirror or in(object)");
   using shown_by = decltype(revealing_rule<T>());
   if constexpr (object_pointer<T>) {
     if (!to.is_array) return require_reachable(address_of(*first), to);
