@@ -47,7 +47,7 @@ region territory::at(address target) {
     // CUDA knows no more of the kernels' heap than of freed memory.
     const range heap = kernel_heap();
     if (!heap.contains(target)) return {};
-    return {terrain::device, heap, false, target};
+    return {terrain::device, heap, false};
   }
   return {memory.reachable ? terrain::device : terrain::host, {target - target % least_page, target + readable}};
 }

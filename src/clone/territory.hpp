@@ -27,7 +27,6 @@ struct region {
   terrain kind = terrain::nowhere;
   range bounds = {};  ///< no block that starts at the address can end past these
   bool exact = true;  ///< all of `bounds` can be read
-  address asked = 0;  ///< if not, the address that they were given for
 
   [[nodiscard]] errc code() const noexcept { return kind == terrain::host ? errc::host_pointer : errc::bad_pointer; }
   /// Why a kernel cannot follow a pointer to it.
@@ -61,16 +60,24 @@ class region_cache {
 
   region at(address target) {
     for (const region& known : recent_) {
-      // Inexact bounds may take in memory of other kinds, though not within one of the GPU's large pages.
-      if (known.bounds.contains(target) && (known.exact || (known.asked ^ target) < 2 * mib)) return known;
+      if (known.bounds.contains(target)) return known;
     }
-    return recent_[next_++ % recent_.size()] = all_.at(target);
+    // The heap's bounds may take in memory of other kinds, but not within one of the GPU's large pages.
+    const address page = target / (2 * mib) + 1;
+    address& heap_page = heap_pages_[page % heap_pages_.size()];
+    if (heap_page == page) return heap_;
+    const region found = all_.at(target);
+    if (found.exact) return recent_[next_++ % recent_.size()] = found;
+    heap_page = page;
+    return heap_ = found;
   }
 
  private:
   territory& all_;
   std::array<region, 4> recent_{};
   std::size_t next_ = 0;
+  region heap_;
+  std::array<address, 512> heap_pages_{};  // known to be in the kernels' heap
 };
 
 }  // namespace ferry::detail
