@@ -10,6 +10,7 @@ if(TARGET Eigen3::Eigen)
 endif()
 
 ferry_must_not_compile(class_mistakes.cu)
+ferry_must_not_compile(fixed_span.cu NVCC_ONLY)
 
 # Not under nvcc, which includes standard headers before the file can turn debug mode on.
 set(compile ${CMAKE_CXX_COMPILER} -std=c++20 -I${PROJECT_SOURCE_DIR}/include -fsyntax-only)

@@ -34,7 +34,7 @@ struct Operands {
 struct Views {
   std::vector<int> all;
   std::span<int> middle;
-  std::span<int, 2> last;
+  std::span<int> last;
   int* cursor;
   int* end;
   std::string text;
@@ -215,9 +215,9 @@ DEVICE_TEST(Containers, EmptyOnesAreEmpty) {
 }
 
 DEVICE_TEST(Containers, ViewsAndPointersShareTheirVector) {
-  Views views{{0, 1, 2, 3, 4}, {}, std::span<int, 2>(static_cast<int*>(nullptr), 2), nullptr, nullptr, "short", {}};
+  Views views{{0, 1, 2, 3, 4}, {}, {}, nullptr, nullptr, "short", {}};
   views.middle = std::span(views.all).subspan(1, 2);
-  views.last = std::span(views.all).last<2>();
+  views.last = std::span(views.all).last(2);
   views.cursor = &views.all[1];
   views.end = views.all.data() + 5;
   views.tail = std::string_view(views.text).substr(2);
@@ -235,6 +235,18 @@ DEVICE_TEST(Containers, ViewsAndPointersShareTheirVector) {
   EXPECT_EQ(views.cursor, &views.all[3]);
   EXPECT_EQ(views.tail, "irt");
 }
+
+#ifndef __NVCC__
+TEST(Containers, ASpanOfFixedExtentTravelsWhereNvccIsNotUsed) {
+  int numbers[] = {1, 2};
+  std::span<int, 2> both(numbers);
+  ferry::mirror m(both, {.device = ferry::host});
+  (*m.get())[1] = 3;
+  EXPECT_EQ(numbers[1], 2);
+  m.pull();
+  EXPECT_EQ(numbers[1], 3);
+}
+#endif
 
 DEVICE_TEST(Containers, RecursiveOwners) {
   Tree root{1, nullptr, {}};

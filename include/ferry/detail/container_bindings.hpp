@@ -155,7 +155,13 @@ struct view_container {
 };
 
 template <standard<standard_kind::span> M, class Element, class Place>
-struct container<M, Element, Place> : view_container<M, typename M::element_type, 0, M::extent, Element, Place> {};
+struct container<M, Element, Place> : view_container<M, typename M::element_type, 0, M::extent, Element, Place> {
+#ifdef __NVCC__
+  // Its device code gives such a span 16 bytes, though sizeof says 8, and so misplaces all that follows it.
+  static_assert(M::extent == std::dynamic_extent,
+                "ferry: nvcc miscompiles a struct or array that holds a std::span<T, N>; use std::span<T>");
+#endif
+};
 
 template <standard<standard_kind::string_view> M, class Element, class Place>
 struct container<M, Element, Place>
