@@ -1,4 +1,4 @@
-if(FERRY_WITH_MPI AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/mpi/CMakeLists.txt)
+if(FERRY_WITH_MPI)
   add_subdirectory(mpi)
 endif()
 
@@ -13,3 +13,10 @@ ferry_program(ferry_bench
 target_link_libraries(ferry_bench PRIVATE benchmark::benchmark CUDA::toolkit OpenMP::OpenMP_CXX)
 target_compile_options(ferry_bench PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${OpenMP_CXX_FLAGS}>)
 target_compile_definitions(ferry_bench PRIVATE FERRY_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+if(TARGET surface_area AND FERRY_LARGE_MODEL)
+  target_compile_definitions(ferry_bench PRIVATE FERRY_BENCH_MODEL="${FERRY_LARGE_MODEL}")
+  target_include_directories(ferry_bench PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+  target_include_directories(ferry_bench SYSTEM PRIVATE ${ASSIMP_INCLUDE_DIR})
+  target_link_libraries(ferry_bench PRIVATE ${ASSIMP_LIBRARY})
+endif()

@@ -1,5 +1,5 @@
 // Calls whose cost is latency: four tiny blocks, and a launch.
-#include <ferry/ferry.hpp>
+#include <ferry/cuda.cuh>
 
 #include "harness.hpp"
 
@@ -38,6 +38,29 @@ void verify_tiny(const Tiny* on_device) {
   verify(*sum == 7.875F, "the tiny blocks differ");
 }
 
+__global__ void scale(Tiny* tiny, int index, float factor, double offset) {
+  tiny->a[index] = static_cast<float>(tiny->a[index] * factor + offset);
+}
+
+/// The host's time for one launch, among enough that the clock's grain does not matter and too few to fill the queue.
+template <class Launch>
+result time_launch(const Launch& launch) {
+  constexpr int launches = 200;
+  tiny_fixture tiny;
+  ferry::mirror m(tiny.root, {.stream = stream()});
+  int made = 0;
+  const double seconds = median_of([&] {
+    wait();
+    made += launches;
+    return seconds_for([&] {
+      for (int index = 0; index != launches; ++index) launch(m);
+    });
+  });
+  m.pull();
+  verify(tiny.a[0] == 1.5F + static_cast<float>(made), "a launch was lost");
+  return {seconds / launches};
+}
+
 template <class Use>
 void with_tiny_by_hand(const Tiny& host, const Use& use) {
   const auto send = [](const auto* from, std::size_t count) {
@@ -68,6 +91,11 @@ void add_small_calls() {
   add("tiny/by_hand_alone", [] {
     const tiny_fixture tiny;
     return result{median_time([&] { with_tiny_by_hand(tiny.root, [](Tiny*) { wait(); }); })};
+  });
+  add("launch/chevrons",
+      [] { return time_launch([](ferry::mirror<Tiny>& m) { scale<<<1, 1, 0, stream()>>>(m.get(), 0, 1.0F, 1.0); }); });
+  add("launch/checked", [] {
+    return time_launch([](ferry::mirror<Tiny>& m) { ferry::launch({1, 1, 0, stream()}, scale, m, 0, 1.0F, 1.0); });
   });
   add("tiny/first", [] {
     tiny_fixture tiny;

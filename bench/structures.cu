@@ -1,6 +1,9 @@
 // Every structure with pointers, by every method.
 #include "methods.cuh"
 #include "row_baselines.cuh"
+#ifdef FERRY_BENCH_MODEL
+#include "scene_shape.cuh"
+#endif
 
 #include <malloc.h>
 
@@ -73,6 +76,37 @@ void add_kernels(const std::string& name, const row_recipe& recipe) {
   });
 }
 
+/// A tree comes home without its plan: by ferry::fetch, and by a cudaMemcpy for each of its first nodes.
+void add_fetches() {
+  using tree = node_shape<linkage::tree>;
+  add("fetch/tree", [] {
+    tree& shape = fixture<tree>("tree");
+    send_flattened(shape);
+    const auto* root = reinterpret_cast<const Node*>(device_buffer());
+    ferry::clone<Node> home;
+    const double seconds = median_of([&] {
+      home = {};
+      return seconds_for([&] { home = ferry::fetch(root, {.stream = stream()}); });
+    });
+    verify(host_checksum<tree>(*home, shape.probes()) == host_checksum(shape), "the fetched tree differs");
+    return result{seconds, static_cast<double>(shape.bytes)};
+  });
+  add("fetch/by_hand", [] {
+    tree& shape = fixture<tree>("tree");
+    send_flattened(shape), wait();
+    std::vector<Node> nodes(20'000);
+    std::vector<const Node*> queue{reinterpret_cast<const Node*>(device_buffer())};
+    const double seconds = seconds_for([&] {
+      for (std::size_t index = 0; index != nodes.size(); ++index) {
+        check(cudaMemcpy(&nodes[index], queue[index], sizeof(Node), cudaMemcpyDeviceToHost));
+        queue.insert(queue.end(), {nodes[index].left, nodes[index].right});
+      }
+    });
+    verify(nodes[4].key[0] == shape.root().left->right->key[0], "a fetched node differs");
+    return result{seconds * tree::count / static_cast<double>(nodes.size()), static_cast<double>(shape.bytes)};
+  });
+}
+
 std::size_t status_bytes(const std::string& field) {
   std::ifstream status("/proc/self/status");
   std::string name;
@@ -105,9 +139,13 @@ void add_structures() {
   add_rows("rows_4KiB", page_rows, depth::full);
   add_rows("rows_1MiB", large_rows, depth::full);
   add_shape<node_shape<linkage::tree>>("tree");
+  add_fetches();
   add_shape<node_shape<linkage::list>>("list");
   add_shape<node_shape<linkage::graph>>("graph");
   add_shape<fan_out_shape>("fan_out");
+#ifdef FERRY_BENCH_MODEL
+  add_shape<scene_shape>("assimp", options().model.empty() ? FERRY_BENCH_MODEL : options().model);
+#endif
   add_shape<vector_shape>("vectors_64B", tiny_rows);
   add_shape<vector_shape>("vectors_4KiB", page_rows);
   add_shape<vector_shape>("vectors_1MiB", large_rows);

@@ -8,8 +8,10 @@
 #include <numeric>
 #include <vector>
 
+// For the flexible array member.
+#pragma GCC diagnostic ignored "-Wpedantic"
 #ifdef __clang__
-#pragma clang diagnostic ignored "-Wc99-extensions"  // for the flexible array member
+#pragma clang diagnostic ignored "-Wc99-extensions"
 #endif
 
 namespace rules {

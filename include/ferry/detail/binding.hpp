@@ -177,7 +177,7 @@ constexpr facts block_facts() {
                    fault_if(scratch && !plain_elements<E, Element>, fault::scratch_with_pointers) |
                    facts{.data_dependent = (given & (modifier::capacity | modifier::aligned)) != 0, .eager = scratch};
     // A described struct answers for itself when its view is made. Asking here would never end for a recursive type.
-    if constexpr (std::is_same_v<Element, nested_rule> && (described<bare<E>> || std::is_polymorphic_v<E>)) {
+    if constexpr (std::is_same_v<Element, nested_rule> && (described<bare<E>> || has_vtable<E>)) {
       return result | fault_if((given & modifier::out) != 0 && !plain<E>, fault::out_with_pointers);
     } else {
       return result | facts{.problem = element_facts<bare<E>, Element, typename Place::beyond>().problem};

@@ -2,6 +2,7 @@
 // and a description is complete when its entries account for as many as its type holds.
 #pragma once
 
+#include <ferry/detail/has_vtable.hpp>
 #include <ferry/detail/members.hpp>
 #include <ferry/detail/standard_types.hpp>
 #include <ferry/detail/types.hpp>
@@ -60,7 +61,7 @@ constexpr census take_census() {
     return {.pointers = 1};
   } else if constexpr (!std::is_class_v<T> && !std::is_union_v<T>) {
     return {};
-  } else if constexpr (std::is_polymorphic_v<T>) {
+  } else if constexpr (has_vtable<T>) {
     return {.holders = 1};
   } else if constexpr (described<T>) {
     constexpr census inside = census_of_members<T>();

@@ -106,7 +106,7 @@ struct ferry_vocabulary {
 
 #define FERRY_DETAIL_FERRY_VALUE_FERRY_MEMBER(name, member, ...)                                                       \
   ::ferry::detail::make_member_entry<decltype(self.member)>(                                                           \
-      __builtin_addressof(self.member), [&] { return __VA_ARGS__; },                                                   \
+      (const volatile void*)__builtin_addressof(self.member), [&] { return __VA_ARGS__; },                             \
       []<class FerryOwner>(FerryOwner*) {                                                                              \
         return ::std::integral_constant<::std::size_t, offsetof(FerryOwner, member)>{};                                \
       }),

@@ -38,7 +38,7 @@ struct binding<M, link_rule, Place> {
 /// Follows a pointer to one `E`, or to whatever derived object that is part of.
 template <class E, class Place>
 inline void follow_one(visitor& v, const std::byte* slot, const Place& at, unsigned traits) {
-  if constexpr (std::is_polymorphic_v<E>) {
+  if constexpr (has_vtable<E>) {
     follow_polymorphic<E>(v, slot, at, traits);
   } else {
     const bool is_scratch = (Place::modifiers & modifier::scratch) != 0;

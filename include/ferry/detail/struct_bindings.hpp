@@ -100,7 +100,7 @@ struct binding<M, nested_rule, Place> {
   static void outline(visitor& v, const std::byte* slot) {
     if constexpr (!plain<M>) {
       const auto inside = enter_member<M>(v);
-      if constexpr (std::is_polymorphic_v<M>) {
+      if constexpr (has_vtable<M>) {
         if (!visit_vtable_pointers(v, slot, vtable_of<bare<M>>())) return;
       }
       visit_described<bare<M>>(v, slot);

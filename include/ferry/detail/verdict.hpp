@@ -118,7 +118,7 @@ template <class T>
 constexpr verdict judge() {
   constexpr auto& names = ::ferry_description<T>::ferry_names;
   constexpr auto entries = summarise_all<T>(entries_of<T>{});
-  constexpr census needed = entry_count<T> == 0 && !std::is_polymorphic_v<T> ? census_of<T> : census_of_members<T>();
+  constexpr census needed = entry_count<T> == 0 && !has_vtable<T> ? census_of<T> : census_of_members<T>();
 
   verdict result{.what = {.trusted = !enumerable<T> || (entry_count<T> == 0 && census_of_members<T>().opaque > 0)},
                  .misfit = {},

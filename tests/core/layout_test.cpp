@@ -1,0 +1,137 @@
+// Identity, alignment and scale. The host device has the same layout as a GPU, and its image can be walked in place.
+#include "rows.hpp"
+
+#include <stdexcept>
+
+namespace layouts {
+
+// clang-format off
+struct Slices { char* a; int a_size; char* b; int b_size; int b_alignment; };
+struct alignas(1024) Wide { int value; };
+struct Views { void* as_bytes; Node* as_node; Wide* wide; };
+struct Table { int rows; int width; float** at; };
+struct Deep { Deep* next; float* w; };
+struct Settings { int width; Deep* first; };
+struct Thrower { int* v; };
+// clang-format on
+
+}  // namespace layouts
+
+using namespace layouts;
+
+FERRY_DESCRIBE(Slices, (a, array(self.a_size)), (b, array(self.b_size).aligned(self.b_alignment)));
+FERRY_DESCRIBE(Views, (as_bytes, bytes(sizeof(Node))), (as_node, one()), (wide, one()));
+FERRY_DESCRIBE(Table, (at, array(self.rows, array(self.width))));
+FERRY_DESCRIBE(Deep, (next, one()), (w, array(outer<Settings>().width)));
+FERRY_DESCRIBE(Settings, (first, one()));
+FERRY_DESCRIBE(Thrower, (v, array(std::vector<int>().at(1))));
+
+namespace {
+
+alignas(256) char arena[16384];
+
+ferry::mirror<Slices> mirror_of(Slices& slices) { return ferry::mirror(slices, {.device = ferry::host}); }
+
+TEST(Layout, BlocksThatOverlapOrTouchKeepTheirDistance) {
+  for (const int b_start : {0, 7, 20}) {
+    Slices slices{arena + 3, 17, arena + b_start, 10, 1};
+    const auto m = mirror_of(slices);
+    EXPECT_EQ(m.get()->b - m.get()->a, b_start - 3);
+    EXPECT_EQ(test::address(m.get()->a) % 16, 3U);
+  }
+}
+
+TEST(Layout, BlocksThatDoNotTouchStayApartAndTheirGapIsLeftAlone) {
+  Slices slices{arena, 16, arena + 32, 16, 1};
+  arena[20] = 1;
+  auto m = mirror_of(slices);
+  EXPECT_NE(m.get()->a + 16, m.get()->b);
+  arena[20] = 2;
+  m.pull();
+  EXPECT_EQ(arena[20], 2);
+  EXPECT_FERRY_ERROR(not_mirrored, "", std::ignore = m.translate(arena + 20));
+}
+
+TEST(Layout, ALoneLargeArrayStartsLikeCudaMallocs) {
+  Slices slices{arena + 5, 4096, nullptr, 0, 1};
+  EXPECT_EQ(test::address(mirror_of(slices).get()->a) % 256, 0U);
+}
+
+TEST(Layout, AlignedPartsFromWhatItTouchesButNotFromWhatItOverlaps) {
+  Slices slices{arena, 8, arena + 8, 8, 128};
+  EXPECT_EQ(test::address(mirror_of(slices).get()->b) % 128, 0U);
+  slices.b_alignment = 24;
+  EXPECT_FERRY_ERROR(bad_alignment, "layouts::Slices.b", mirror_of(slices));
+
+  Slices in_itself{nullptr, 0, nullptr, 1, 64};
+  in_itself.b = reinterpret_cast<char*>(&in_itself) + 1;
+  EXPECT_FERRY_ERROR(bad_alignment, "layouts::Slices.b", mirror_of(in_itself));
+}
+
+TEST(Layout, APointerThatAnyViewDescribesIsTranslated) {
+  Node second{2, nullptr};
+  Node first{1, &second};
+  Wide wide{3};
+  Views views{&first, &first, &wide};
+  ferry::mirror m(views, {.device = ferry::host});
+  EXPECT_EQ(m.get()->as_bytes, m.get()->as_node);
+  EXPECT_EQ(m.get()->as_node->next, m.translate(&second));
+  EXPECT_EQ(test::address(m.get()->wide) % 1024, 0U);
+  m.pull(views.as_bytes);
+  EXPECT_EQ(first.next, &second);
+}
+
+TEST(Layout, ARulesExceptionReachesTheCaller) {
+  int value = 0;
+  Thrower thrower{&value};
+  EXPECT_THROW(ferry::mirror(thrower, {.device = ferry::host}), std::out_of_range);
+}
+
+// Each of these would take hours if its sharing were walked again and again.
+
+TEST(Scale, SuffixesOfOneArrayAreWalkedOnce) {
+  const sample_mesh s(200'000, 1);
+  std::vector<Mesh> suffixes;
+  for (int skipped = s.mesh.count - 1; skipped >= 0; --skipped)
+    suffixes.push_back({s.mesh.count - skipped, s.mesh.cells + skipped, 0});
+  const ferry::mirror m(suffixes.data(), ferry::array(suffixes.size()), {.device = ferry::host});
+  EXPECT_EQ(m.stats().pointers, 400'000U);
+  EXPECT_EQ(m.get()[0].cells->w[0], 199'999);
+}
+
+TEST(Scale, ASharedTableIsWalkedOnceForEachRule) {
+  const sample_mesh s(100'000, 2);
+  std::vector<float*> rows;
+  for (const Cell& cell : s.cells) rows.push_back(cell.w);
+  std::vector<Table> owners(100'000, Table{s.mesh.count, 1, rows.data()});
+  owners[77'777].width = 2;
+  const ferry::mirror m(owners.data(), ferry::array(owners.size()), {.device = ferry::host});
+  EXPECT_EQ(m.stats().pointers, 200'000U);
+  EXPECT_EQ(m.get()[0].at[99'999][1], 99'999);
+}
+
+TEST(Scale, OuterDoesNotCostTheDepth) {
+  float weight = 4;
+  std::vector<Deep> chain(300'000, Deep{nullptr, &weight});
+  for (std::size_t i = 1; i != chain.size(); ++i) chain[i - 1].next = &chain[i];
+  Settings settings{1, chain.data()};
+  const ferry::mirror m(settings, {.device = ferry::host});
+  EXPECT_EQ(*m.translate(&chain.back())->w, 4);
+}
+
+}  // namespace
+
+DEVICE_TEST(Scale, AListOfTenMillionNodesMakesTheRoundTrip) {
+  constexpr int count = 10'000'000;
+  std::vector<Node> nodes(2 * count);  // every other one, so that each is a block of its own
+  for (int i = 0; i != count; ++i) nodes[2 * i] = {i, i + 1 != count ? &nodes[2 * i + 2] : nullptr};
+  ferry::mirror m(nodes[0], {.device = device});
+  EXPECT_EQ(m.stats().blocks, std::size_t{count});
+  EXPECT_EQ(test::peek(device, m.translate(&nodes[2 * count - 4])).next, m.translate(&nodes[2 * count - 2]));
+  for (Node& node : nodes) node.value = -1;
+  m.pull(ferry::same_shape);
+  int in_order = 0;
+  for (const Node* node = nodes.data(); node != nullptr && node->value == in_order; node = node->next) ++in_order;
+  EXPECT_EQ(in_order, count);
+  EXPECT_EQ(nodes[1].value, -1);
+}
