@@ -86,7 +86,7 @@ class part_placer {
       cluster.uniform = false;
       if ((next->marks & mark::glued) == 0 && std::exchange(counted, next->first) != next->first) ++distinct_blocks;
     }
-    if ((cluster.marks & mark::forced) == 0) cluster.demand.merge({usual_alignment, 0});
+    cluster.demand.merge({usual_alignment, 0});  // unless .aligned() has said otherwise
     return cluster;
   }
 

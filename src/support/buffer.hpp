@@ -107,7 +107,9 @@ class arena {
 
  private:
   void add_chunk(std::size_t at_least) {
-    const std::size_t usual = std::min(2 * mib, std::size_t{512} << (3 * std::min<std::size_t>(chunks_.size(), 4)));
+    // A huge page is resident as soon as it is touched, so one is taken only by an arena that has filled as much.
+    const std::size_t usual =
+        chunks_.size() > 10 ? 2 * mib : std::size_t{512} << (3 * std::min<std::size_t>(chunks_.size(), 3));
     next_ = chunks_.emplace_back(std::max(usual, at_least)).data();
     left_ = chunks_.back().size();
   }

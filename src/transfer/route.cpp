@@ -4,7 +4,6 @@
 #include "support/trace.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <utility>
 
 namespace ferry::detail {
@@ -50,16 +49,18 @@ bool route::covers(range offsets) const noexcept {
   return moved == offsets.size();
 }
 
+/// So many segments keep every worker busy whichever of them are wanted, and are not worth a pass to add up.
+std::size_t route::estimate_work() const noexcept {
+  if (segments_.size() >= 32 * parallel_grain) {
+    return segments_.back().in_image().end - segments_.front().offset + segments_.size() * cost_of_segment;
+  }
+  std::size_t work = 0;
+  for (const segment& s : segments_) work += wanted_.has(s) ? s.size + cost_of_segment : 0;
+  return work;
+}
+
 void route::choose_geometry() {
-  std::atomic<std::size_t> total{0};
-  parallel_shares(segments_.size(), [&](range share) {
-    std::size_t sum = 0;
-    for (const segment& s : segments_.subspan(share.begin, share.size())) {
-      if (wanted_.has(s)) sum += s.size + cost_of_segment;
-    }
-    total += sum;
-  });
-  const std::size_t work = total;
+  const std::size_t work = estimate_work();
   if (work < sizes_.large) {
     chunk_size_ = buffer_size_ = sizes_.small;
     return;
@@ -81,11 +82,17 @@ bool route::goes_direct(backend& device, const segment& s) const {
   return memory.kind == memory_kind::pinned && memory.allocation.contains(s.on_host());
 }
 
+std::size_t route::room_at(const packer& packed, std::size_t position) const noexcept {
+  return std::min(packed.room_at(position), chunk_size_ - std::min(position, chunk_size_));
+}
+
 void route::cut(backend& device, std::span<const segment> part, std::vector<chunk>& chunks,
                 std::vector<segment>& direct) const {
   packer packed(way_, buffer_size_);
   bool previous_wanted = false;
-  for (const segment& s : part) {
+  const segment* const last = part.data() + part.size();
+  for (const segment* next = part.data(); next != last;) {
+    const segment& s = *next++;
     const bool follows_wanted = std::exchange(previous_wanted, wanted_.has(s));
     if (!previous_wanted) continue;
     if (goes_direct(device, s)) {
@@ -96,7 +103,7 @@ void route::cut(backend& device, std::span<const segment> part, std::vector<chun
     for (range rest = s.in_image(); !rest.empty();) {
       const bool extending = packed.extends(rest.begin, follows_wanted && (s.flows & flow::after_padding) != 0);
       const std::size_t position = packed.position_of(rest.begin, extending);
-      const std::size_t room = std::min(packed.room_at(position), chunk_size_ - std::min(position, chunk_size_));
+      const std::size_t room = room_at(packed, position);
       range taken{rest.begin, std::min(rest.end, rest.begin + room)};
       if (taken.end != rest.end && taken.size() > 256) taken.end -= taken.end % 256;
       if (!taken.empty()) {
@@ -108,6 +115,17 @@ void route::cut(backend& device, std::span<const segment> part, std::vector<chun
       rest.begin = taken.end;
       if (!rest.empty()) packed = packer(way_, buffer_size_);
     }
+
+    // In a dense structure, most segments only lengthen the open span.
+    const span_in_buffer open = packed.open_span();
+    const std::uint64_t limit = open.offsets.begin + room_at(packed, open.position);
+    std::uint64_t end = open.offsets.end;
+    while (next != last && wanted_.has(*next) && (next->flows & flow::after_padding) != 0 &&
+           next->size < sizes_.small && next->offset - end <= packer::longest_gap && next->in_image().end <= limit) {
+      end = next++->in_image().end;
+    }
+    packed.add({end, end}, 0, true);
+    chunks.back().offsets.end = end;
   }
 }
 

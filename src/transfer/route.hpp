@@ -44,6 +44,7 @@ struct span_in_buffer {
 class packer {
  public:
   static constexpr std::size_t piece_size = 1024;
+  static constexpr std::size_t longest_gap = 512;
 
   packer(direction way, std::size_t buffer_size) noexcept : way_(way), buffer_size_(buffer_size) {}
 
@@ -77,8 +78,6 @@ class packer {
   [[nodiscard]] const span_in_buffer& open_span() const noexcept { return open_; }
 
  private:
-  static constexpr std::size_t longest_gap = 512;
-
   direction way_;
   std::size_t buffer_size_;
   std::size_t spans_ = 0;
@@ -132,7 +131,9 @@ class route {
  private:
   static constexpr std::ptrdiff_t look_ahead = 16;
 
+  [[nodiscard]] std::size_t estimate_work() const noexcept;
   void choose_geometry();
+  [[nodiscard]] std::size_t room_at(const packer& packed, std::size_t position) const noexcept;
   [[nodiscard]] bool goes_direct(backend& device, const segment& s) const;
   void cut(backend& device, std::span<const segment> part, std::vector<chunk>& chunks,
            std::vector<segment>& direct) const;
