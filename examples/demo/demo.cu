@@ -18,9 +18,29 @@ FERRY_DESCRIBE(Mesh, (cells, array(self.count)));
 // clang-format on
 
 /// Replaces a cell's weights by their running sums.
-HOST_DEVICE void accumulate(std::size_t index, Mesh* mesh) {
+HOST_DEVICE void accumulate(int index, Mesh* mesh) {
   const Cell& cell = mesh->cells[index];
   for (int k = 1; k < cell.n; ++k) cell.w[k] += cell.w[k - 1];
+}
+
+#ifdef __CUDACC__
+__global__ void step(Mesh* mesh) {
+  const int index = blockIdx.x * blockDim.x + threadIdx.x;
+  if (index < mesh->count) accumulate(index, mesh);
+}
+
+void run_on_gpu(Mesh& mesh) {
+  const int blocks = (mesh.count + 255) / 256;
+  ferry::mirror m(mesh);           // one allocation, filled by all cores
+  step<<<blocks, 256>>>(m.get());  // an ordinary Mesh*
+  m.pull();                        // results in place, host pointers intact
+}
+#endif
+
+void run_on_host_device(Mesh& mesh) {
+  ferry::mirror m(mesh, {.device = ferry::host});
+  for (int index = 0; index != mesh.count; ++index) accumulate(index, m.get());
+  m.pull();
 }
 
 namespace {
@@ -106,16 +126,14 @@ void compare_speeds(Mesh& mesh) {
 
 int main() try {
   random_mesh expected;
-  example::for_each<accumulate>(ferry::host, expected.cells.size(), &expected.mesh);
+  for (int index = 0; index != expected.mesh.count; ++index) accumulate(index, &expected.mesh);
 
   random_mesh actual;
   const ferry::device device = example::best_device();
-  {
-    ferry::mirror m(actual.mesh, {.device = device});
-    example::for_each<accumulate>(device, actual.cells.size(), m.get());
-    m.pull();
-    std::printf("%s\n", m.report().c_str());
-  }
+#ifdef __CUDACC__
+  if (!device.is_host()) run_on_gpu(actual.mesh);
+#endif
+  if (device.is_host()) run_on_host_device(actual.mesh);
   const bool same = actual.weights == expected.weights;
   std::printf("Ran on %s. The result %s the CPU's.\n", example::name_of(device).c_str(),
               same ? "equals" : "DIFFERS FROM");
