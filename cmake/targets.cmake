@@ -6,13 +6,17 @@ function(ferry_own_target target)
     $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wpedantic -Wshadow>
     $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF)
+  # A program's files stay apart: their described types are global, and some tests are about having several files.
+  get_target_property(type ${target} TYPE)
+  if(type MATCHES "EXECUTABLE|OBJECT_LIBRARY")
+    set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
+  endif()
 endfunction()
 
 # A test, example or benchmark. Without CUDA its .cu files are compiled as C++.
 function(ferry_program target)
   add_executable(${target} ${ARGN})
   ferry_own_target(${target})
-  set_target_properties(${target} PROPERTIES UNITY_BUILD OFF) # described types are global, so their names would clash
   target_link_libraries(${target} PRIVATE ferry::ferry)
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
   if(NOT FERRY_WITH_CUDA)
