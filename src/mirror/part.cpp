@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace ferry::detail {
 
@@ -189,11 +190,14 @@ void image::pull(range part, shape_check check) {
   const std::vector<edge> beside = edges_beside(call, covered);
   std::optional<route> flat;
   const shared_plan received = receive(call, covered, sent, flat);
+  // Rules run again below, and may throw before the ledger has caught up with the host.
+  const bool was_unsettled = std::exchange(edition_->unsettled, true);
   if (received != sent) note_unlinked(call, *sent, *received);
   if (received != sent || judge.saw_difference()) record.amend(received);
   note_part(*sent, flow::any_back);
   if (received != sent) note_part(*received, flow::any_back);
   if (!beside.empty()) note_recounts(beside, edges_beside(call, covered));
+  edition_->unsettled = was_unsettled;
 }
 
 }  // namespace ferry::detail

@@ -63,7 +63,7 @@ void channel::require_ready(stream on) {
                 "replays, and pull after them");
   }
   if (!any_deferred_) return;
-  for (const deferred_release& r : take_deferred([&](const deferred_release& r) { return r.on == on; })) {
+  for (const deferred_release& r : take_deferred([&](const deferred_release& r) { return r.is_on(on); })) {
     free_now(on, r.memory);
   }
 }
@@ -93,7 +93,7 @@ void channel::release(stream on, const allocation& memory) noexcept {
   try {
     if (device_->alive() && device_->capturing(on)) {
       const std::lock_guard lock(mutex_);
-      deferred_.push_back({on, memory});
+      deferred_.push_back({on, memory, std::this_thread::get_id()});
       any_deferred_ = true;
       return;
     }

@@ -10,6 +10,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 namespace ferry::detail {
@@ -54,6 +55,12 @@ class channel {
   struct deferred_release {
     stream on;
     allocation memory;
+    std::thread::id by;
+
+    /// The per-thread default stream has one handle, and is a different stream on each thread.
+    [[nodiscard]] bool is_on(stream current) const noexcept {
+      return on == current && (on != default_stream{true}.resolve(nullptr) || by == std::this_thread::get_id());
+    }
   };
 
   void free_now(stream on, const allocation& memory) noexcept;

@@ -252,6 +252,21 @@ TEST(Capture, RefusesTransfersAndDefersTheRelease) {
   EXPECT_EQ(device->held().images, 1U);
 }
 
+TEST(Capture, OfAPerThreadStreamLeavesTheReleaseToThatThread) {
+  const test::lazy_device device;
+  const ferry::options per_thread{.device = ferry::host,
+                                  .stream = ferry::detail::default_stream{true}.resolve(nullptr)};
+  owned_mesh host(2, 2);
+  ferry::mirror m(host.mesh, per_thread);
+  device->in_capture = true;
+  m = {};
+  device->in_capture = false;
+  std::thread([&] { ferry::mirror(host.mesh, per_thread).pull(); }).join();
+  EXPECT_EQ(device->held().images, 1U);
+  ferry::mirror(host.mesh, per_thread).pull();
+  EXPECT_EQ(device->held().images, 0U);
+}
+
 TEST(Fault, AStructureLargerThanTheDevice) {
   const test::lazy_device device;
   owned_mesh small(2, 10);
