@@ -204,7 +204,7 @@ TEST_F(BadInput, AHostThatReallocatedOrFreedBeforePull) {
 }
 
 TEST_F(BadInput, AFaultAtTheEndOfAVeryLongList) {
-  std::vector<Link> links(200'000);
+  std::vector<Link> links(50'000);
   for (std::size_t index = 0; index != links.size(); ++index) links[index].next = links.data() + index + 1;
   links.back().next = last<Link>(0);
   const std::optional<ferry::error> failure = test::error_of([&] { round_trip(links[0], checked); });

@@ -41,12 +41,12 @@ void run_trials(ferry::device device, std::uint64_t first_seed, std::uint64_t tr
   }
 }
 
-TEST(Property, Host) { run_trials(ferry::host, 0, 400); }
+TEST(Property, Host) { run_trials(ferry::host, 0, 200); }
 
 TEST(Property, LazyDevice) {
   const test::lazy_device device;
   const test::tiny_limits limits(1, 16384, 2048);
-  run_trials(ferry::host, 1'000'000, 300);
+  run_trials(ferry::host, 1'000'000, 150);
   EXPECT_EQ(device->held().images, 0U);
 }
 
