@@ -428,3 +428,21 @@ DEVICE_TEST(Functions, AnUnlistedOneIsRefusedInBothDirections) {
 }
 
 }  // namespace zoo
+
+// A virtual base gives a class a vtable even if it has no virtual function.
+struct Data {
+  int x = 1;
+};
+struct Sharer : virtual Data {
+  int y = 2;
+};
+FERRY_DESCRIBE(Sharer);
+
+DEVICE_TEST(Virtual, AVirtualBaseWithoutVirtualFunctions) {
+  static_assert(!ferry::detail::plain<Sharer>);
+  Sharer sharer;
+  ferry::mirror m(sharer, {.device = device});
+  test::run(device, m.get(), [] HD(Sharer * s) { s->x += s->y; });
+  m.pull();
+  EXPECT_EQ(sharer.x, 3);
+}
