@@ -14,8 +14,8 @@
 namespace ferry::detail {
 namespace {
 
-/// With two, one stream's copy runs while the other's is being set up.
-constexpr std::size_t side_stream_count = 2;
+/// With several, one stream's copy runs while another's is being set up.
+constexpr unsigned side_stream_count = 4;
 
 /// Up to this many spans, a copy for each is quicker than a kernel.
 constexpr std::size_t few_spans = 3;
@@ -37,7 +37,7 @@ void settle(backend& device, stream on) noexcept {
 class copy_streams {
  public:
   copy_streams(const image_link& image, unsigned workers)
-      : image_(image), wanted_(workers > 1 ? side_stream_count : 0) {}
+      : image_(image), wanted_(workers > 1 ? std::min(workers, side_stream_count) : 0) {}
   copy_streams(const copy_streams&) = delete;
   copy_streams& operator=(const copy_streams&) = delete;
   ~copy_streams() {

@@ -9,9 +9,6 @@
 namespace ferry::detail {
 namespace {
 
-/// One core copies about a sixth of what the link carries, and each worker holds two of the thirty large buffers.
-constexpr unsigned most_workers = 15;
-
 /// Finding a segment costs about as much as copying this many bytes.
 constexpr std::size_t cost_of_segment = 64;
 
@@ -66,7 +63,7 @@ void route::choose_geometry() {
     return;
   }
   threads_ = thread_budget();
-  workers_ = static_cast<unsigned>(std::min<std::size_t>({work / (sizes_.large / 2), threads_, most_workers}));
+  workers_ = static_cast<unsigned>(std::min<std::size_t>(work / (sizes_.large / 2), threads_));
   buffer_size_ = sizes_.large;
   outgrows_cache_ = work >= 8 * sizes_.large;
   // The link idles while the first chunks are gathered, so a short transfer takes smaller ones. Each chunk
