@@ -8,6 +8,17 @@
 #include <exception>
 #include <mutex>
 
+#if defined(__SANITIZE_THREAD__)
+#define FERRY_THREAD_SANITIZER
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define FERRY_THREAD_SANITIZER
+#endif
+#endif
+#ifdef FERRY_THREAD_SANITIZER
+#include <sanitizer/tsan_interface.h>
+#endif
+
 namespace ferry::detail {
 namespace {
 
@@ -15,8 +26,14 @@ class task_queue {
  public:
   task_queue(std::size_t tasks, function_ref<void(std::size_t, unsigned)> task) : tasks_(tasks), task_(task) {}
 
-  /// The mutex repeats the ordering of OpenMP's fork and join in a form that ThreadSanitizer can see.
-  void publish() { const std::lock_guard lock(mutex_); }
+  /// Repeats the ordering of OpenMP's fork and join in a form that ThreadSanitizer can see. A lock in the queue would
+  /// not do, since nothing that it sees would order the lock's first use after the queue's construction.
+  void publish() {
+#ifdef FERRY_THREAD_SANITIZER
+    __tsan_acquire(this);
+    __tsan_release(this);
+#endif
+  }
 
   void work(unsigned worker) noexcept {
     publish();
