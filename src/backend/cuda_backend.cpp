@@ -34,11 +34,11 @@ class relaxed_capture {
 /// device 0 for every worker thread, which has none.
 class context_switch {
  public:
-  /// With a null `wanted` it only restores.
-  context_switch(const cuda_driver& driver, CUcontext wanted) noexcept : driver_(driver) {
+  /// With a null `wanted` it only restores. A thread with no context is on device 0, so that one may stay bound.
+  context_switch(const cuda_driver& driver, CUcontext wanted, int device_index = -1) noexcept : driver_(driver) {
     driver.current_context(&previous_);
-    restore_ = previous_ != wanted || wanted == nullptr;
-    if (restore_ && wanted != nullptr) driver.set_context(wanted);
+    restore_ = wanted == nullptr || (previous_ != wanted && (previous_ != nullptr || device_index != 0));
+    if (previous_ != wanted && wanted != nullptr) driver.set_context(wanted);
   }
   context_switch(const context_switch&) = delete;
   context_switch& operator=(const context_switch&) = delete;
@@ -141,7 +141,7 @@ class cuda_backend final : public backend {
   }
 
   memory_info classify(address where) override {
-    const context_switch here(driver_, context_);
+    const context_switch here(driver_, context_, index_);
     memory_info info = driver_.classify(where);
     if (info.kind != memory_kind::device && reaches_pageable_) info.reachable = true;
     return info;
@@ -175,7 +175,7 @@ class cuda_backend final : public backend {
   }
 
   bool capturing(stream on) override {
-    const context_switch here(driver_, context_);
+    const context_switch here(driver_, context_, index_);
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
     const cudaError_t status = cudaStreamIsCapturing(on, &capture);
     // The legacy stream cannot be used while a stream that synchronises with it is captured.
@@ -234,7 +234,7 @@ class cuda_backend final : public backend {
 
  private:
   struct entered {
-    explicit entered(const cuda_backend& on) noexcept : context(on.driver_, on.context_) {}
+    explicit entered(const cuda_backend& on) noexcept : context(on.driver_, on.context_, on.index_) {}
     context_switch context;
     relaxed_capture relaxed;
   };
