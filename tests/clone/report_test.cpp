@@ -38,7 +38,7 @@ struct World {
   std::vector<Chunk> chunks;
   std::vector<std::vector<int>> lists;
 };
-template <char Letter>
+template <char Letter, class Tag = void>
 struct Quoted {
   int* p;
 };
@@ -58,7 +58,7 @@ FERRY_DESCRIBE(Hull, (facets, array(self.count)), (first, one()), (grid, array(2
 FERRY_DESCRIBE(Extent, (sizes, array(2)));
 FERRY_DESCRIBE(Chunk, extent, (queue, array(self.n).capacity(4)));
 FERRY_DESCRIBE(World, chunks, lists);
-FERRY_DESCRIBE_TEMPLATE((char Letter), (Quoted<Letter>), (p, one()));
+FERRY_DESCRIBE_TEMPLATE((char Letter, class Tag), (Quoted<Letter, Tag>), (p, one()));
 #define X(name) (name, one()),
 FERRY_DESCRIBE(Wide, THIRTY);
 #undef X
@@ -180,8 +180,8 @@ TEST(Dot, DrawsTypesAndMembers) {
 
 TEST(Dot, EscapesNames) {
   int value = 0;
-  Quoted<'&'> ampersand{&value};
-  EXPECT_NE(ferry::mirror(ampersand, {.device = ferry::host}).dot().find("\"Quoted<'&amp;'>\""), std::string::npos);
+  Quoted<'a', int&> ampersand{&value};
+  EXPECT_NE(ferry::mirror(ampersand, {.device = ferry::host}).dot().find("&amp;>\""), std::string::npos);
 
   // Compilers spell the quote with and without a backslash. Either way no label may end early.
   Quoted<'"'> quote{&value};

@@ -5,3 +5,4 @@ target_compile_options(core_tests PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=
 set_target_properties(core_tests PROPERTIES UNITY_BUILD OFF)
 
 ferry_must_not_compile(description_mistakes.cpp)
+ferry_must_not_compile(expression_mistakes.cpp)

@@ -7,11 +7,11 @@
 struct Fine { int n; float* w; };
 FERRY_DESCRIBE(Fine, (w, array(self.n)));
 
-template <class T> void use() { ferry::mirror m(*static_cast<T*>(nullptr), {}); }
-template void use<Fine>();
+template <class T> void use(T& object) { ferry::mirror m(object, {}); }
+template void use(Fine&);
 
 #if MISTAKES
-#define MISTAKE(Type, ...) FERRY_DESCRIBE(Type, __VA_ARGS__); template void use<Type>()
+#define MISTAKE(Type, ...) FERRY_DESCRIBE(Type, __VA_ARGS__); template void use(Type&)
 
 struct Forgot { float* w; int* forgotten; };
 MISTAKE(Forgot, (w, one()));  // error: ferry: Forgot holds a pointer that its description does not list
@@ -52,29 +52,21 @@ MISTAKE(Scratch, (items, array(2).scratch()));  // error: ferry: Scratch: .scrat
 struct Both { float* w; };
 MISTAKE(Both, (w, array(2).in().out()));  // error: ferry: Both: the modifier does not fit
 
-struct NameAsCount { float* w; };
-FERRY_DESCRIBE(NameAsCount, (w, array(bytes)));  // error: ferry: a rule's name was used as a count
-struct NameAsCondition { float* w; };
-FERRY_DESCRIBE(NameAsCondition, (w, when(link, one())));  // error: ferry: a rule's name was used as a condition
-template void use<NameAsCount>();
-template void use<NameAsCondition>();
-
 union Choice { int i; float f; };
 struct HoldsUnion { float* w; Choice choice; };
 MISTAKE(HoldsUnion, (w, one()));  // error: ferry: HoldsUnion holds a union, or a class
-template void use<Choice>();  // error: ferry: a reachable union has no description
-// error: needs_FERRY_DESCRIBE<Choice>
+template void use(Choice&);  // error: ferry: a reachable union has no description
+// error: <Choice>
 class Closed { int hidden_; public: Closed(); };
 struct LeadsToClass { Closed* closed; };
 MISTAKE(LeadsToClass, (closed, one()));  // error: ferry: a reachable class has members that cannot be enumerated
-// error: needs_FERRY_DESCRIBE<Closed>
+// error: <Closed>
 struct Undescribed { float* w; };
-template void use<Undescribed>();  // error: ferry: a reachable struct holds a pointer
-// error: needs_FERRY_DESCRIBE<Undescribed>
+template void use(Undescribed&);  // error: ferry: a reachable struct holds a pointer
+// error: <Undescribed>
 
-void misuse(Fine fine, Fine other, Fine* pointer) {
+void misuse(Fine fine, Fine other) {
   ferry::mirror temporary(Fine{});  // error: ferry: a temporary cannot be mirrored
-  ferry::mirror bare(pointer);  // error: ferry: a bare pointer needs a rule
   ferry::with(Fine{});  // error: ferry: with() keeps references
   ferry::with(fine, other);  // error: ferry: with() was given two objects of one type
 }

@@ -204,6 +204,21 @@ TEST(Mirror, TheUsersMemoryResourceServesTheHostDevice) {
   EXPECT_EQ(resource.held, 0U);
 }
 
+DEVICE_TEST(Scale, AListOfTenMillionNodesMakesTheRoundTrip) {
+  constexpr int count = 10'000'000;
+  std::vector<Node> nodes(2 * count);  // every other one, so that each is a block of its own
+  for (int i = 0; i != count; ++i) nodes[2 * i] = {i, i + 1 != count ? &nodes[2 * i + 2] : nullptr};
+  ferry::mirror m(nodes[0], {.device = device});
+  EXPECT_EQ(m.stats().blocks, std::size_t{count});
+  EXPECT_EQ(test::peek(device, m.translate(&nodes[2 * count - 4])).next, m.translate(&nodes[2 * count - 2]));
+  for (Node& node : nodes) node.value = -1;
+  m.pull(ferry::same_shape);
+  int in_order = 0;
+  for (const Node* node = nodes.data(); node != nullptr && node->value == in_order; node = node->next) ++in_order;
+  EXPECT_EQ(in_order, count);
+  EXPECT_EQ(nodes[1].value, -1);
+}
+
 DEVICE_TEST(Errors, CountsAreCheckedBeforeAnythingIsRead) {
   sample_mesh s;
   s.cells[3].n = -1;

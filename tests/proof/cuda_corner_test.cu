@@ -145,6 +145,8 @@ TEST(Streams, EightThreadsWithTheirOwnMirrors) {
       for (int round = 0; round != 4; ++round) {
         exercise(index % 2 == 0 ? +own : cudaStreamPerThread, 10 + 10 * round, 200 + index, 100'000);
       }
+      // docs/guarantees.md says why a thread must not exit while its stream is busy.
+      EXPECT_EQ(cudaStreamSynchronize(index % 2 == 0 ? +own : cudaStreamPerThread), cudaSuccess);
       EXPECT_EQ(cudaGetLastError(), cudaSuccess);
     });
   }
