@@ -76,11 +76,9 @@ class by_hand_rows : public row_sample {
 };
 
 #if CUDART_VERSION >= 13000
-/// One allocation, made beforehand, and few calls of cudaMemcpyBatchAsync.
+/// One allocation, made beforehand, and one call of cudaMemcpyBatchAsync.
 inline double time_batch(row_shape& shape, bool down) {
   row_sample sample(shape, 10'000);
-  // Driver 580 crashes on one call with 10,000 pageable rows of 16 KiB, so a call is kept to about 40 MiB.
-  const std::size_t rows_per_call = 1 + 40 * mib * shape.root().count / shape.bytes;
   std::vector<void*> host(sample.count());
   std::vector<void*> device(sample.count());
   std::vector<std::size_t> sizes(sample.count());
@@ -94,11 +92,8 @@ inline double time_batch(row_shape& shape, bool down) {
     cudaMemcpyAttributes any_order{};
     any_order.srcAccessOrder = cudaMemcpySrcAccessOrderAny;
     std::size_t from_first = 0;
-    for (std::size_t first = 0; first < sizes.size(); first += rows_per_call) {
-      check(cudaMemcpyBatchAsync((to_host ? host : device).data() + first, (to_host ? device : host).data() + first,
-                                 sizes.data() + first, std::min(rows_per_call, sizes.size() - first), &any_order,
-                                 &from_first, 1, stream()));
-    }
+    check(cudaMemcpyBatchAsync((to_host ? host : device).data(), (to_host ? device : host).data(), sizes.data(),
+                               sizes.size(), &any_order, &from_first, 1, stream()));
     if (!to_host) sample.send_table();
   };
   if (down) copy(false), wait(), shape.scramble();

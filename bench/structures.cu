@@ -30,6 +30,8 @@ void add_rows(const std::string& name, const row_recipe& recipe, depth how) {
   if (how == depth::full)
     method("by_hand_down", [](row_shape& shape) { return by_hand_rows(shape).download_seconds(); });
 #if CUDART_VERSION >= 13000
+  // cudaMemcpyBatchAsync crashes inside driver 580 on rows of about 16 KiB, so it runs only where it is known to work.
+  if (recipe.mean_bytes > 4 * kib && recipe.mean_bytes != mib) return;
   method("batch_up", [](row_shape& shape) { return time_batch(shape, false); });
   if (how == depth::full) method("batch_down", [](row_shape& shape) { return time_batch(shape, true); });
 #endif
