@@ -53,8 +53,13 @@ std::vector<member_total> rows_of(const summary& totals) {
 std::string dot_escaped(const std::string& text) {
   std::string escaped;
   for (const char letter : text) {
-    if (letter == '"' || letter == '\\') escaped += '\\';
-    escaped += letter == '&' ? "&amp;" : letter == '\n' ? "\\n" : std::string(1, letter);
+    switch (letter) {
+      case '"': escaped += "\\\""; break;
+      case '\\': escaped += "\\\\"; break;
+      case '&': escaped += "&amp;"; break;
+      case '\n': escaped += "\\n"; break;
+      default: escaped += letter;
+    }
   }
   return escaped;
 }

@@ -181,7 +181,8 @@ TEST(Dot, DrawsTypesAndMembers) {
 TEST(Dot, EscapesNames) {
   int value = 0;
   Quoted<'a', int&> ampersand{&value};
-  EXPECT_NE(ferry::mirror(ampersand, {.device = ferry::host}).dot().find("&amp;>\""), std::string::npos);
+  const std::string with_ampersand = ferry::mirror(ampersand, {.device = ferry::host}).dot();
+  EXPECT_NE(with_ampersand.find("&amp;>\""), std::string::npos) << with_ampersand;
 
   // Compilers spell the quote with and without a backslash. Either way no label may end early.
   Quoted<'"'> quote{&value};
