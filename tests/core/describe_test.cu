@@ -150,6 +150,8 @@ DEVICE_TEST(Describe, BasesTemplatesAndInnerMembersWork) {
   Vec<int, 2> general{{v.data(), w.data()}, 1};
   const ferry::mirror of_template(general, {.device = device});
   EXPECT_EQ(peek(device, of_template.value().items[1]), 2);
+  general.n = -1;
+  EXPECT_FERRY_ERROR(bad_count, "forms::Vec<int, 2>.items[0]", ferry::mirror(general, {.device = device}));
 
   char text[] = "abc";
   Vec<char, 1> special{{text}, 0};

@@ -2,8 +2,8 @@
 //
 // A description is a specialisation of ::ferry_description that inherits the rules' names from a base that is not
 // dependent, so they are found before any global name. Its entries sit in a template, which is instantiated only at
-// the first use of the type; that is why descriptions may come in any order. The entry list is expanded three times:
-// for the members' names, for the entries themselves, and for messages that name the member.
+// the first use of the type; that is why descriptions may come in any order. The entry list is expanded four times:
+// to count it, for the members' names, for the entries themselves, and for messages that name the member.
 #pragma once
 
 #include <ferry/detail/container_bindings.hpp>
@@ -63,7 +63,9 @@ struct ferry_vocabulary {
 #define FERRY_DETAIL_DESCRIPTION(Type, name, ...)                                                                      \
   struct ferry_description<FERRY_DETAIL_TYPE(Type)> : ::ferry::detail::ferry_vocabulary {                              \
     using ferry_type = FERRY_DETAIL_TYPE(Type);                                                                        \
-    static constexpr const char* ferry_names[] = {                                                                     \
+    static constexpr ::std::size_t ferry_entry_count =                                                                 \
+        0 FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_COUNT, name), __VA_ARGS__);                                 \
+    static constexpr const char* ferry_names[ferry_entry_count + 1] = {                                                \
         FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_NAME, name), __VA_ARGS__) ""};                                      \
     FERRY_DETAIL_ALLOW_PACKED                                                                                          \
     template <class FerryUse>                                                                                          \
@@ -98,6 +100,11 @@ struct ferry_vocabulary {
   FERRY_DETAIL_EMIT(FERRY_DETAIL_UNWRAP data, FERRY_DETAIL_UNWRAP kind, __VA_ARGS__)
 #define FERRY_DETAIL_EMIT(...) FERRY_DETAIL_EMIT_NOW(__VA_ARGS__)
 #define FERRY_DETAIL_EMIT_NOW(pass, name, kind, ...) FERRY_DETAIL_##pass##_##kind(name, __VA_ARGS__)
+
+#define FERRY_DETAIL_FERRY_COUNT_FERRY_MEMBER(...) +1
+#define FERRY_DETAIL_FERRY_COUNT_FERRY_PARENT(...) +1
+#define FERRY_DETAIL_FERRY_COUNT_FERRY_PRIVATE(...) +1
+#define FERRY_DETAIL_FERRY_COUNT_FERRY_REST(...) +1
 
 #define FERRY_DETAIL_FERRY_NAME_FERRY_MEMBER(name, member, ...) #member,
 #define FERRY_DETAIL_FERRY_NAME_FERRY_PARENT(...) "",

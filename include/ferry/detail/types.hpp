@@ -60,8 +60,9 @@ concept complete_object = std::is_object_v<T> && requires { sizeof(T); };
 template <class T>
 concept described = requires { typename ::ferry_description<T>::ferry_type; };
 
-/// The number of entries in the description of `T`. Reading it instantiates none of them.
+/// The number of entries in the description of `T`. Reading it instantiates none of them. The macro counts
+/// them, because g++ 13.3 leaves an array's deduced bound unknown in the description of a template.
 template <class T>
-inline constexpr std::size_t entry_count = std::extent_v<decltype(::ferry_description<T>::ferry_names)> - 1;
+inline constexpr std::size_t entry_count = ::ferry_description<T>::ferry_entry_count;
 
 }  // namespace ferry::detail
