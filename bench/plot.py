@@ -40,7 +40,7 @@ def main(source, picture):
     figure, axes = plt.subplots(figsize=(8, 4.4), layout="constrained")
     for method, (label, colour, style) in METHODS.items():
         if method in lines:
-            axes.loglog(*zip(*sorted(lines[method].items())), style, color=colour, label=label)
+            axes.loglog(*zip(*sorted(lines[method].items())), style, color=colour, marker=".", label=label)
     sizes = sorted({size for line in lines.values() for size in line})[::2]
     axes.set_xticks(sizes, [size_label(size) for size in sizes])
     axes.minorticks_off()
