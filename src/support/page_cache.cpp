@@ -27,14 +27,9 @@ std::size_t size_class(std::size_t size) noexcept {
 
 void* map_block(std::size_t size) {
   if (size < huge_page) return ::operator new(size);
-  void* mapped = mmap(nullptr, size + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapped == MAP_FAILED) throw std::bad_alloc();
-  const auto start = reinterpret_cast<address>(mapped);
-  const address aligned = align_up(start, huge_page);
-  if (aligned != start) munmap(mapped, aligned - start);
-  munmap(bytes_at(aligned + size), start + huge_page - aligned);
-  madvise(bytes_at(aligned), size, MADV_HUGEPAGE);
-  return bytes_at(aligned);
+  void* mapped = map_huge_pages(size, huge_page);
+  if (mapped == nullptr) throw std::bad_alloc();
+  return mapped;
 }
 
 void unmap_block(void* block, std::size_t size) noexcept {
@@ -109,6 +104,17 @@ page_cache& cache() {
 }
 
 }  // namespace
+
+std::byte* map_huge_pages(std::size_t size, std::size_t alignment) noexcept {
+  void* mapped = mmap(nullptr, size + alignment, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
+  const auto start = reinterpret_cast<address>(mapped);
+  const address aligned = align_up(start, alignment);
+  if (aligned != start) munmap(mapped, aligned - start);
+  munmap(bytes_at(aligned + size), start + alignment - aligned);
+  madvise(bytes_at(aligned), size, MADV_HUGEPAGE);
+  return bytes_at(aligned);
+}
 
 void* take_memory(std::size_t size) {
   return size < least_cached ? ::operator new(size) : cache().take(size_class(size));

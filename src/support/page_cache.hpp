@@ -6,6 +6,10 @@
 
 namespace ferry::detail {
 
+/// Zeroed memory that bypasses the cache, to be freed with `munmap`; null if there is none. Both arguments are
+/// multiples of the page size.
+std::byte* map_huge_pages(std::size_t size, std::size_t alignment) noexcept;
+
 /// Uninitialised, and aligned for any of the planner's records. Throws `std::bad_alloc`.
 void* take_memory(std::size_t size);
 
