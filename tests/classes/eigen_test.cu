@@ -22,6 +22,7 @@ FERRY_DESCRIBE_TEMPLATE((EigenOnHeap M), M, FERRY_HIDDEN(self.data(), array(self
 
 // A fixed-size type needs no description, but may have one.
 FERRY_DESCRIBE(Eigen::Vector4d);
+static_assert(ferry::detail::plain<Eigen::Array33f> && !ferry::detail::plain<Eigen::ArrayXf>);
 
 /// It stores no pointer equal to the one that it hands out.
 class Offset {
@@ -37,6 +38,16 @@ struct Owner {
 };
 FERRY_DESCRIBE(Offset, FERRY_HIDDEN(self.second(), one()));
 FERRY_DESCRIBE(Owner, offset);
+
+class Tally {
+ public:
+  [[nodiscard]] int* bins() const { return bins_; }
+  long hits = 0;
+
+ private:
+  int* bins_ = nullptr;
+};
+FERRY_DESCRIBE(Tally, FERRY_HIDDEN(self.bins(), one()));
 
 DEVICE_TEST(Eigen, KernelsReadAndWriteCoefficients) {
   Model model{Eigen::MatrixXf(2, 3), Eigen::VectorXd::Constant(2, 0.5), 2 * Eigen::Matrix3f::Identity(), {{1, 2, 3}}};
@@ -63,6 +74,22 @@ DEVICE_TEST(Eigen, KernelsReadAndWriteCoefficients) {
   EXPECT_FERRY_ERROR(shape_changed, "Model.weights", m.pull());
 }
 
+DEVICE_TEST(Eigen, PullNoticesAMatrixThatTheHostEmptiedOrFilled) {
+  Model model{Eigen::MatrixXf::Ones(4, 4), {}, Eigen::Matrix3f::Zero(), {}};
+  ferry::mirror m(model, {.device = device});
+  model.bias.setOnes(2);
+  EXPECT_FERRY_ERROR(shape_changed, "Model.bias", m.pull());
+  EXPECT_EQ(model.bias.size(), 2);
+  model.bias.resize(0);
+
+  model.weights.resize(0, 0);
+  EXPECT_FERRY_ERROR(shape_changed, "Model.weights", m.pull());
+  EXPECT_FERRY_ERROR(shape_changed, "Model.weights", m.pull(model.weights));
+  m.push();
+  m.pull();
+  EXPECT_EQ(model.weights.data(), nullptr);
+}
+
 DEVICE_TEST(Eigen, AsRootsAndElements) {
   using Table = Eigen::Array<int, Eigen::Dynamic, 2, Eigen::RowMajor>;
   std::vector<Table> tables{Table::Constant(3, 2, 4), Table()};
@@ -76,6 +103,17 @@ DEVICE_TEST(Eigen, AsRootsAndElements) {
   test::run(device, lone.get(), [] HD(Eigen::Vector4d * v) { (*v)[0] = v->sum(); });
   lone.pull();
   EXPECT_EQ(fixed[0], 10);
+}
+
+DEVICE_TEST(Hidden, ZerosBesideANullPointerStayData) {
+  Tally tally;
+  ferry::mirror m(tally, {.device = device});
+  test::run(device, m.get(), [] HD(Tally * t) { t->hits = 5; });
+  m.pull();
+  EXPECT_EQ(tally.hits, 5);
+  tally.hits = 0;
+  m.pull();
+  EXPECT_EQ(tally.hits, 5);
 }
 
 TEST(Hidden, APointerThatIsNotStoredIsAnError) {
