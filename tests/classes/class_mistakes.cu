@@ -36,6 +36,7 @@ HOLDER(Pooled, std::pmr::vector<int>);                // error: Pooled: a contai
 HOLDER(Freed, std::unique_ptr<int, void (*)(int*)>);  // error: Freed: a container whose allocator or deleter has state
 HOLDER(Uncounted, std::unique_ptr<int[]>);            // error: Uncounted: a pointer needs a rule
 HOLDER(Bare, std::vector<int*>);                      // error: Bare: an array of pointers needs an element rule
+HOLDER(Tied, std::pair<int&, int>);                   // error: Tied: a reference member cannot be listed
 
 struct Forgetful {
   std::vector<int> listed;

@@ -57,6 +57,10 @@ struct Pointers {
   std::pair<int, int*> counted;
   std::unique_ptr<int[]> owned;
 };
+struct Path : std::vector<int> {
+  int n;
+  int* weights;
+};
 struct Directions {
   std::vector<int> in;
   std::vector<std::vector<int>> out;
@@ -74,6 +78,7 @@ FERRY_DESCRIBE(containers::Tree, (parent, link()), children);
 FERRY_DESCRIBE(containers::Branch, twigs);
 FERRY_DESCRIBE(containers::Pointers, (rows, each([&](std::size_t i) { return array(i + 1); })), described,
                (maybe, each(one())), (counted, each(array(self.counted.first))), (owned, array(self.n)));
+FERRY_DESCRIBE(containers::Path, FERRY_BASE(std::vector<int>), (weights, array(self.n)));
 FERRY_DESCRIBE(containers::Directions, (in, nested().in()), (out, nested().out()), fixed, seen);
 
 namespace containers {
@@ -285,6 +290,16 @@ DEVICE_TEST(Containers, ElementsTakeRules) {
 
   pointers.described[1] = {-1, c};
   EXPECT_FERRY_ERROR(bad_count, "containers::Pointers.described[1].v", m.rebuild());
+}
+
+DEVICE_TEST(Containers, OneMayBeABase) {
+  int weights[] = {10};
+  Path path{{1, 2}, 1, weights};
+  ferry::mirror m(path, {.device = device});
+  path[1] = 0;
+  test::run(device, m.get(), [] HD(Path * p) { p->back() += p->weights[0]; });
+  m.pull();
+  EXPECT_EQ(path[1], 12);
 }
 
 DEVICE_TEST(Containers, DirectionsReachTheElements) {

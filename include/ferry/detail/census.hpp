@@ -55,10 +55,10 @@ constexpr census holder_if(bool holds) { return {.holders = holds ? 1 : 0}; }
 
 template <class T>
 constexpr census take_census() {
-  if constexpr (c_array_type<T>) {
-    return census_of<typename c_array<T>::element>;
-  } else if constexpr (std::is_pointer_v<T> || std::is_member_function_pointer_v<T>) {
+  if constexpr (std::is_pointer_v<T> || std::is_reference_v<T> || std::is_member_function_pointer_v<T>) {
     return {.pointers = 1};
+  } else if constexpr (c_array_type<T>) {
+    return census_of<typename c_array<T>::element>;
   } else if constexpr (!std::is_class_v<T> && !std::is_union_v<T>) {
     return {};
   } else if constexpr (has_vtable<T>) {

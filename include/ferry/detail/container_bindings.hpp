@@ -19,9 +19,7 @@ template <class M, class Element, class Place>
 struct container;
 
 template <class M>
-concept supported_container =
-    std::is_class_v<M> && !described<std::remove_cv_t<M>> && kind_of<std::remove_cv_t<M>> != standard_kind::none &&
-    kind_of<std::remove_cv_t<M>> != standard_kind::unsupported;
+concept supported_container = standard_container<M> && !standard<M, standard_kind::unsupported>;
 
 template <class M, class Place>
   requires supported_container<M> && (!plain<M>)
@@ -69,8 +67,8 @@ template <standard<standard_kind::string> M, class Element, class Place>
 struct container<M, Element, Place> {
   using element = typename M::value_type;
 
-  // The old copy-on-write string is one word long. The layout check refuses it, with the reason.
-  static constexpr facts what = block_container_facts < M, sizeof(M) == word ? 1 : 4, element, Element, Place > ;
+  // A library whose strings are not four words long is for the layout check to refuse, with the reason.
+  static constexpr facts what = block_container_facts<M, sizeof(std::string) / word, element, Element, Place>;
   static void outline(visitor& v, const std::byte* slot) {
     v.pointer(slot, trait::frozen);
     v.constant(slot + word, word);

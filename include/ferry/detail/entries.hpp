@@ -28,6 +28,11 @@ member_entry<M, MakeRule, OffsetOf> make_member_entry(const volatile void* slot,
 template <class Base>
 struct base_entry {};
 
+/// The rule of a base that is a standard container.
+struct make_nested {
+  nested_rule operator()() const { return {}; }
+};
+
 template <class GetPointer, class MakeRule>
 struct hidden_entry {
   using pointer = std::remove_const_t<std::remove_pointer_t<std::decay_t<std::invoke_result_t<GetPointer>>>>*;
@@ -101,9 +106,14 @@ class entry_runner {
   template <class Base>
   void run([[maybe_unused]] const site* at, base_entry<Base>) const {
     if constexpr (std::is_base_of_v<Base, T> && (described<Base> || !plain<Base>)) {
-      const stepping into(visitor_, at);
       // A C-style cast is the one that reaches a private base.
-      visit_described<Base>(visitor_, bytes_of((const Base*)__builtin_addressof(self_)));  // NOLINT
+      const std::byte* base = bytes_of((const Base*)__builtin_addressof(self_));  // NOLINT
+      if constexpr (standard_container<Base>) {
+        run(at, member_entry<Base, make_nested, void>{base, {}});
+      } else {
+        const stepping into(visitor_, at);
+        visit_described<Base>(visitor_, base);
+      }
     }
   }
 

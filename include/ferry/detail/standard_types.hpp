@@ -85,4 +85,8 @@ inline constexpr standard_kind kind_of<std::optional<E>> = standard_kind::option
 template <class T, standard_kind Kind>
 concept standard = std::is_class_v<T> && !described<std::remove_cv_t<T>> && kind_of<std::remove_cv_t<T>> == Kind;
 
+/// A standard container, supported or not, which the user has not described.
+template <class T>
+concept standard_container = std::is_class_v<T> && !described<std::remove_cv_t<T>> && !standard<T, standard_kind::none>;
+
 }  // namespace ferry::detail

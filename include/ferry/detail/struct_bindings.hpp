@@ -77,6 +77,8 @@ template <class M, class Place>
 constexpr facts nested_facts() {
   if constexpr (pointer_type<M> || std::is_member_function_pointer_v<M>) {
     return fault_if(true, fault::bare_pointer);
+  } else if constexpr (std::is_reference_v<M>) {
+    return fault_if(true, fault::reference_member);
   } else if constexpr (c_array_type<M>) {
     return fault_if(true, fault::not_flexible);
   } else if constexpr (standard<M, standard_kind::unsupported>) {
