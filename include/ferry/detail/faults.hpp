@@ -52,8 +52,8 @@ constexpr facts fault_if(bool condition, fault problem) { return {.problem = con
   FERRY_DETAIL_REFUSE(problem, not_a_rule, where,                                                                      \
       "expected a rule; call it, as in one() or array(n). An entry is (member, array(self.n)), not (member, self.n)")  \
   FERRY_DETAIL_REFUSE(problem, not_a_pointer, where,                                                                   \
-      "a pointer's rule was given to a member that is not a pointer; members without pointers are not listed, and "    \
-      "an array or container of pointers takes each(rule)")                                                            \
+      "a pointer's rule was given to a member that is not a pointer; members without pointers are not listed, a "      \
+      "container is listed by name alone, and an array or container of pointers takes each(rule)")                     \
   FERRY_DETAIL_REFUSE(problem, bare_pointer, where, "a pointer needs a rule, such as (member, array(n))")              \
   FERRY_DETAIL_REFUSE(problem, unknown_pointee, where,                                                                 \
       "the pointer is to void, a function or an incomplete type; use as<T>(rule), bytes(n), function<f>() or skip()")  \

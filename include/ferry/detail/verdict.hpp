@@ -146,11 +146,13 @@ constexpr void demand_description() {
                 "give the member that holds it custom() or keep()");
   static_assert(std::is_union_v<T> || enumerable<T>,
                 "ferry: a reachable class has members that cannot be enumerated, and no description; write "
-                "FERRY_DESCRIBE(Class, entries...), with no entries if it holds no pointer");
+                "FERRY_DESCRIBE(Class, entries...), with no entries if it holds no pointer, or FERRY_HIDDEN for one "
+                "that is private to another's class");
   static_assert(!enumerable<T>,
                 "ferry: a reachable struct holds a pointer, a union or a class, and has no description; write "
                 "FERRY_DESCRIBE(Struct, (member, rule)...) before its first use");
-  static_cast<void>(sizeof(needs_FERRY_DESCRIBE<T>));
+  // As an ordinary statement it would make the verdict no constant, and each assertion on that another error.
+  static_assert(sizeof(needs_FERRY_DESCRIBE<T>) != 0);
 }
 
 /// The facts of a type that needs a description. Faults are reported here, so the result is free of them.
