@@ -104,7 +104,8 @@ class mirror {
   void pull() { image_.pull(check::checked); }
   void pull(same_shape_t) { image_.pull(check::promised_unchanged); }
 
-  /// Only `part`, a host lvalue in the structure, and what it now leads to other than by `link()`.
+  /// Only `part`, a host lvalue in the structure, and what it now leads to other than by `link()`. A base with a
+  /// vtable stands for its complete object.
   template <class Part>
   void push(const Part& part) {
     image_.push(bytes_of(part), check::checked);
@@ -181,8 +182,9 @@ class mirror {
   }
 
   template <class Part>
-  static detail::byte_range bytes_of(const Part& part) noexcept {
-    return {detail::address_of(__builtin_addressof(part)), sizeof(Part)};
+  static detail::byte_range bytes_of(const Part& part) {
+    const auto whole = detail::complete_object_of(part);
+    return {detail::address_of(whole.data()), whole.size()};
   }
 
   template <class Element, class Count>

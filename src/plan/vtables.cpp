@@ -94,6 +94,12 @@ void refuse_unknown_type(visitor& v, const std::byte* slot, const std::type_info
                ", ...), and reach it by one() or a unique_ptr");
 }
 
+void refuse_unknown_part(const std::type_info& found, std::string_view base) {
+  throw error(errc::unknown_type, {},
+              "the part is a " + demangled(found) + "; pass it as that class, or list that in FERRY_DERIVED(" +
+                  tidy_type_name(base) + ", ...)");
+}
+
 bool visit_vtable_pointers(visitor& v, const std::byte* object, code_table& table) {
   if (v.staged && !v.adopts(object, table)) return false;
   const std::atomic_ref<const vtable_facts*> shared(table.vtable);

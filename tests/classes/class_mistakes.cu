@@ -1,4 +1,5 @@
 // Containers and classes that cannot travel.
+#include <ferry/detail/reachable.hpp>
 #include <ferry/ferry.hpp>
 
 #include <list>
@@ -62,10 +63,41 @@ struct Circle : Shape {};
 struct Stranger {
   virtual ~Stranger() = default;
 };
-FERRY_DESCRIBE(Circle);  // error: has no entries, though its base has; add FERRY_BASE(Base)
+FERRY_DESCRIBE(Circle);  // error: leaves out an entry of its base's; add FERRY_BASE(Base)
 FERRY_DESCRIBE(Stranger);
 FERRY_DERIVED(Shape, Circle, Stranger);  // error: FERRY_DERIVED lists a class that is not derived from its first
 template void send(Shape&);
+
+struct Body : Shape {};
+struct Mesh : Body {
+  std::vector<int> faces;
+};
+FERRY_DESCRIBE(Body, FERRY_BASE(Shape));
+FERRY_DESCRIBE(Mesh, faces);  // error: leaves out an entry of its base's; add FERRY_BASE(Base)
+FERRY_DERIVED(Body, Mesh);
+template void send(Body&);
+
+struct Slot {
+  Shape shapes[2];
+};
+struct Pool {
+  Slot* slots;
+};
+FERRY_DESCRIBE(Slot, shapes);
+FERRY_DESCRIBE(Pool, (slots, array(0).capacity(8)));  // error: .capacity() does not fit elements that hold a vtable
+template void send(Pool&);
+
+// This is what launch() and symbol.write() ask of a value.
+struct Arguments {
+  std::pair<int, Shape> shapes[2];
+};
+void pass(const Arguments& value) {
+  ferry::detail::require_reachable_in(&value, 1, {});  // error: would carry the host's vtable pointer to the GPU
+}
+
+struct Index : std::map<int, int> {};
+FERRY_DESCRIBE(Index, FERRY_BASE(std::map<int, int>));  // error: Index: maps, sets, lists
+template void send(Index&);
 
 struct Undescribed {
   virtual ~Undescribed() = default;

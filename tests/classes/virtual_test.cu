@@ -200,7 +200,7 @@ FERRY_DESCRIBE_TEMPLATE((int N), zoo::Fixed<N>);
 FERRY_DESCRIBE(zoo::Private);
 FERRY_DESCRIBE(zoo::Named, (name, c_string()));
 FERRY_DESCRIBE(zoo::Badge, FERRY_BASE(zoo::Named));
-FERRY_DESCRIBE(zoo::Sealed, FERRY_BASE(zoo::Named));
+FERRY_DESCRIBE(zoo::Sealed, (name, c_string()));
 FERRY_DESCRIBE(zoo::Counter, (count, one()));
 FERRY_DESCRIBE(zoo::Left, FERRY_BASE(zoo::Counter));
 FERRY_DESCRIBE(zoo::Right, FERRY_BASE(zoo::Counter));
@@ -318,6 +318,20 @@ DEVICE_TEST(Virtual, ARootIsItsDynamicType) {
   test::run(device, m.get(), [] HD(Named * n) { static_cast<Badge*>(n)->side = n->initial(); });
   m.pull();
   EXPECT_EQ(badge.side, 'p');
+}
+
+DEVICE_TEST(Virtual, APartIsItsDynamicType) {
+  Badge badge(1);
+  Faces faces{&badge, &badge, 0};
+  ferry::mirror m(faces, {.device = device});
+  badge.side = 4;
+  m.push(*faces.named);
+  test::run(device, m.get(), [] HD(Faces * f) { f->shape->grow(); });
+  m.pull(*faces.shape);
+  EXPECT_EQ(badge.side, 5);
+
+  const Unlisted unlisted(1);
+  EXPECT_FERRY_ERROR(unknown_type, "", m.push(static_cast<const Shape&>(unlisted)));
 }
 
 DEVICE_TEST(Virtual, PointersMayBeReorderedOnEitherSide) {

@@ -25,6 +25,12 @@ constexpr bool names_self(const char* const (&names)[N]) {
   return false;
 }
 
+/// The member that an entry names, or names a part of: `a` for `Base::a` and for `a.b`.
+constexpr std::string_view member_in(std::string_view name) {
+  name = name.substr(0, name.find('.'));
+  return name.substr(name.find_last_of(": ") + 1);
+}
+
 /// A name that is among `names` twice, or that is there along with a member of it, such as `a` and `a.b`.
 template <std::size_t N>
 constexpr std::string_view find_repeated(const char* const (&names)[N]) {

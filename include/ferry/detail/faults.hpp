@@ -32,10 +32,15 @@ struct facts {
   bool dynamic = false;         ///< see `view`
   bool eager = false;           ///< the rule is evaluated even for a null pointer
   bool trusted = false;
+  bool holds_vtable = false;  ///< in the member itself, not in what it points to
 
   constexpr facts operator|(facts other) const {
-    return {problem != fault::none ? problem : other.problem, data_dependent || other.data_dependent,
-            dynamic || other.dynamic, eager || other.eager, trusted || other.trusted};
+    return {problem != fault::none ? problem : other.problem,
+            data_dependent || other.data_dependent,
+            dynamic || other.dynamic,
+            eager || other.eager,
+            trusted || other.trusted,
+            holds_vtable || other.holds_vtable};
   }
 };
 

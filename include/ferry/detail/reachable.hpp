@@ -52,13 +52,30 @@ constexpr auto revealing_rule() {
   }
 }
 
+/// Whether a vtable pointer lies in a `T`, as far as the compiler can see with no description.
+template <class T>
+constexpr bool shows_vtable() {
+  if constexpr (c_array_type<T>) {
+    return shows_vtable<bare<typename c_array<T>::element>>();
+  } else if constexpr (standard<T, standard_kind::array> || standard<T, standard_kind::optional>) {
+    return shows_vtable<bare<typename T::value_type>>();
+  } else if constexpr (standard<T, standard_kind::pair>) {
+    return shows_vtable<bare<typename T::first_type>>() || shows_vtable<bare<typename T::second_type>>();
+  } else if constexpr (std::is_class_v<T> && std::is_aggregate_v<T> && !std::is_standard_layout_v<T>) {
+    return
+        []<class... Members>(type_list<Members...>) { return (shows_vtable<bare<Members>>() || ...); }(members_of<T>{});
+  } else {
+    return has_vtable<T>;
+  }
+}
+
 template <class T>
 void require_reachable_in([[maybe_unused]] const T* first, [[maybe_unused]] std::size_t count,
                           [[maybe_unused]] const destination& to) {
-  static_assert(described<T> || !has_vtable<T>,
+  using shown_by = decltype(revealing_rule<T>());
+  static_assert(!std::is_void_v<shown_by> || !shows_vtable<T>(),
                 "ferry: an object with virtual functions or bases would carry the host's vtable pointer to the GPU; "
                 "describe its class, and pass a mirror or in(object)");
-  using shown_by = decltype(revealing_rule<T>());
   if constexpr (object_pointer<T>) {
     if (!to.is_array) return require_reachable(address_of(*first), to);
   }
