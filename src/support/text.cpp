@@ -36,6 +36,7 @@ std::string tidy_type_name(std::string_view name) {
   for (std::size_t at = 0; (at = tidy.find("_GLOBAL__N_", at)) != std::string::npos;) {
     tidy.erase(at, tidy.find("::", at) + 2 - at);
   }
+  for (std::size_t at = 0; (at = tidy.find("> >", at)) != std::string::npos;) tidy.erase(at + 1, 1);
   return tidy;
 }
 

@@ -16,7 +16,7 @@ std::string size_text(std::size_t bytes);
 std::string count_text(count value);
 std::string address_text(std::uintptr_t where);
 
-/// A type's name without the compilers' marks for unnamed and inline namespaces.
+/// A type's name without the compilers' marks for unnamed and inline namespaces, or g++'s space in `> >`.
 std::string tidy_type_name(std::string_view name);
 
 /// A path of more steps than twice this keeps that many at each end, with `folded_steps` between them.
