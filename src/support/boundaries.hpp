@@ -15,7 +15,7 @@ namespace ferry::detail {
 inline std::size_t last_at_most(std::span<const std::uint64_t> bounds, std::uint64_t key) noexcept {
   std::size_t index = 0;
   for (std::size_t left = bounds.size(); left > 1; left -= left / 2) {
-    index += bounds[index + left / 2] <= key ? left / 2 : 0;
+    index += left / 2 & -std::size_t{bounds[index + left / 2] <= key};  // g++ would branch for `?:`
   }
   return index;
 }
