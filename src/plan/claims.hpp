@@ -95,6 +95,10 @@ class alignas(cache_line) claim_table {
       bits[page.index / 64] |= bit;
       return;
     }
+    if (wanted.elements() == frame::most_elements && bits == decltype(entry::bits){}) {
+      bits.fill(~std::uint64_t{0});
+      return fresh(wanted);
+    }
     const std::size_t end = page.index + wanted.elements();
     for (std::size_t next = page.index; (next = find_bit(bits, next, end, false)) != end;) {
       const std::size_t stop = find_bit(bits, next + 1, end, true);

@@ -15,7 +15,8 @@
 namespace ferry::detail {
 namespace {
 
-constexpr std::size_t least_cached = 32 * kib;
+/// A plan frees hundreds of blocks of a few KiB at once, and malloc would give their pages back to the system.
+constexpr std::size_t least_cached = 2 * kib;
 constexpr std::size_t huge_page = 2 * mib;
 constexpr std::size_t most_kept = 320 * mib;
 
