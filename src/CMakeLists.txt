@@ -22,6 +22,7 @@ add_library(ferry
   plan/plan.cpp
   plan/replay.cpp
   plan/segments.cpp
+  plan/shape_buckets.cpp
   plan/summary.cpp
   plan/tracer.cpp
   plan/vtables.cpp

@@ -60,7 +60,7 @@ inbox::inbox(const image_link& image, const plan& sent, selection wanted, std::s
         .for_each_part_in(
             offsets,
             [&](const patch& p, std::size_t at) { same &= std::memcmp(bytes + at, &p.value, sizeof p.value) == 0; },
-            [&](const patch& p, range part) { same &= part.size() == p.size && p.is_intact(bytes + part.begin); });
+            [&](const patch& p, range indices, std::size_t at) { same &= p.is_intact(indices, bytes + at); });
     if (same) intact += offsets.size();
   };
   const inspector inspect = compare;

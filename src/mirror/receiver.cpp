@@ -227,8 +227,8 @@ void receiver::write_objects(std::size_t task) const {
     std::byte* const host = bytes_at(s.host + (part.begin - s.offset));
     __builtin_prefetch(copy + 2 * kib);
     const auto restore_word = [=](const patch&, std::size_t at) { std::memcpy(copy + at, host + at, sizeof(address)); };
-    patches.for_each_part_in(part, restore_word, [=](const patch&, range bytes) {
-      std::memcpy(copy + bytes.begin, host + bytes.begin, bytes.size());
+    patches.for_each_part_in(part, restore_word, [=](const patch&, range indices, std::size_t at) {
+      std::memcpy(copy + at, host + at, indices.size());
     });
     batch[count++] = {{host, copy, part.size()}, static_cast<unsigned>(s.flows)};
     if (count == batch.size()) flush();

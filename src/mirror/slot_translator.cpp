@@ -68,10 +68,16 @@ const std::byte* slot_translator::make_readable(const frame& element, const std:
   return copy;
 }
 
-const patch* slot_translator::recorded_at(address slot) const noexcept {
-  const auto found =
-      std::ranges::partition_point(job_->recorded, [&](const patch& p) { return p.offset < slot + to_offset_; });
-  return found != job_->recorded.end() && found->offset == slot + to_offset_ ? &*found : nullptr;
+/// A vector's two ends share a patch, and each is given its half.
+std::optional<patch> slot_translator::recorded_at(address slot) const noexcept {
+  const std::uint64_t offset = slot + to_offset_;
+  const auto next = std::ranges::partition_point(job_->recorded, [&](const patch& p) { return p.offset < offset; });
+  const bool starts_here = next != job_->recorded.end() && next->offset == offset;
+  if (!starts_here && next == job_->recorded.begin()) return std::nullopt;
+  patch found = starts_here ? *next : next[-1];
+  const bool holds_ends = found.kind == patch_kind::frozen && found.size == 2 * sizeof(address);
+  if (holds_ends) found.size = sizeof(address);
+  return starts_here || (holds_ends && found.offset + sizeof(address) == offset) ? std::optional(found) : std::nullopt;
 }
 
 void slot_translator::keep_host_value(const slot_found& slot) {
@@ -85,18 +91,17 @@ void slot_translator::keep_host_value(const slot_found& slot) {
 
 void slot_translator::on_slot(const slot_found& slot) {
   if (slot.kind == slot_kind::kept || !job_->wanted.overlaps({slot.where, slot.where + slot.size})) return;
-  const patch* recorded = recorded_at(slot.where);
+  const std::optional<patch> recorded = recorded_at(slot.where);
   const bool is_word = slot.size == sizeof(address) && job_->wanted.contains({slot.where, slot.where + slot.size});
   const address value = is_word ? load(slot.bytes) : 0;
-  if (recorded != nullptr &&
-      (!recorded->conditional || (is_word && recorded->size == slot.size && recorded->value == value)))
+  if (recorded && (!recorded->conditional || (is_word && recorded->size == slot.size && recorded->value == value)))
     return;
 
   const bool is_function = slot.kind == slot_kind::code && slot.table->functions != nullptr;
   const bool is_free = slot.kind == slot_kind::pointer && (slot.traits & (trait::frozen | trait::scratch)) == 0;
   if (!is_word || (!is_function && !is_free)) {
     // A kernel that turns a `when` off may clear its pointer too.
-    const bool was_pointer = is_word && recorded != nullptr && recorded->kind >= patch_kind::link;
+    const bool was_pointer = is_word && recorded && recorded->kind >= patch_kind::link;
     if (const std::optional<address> host = was_pointer ? image_.to_host(value) : std::nullopt) {
       return edits_->push_back({slot.where, *host});
     }

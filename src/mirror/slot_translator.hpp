@@ -9,6 +9,7 @@
 #include "transfer/code_map.hpp"
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -48,7 +49,7 @@ class slot_translator final : public outliner {
   void on_slot(const slot_found& slot) override;
   const std::byte* make_readable(const frame& element, const std::byte* raw);
   void keep_host_value(const slot_found& slot);
-  [[nodiscard]] const patch* recorded_at(address slot) const noexcept;
+  [[nodiscard]] std::optional<patch> recorded_at(address slot) const noexcept;
 
   const placement& image_;
   code_map& code_;

@@ -41,9 +41,7 @@ buffer<pointer_offset> find_pointers(const shape& walked, const layout& held) {
     for_each_edge(walked, tasks, task, [&](std::size_t, const edge& e) {
       if (e.target == 0 || !e.is_pointer()) return;
       const std::uint64_t offset = held.offset_of(e.slot);
-      for (std::size_t index = 0; index != e.patch_count(); ++index) {
-        emit({offset + index * sizeof(address)});
-      }
+      for (std::size_t at = 0; at != e.pointer_size(); at += sizeof(address)) emit({offset + at});
     });
   });
   buffer<pointer_offset> sorted = sort_by_key<pointer_offset>(found);

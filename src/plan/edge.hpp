@@ -64,6 +64,11 @@ struct edge {
     return kind == edge_kind::pointer || kind == edge_kind::vector || kind == edge_kind::link;
   }
 
+  /// The size of a pointer's slot.
+  [[nodiscard]] std::size_t pointer_size() const noexcept {
+    return (kind == edge_kind::vector ? 3 : 1) * sizeof(address);
+  }
+
   /// What a kernel may do with the slot.
   [[nodiscard]] patch_kind kind_of_patch() const noexcept {
     if (kind == edge_kind::blank || kind == edge_kind::scratch) return patch_kind::blank;
@@ -75,7 +80,7 @@ struct edge {
 
   [[nodiscard]] std::size_t patch_count() const noexcept {
     if (kind == edge_kind::blank) return (size + patch::longest - 1) / patch::longest;
-    return kind == edge_kind::block ? 0 : kind == edge_kind::vector ? 3 : 1;
+    return kind == edge_kind::block ? 0 : kind == edge_kind::vector ? 2 : 1;
   }
 
   friend bool operator==(const edge& a, const edge& b) noexcept {

@@ -22,9 +22,15 @@ class run_writer {
   void operator()(std::span<const block> lone, std::uint64_t distance) {
     distance += base_;
     segment* out = next_;
+    unsigned differences = 0;
+    const unsigned marks = lone.front().marks;
     for (const block b : lone) {
       __builtin_prefetch(out + 64);
       out++->set(b.first, b.first + distance, b.size, flows_from(b.marks));
+      differences |= b.marks ^ marks;
+    }
+    for (std::size_t at = 0; differences == 0 && at + segment::convoy <= lone.size(); at += segment::convoy) {
+      next_[at].leads_convoy = true;
     }
     next_ = out;
     note({lone.front().first, lone.back().end()}, distance, lone.size());
@@ -64,7 +70,6 @@ class run_writer {
 layout::layout(const sorted_blocks& blocks, const shape& walked) {
   place_runs(blocks);
   if (walked.has_scratch) place_scratch(walked);
-  index_runs();
 }
 
 void layout::place_runs(const sorted_blocks& blocks) {
@@ -96,10 +101,16 @@ void layout::place_runs(const sorted_blocks& blocks) {
   }
 
   runs_ = buffer<segment>(runs);
+  if (runs >= fewest_to_index) {
+    groups_.resize((runs + group_size - 1) / group_size);
+    guides_ = std::vector<guide>(groups_.size());
+    bins_ = buffer<std::uint16_t>(groups_.size() * group_size);
+  }
   parallel_for(parts.size(), [&](std::size_t part, unsigned) {
     run_writer writer(runs_.data() + parts[part].first_run, parts[part].base);
     part_placer().place(blocks.part(part), writer);
     parts[part].stretches = std::move(writer).finish();
+    start_groups_in({parts[part].first_run, parts[part].first_run + parts[part].placer.runs});
   });
 
   reach = 0;
@@ -145,30 +156,31 @@ void layout::place_scratch(const shape& walked) {
   block_count_ += scratch_.size();
 }
 
-void layout::index_runs() {
-  if (runs_.size() < 64) return;
-  groups_.resize((runs_.size() + group_size - 1) / group_size);
-  shifts_.resize(groups_.size());
-  bins_ = buffer<std::uint16_t>(groups_.size() * group_size);
-  const std::size_t tasks = std::min(tasks_for(runs_.size()), groups_.size());
-  parallel_for(tasks, [&](std::size_t task, unsigned) {
-    const range share = share_of(groups_.size(), tasks, task);
-    for (std::size_t group = share.begin; group != share.end; ++group) {
-      const auto members = runs().subspan(group * group_size, std::min(group_size, runs_.size() - group * group_size));
-      const address first = groups_[group] = members.front().host;
-      const auto shift = shifts_[group] =
-          static_cast<std::uint8_t>(std::bit_width((members.back().host - first) / group_size));
-      // Each run marks the first bin that starts at or after it, and the marks are then carried forwards.
-      const std::span<std::uint16_t> bins(&bins_[group * group_size], group_size);
-      std::ranges::fill(bins, 0);
-      for (std::size_t index = 1; index != members.size(); ++index) {
-        const std::size_t bin = ((members[index].host - first - 1) >> shift) + 1;
-        if (bin < group_size) bins[bin] = static_cast<std::uint16_t>(index);
-      }
-      std::uint16_t latest = 0;
-      for (std::uint16_t& bin : bins) bin = latest = std::max(latest, bin);
-    }
-  });
+void layout::start_groups_in(range indices) noexcept {
+  for (std::size_t run = align_up(indices.begin, group_size); !groups_.empty() && run < indices.end;
+       run += group_size) {
+    groups_[run / group_size] = runs_[run].host;
+    bins_[run] = 0;  // where searches start until the group has its other bins
+  }
+}
+
+/// The one search that reaches the count fills the bins, and no other waits for that.
+void layout::count_search(std::size_t group) const noexcept {
+  constexpr std::uint32_t worth_the_bins = 16;
+  if (guides_[group].searches.fetch_add(1, std::memory_order_relaxed) != worth_the_bins) return;
+  const auto members = runs().subspan(group * group_size, std::min(group_size, runs_.size() - group * group_size));
+  const address first = members.front().host;
+  const auto shift = static_cast<std::uint8_t>(std::bit_width((members.back().host - first) / group_size));
+  // Each run marks the first bin that starts at or after it, and the marks are then carried forwards.
+  const std::span<std::uint16_t> later_bins(&bins_[group * group_size + 1], group_size - 1);
+  std::ranges::fill(later_bins, 0);
+  for (std::size_t index = 1; index != members.size(); ++index) {
+    const std::size_t bin = (members[index].host - first - 1) >> shift;
+    if (bin < later_bins.size()) later_bins[bin] = static_cast<std::uint16_t>(index);
+  }
+  std::uint16_t latest = 0;
+  for (std::uint16_t& bin : later_bins) bin = latest = std::max(latest, bin);
+  guides_[group].shift.store(shift, std::memory_order_release);
 }
 
 std::optional<address> layout::host_at(std::uint64_t offset) const noexcept {

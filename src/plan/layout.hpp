@@ -10,6 +10,7 @@
 #include "support/buffer.hpp"
 #include "transfer/schedule.hpp"
 
+#include <atomic>
 #include <optional>
 #include <span>
 #include <vector>
@@ -20,6 +21,9 @@ namespace ferry::detail {
 struct stretch {
   range on_host;
   std::uint64_t shift;  ///< added to a host address, gives its offset
+
+  /// A lone run is a stretch too.
+  static stretch of(const segment& run) noexcept { return {run.on_host(), run.offset - run.host}; }
 
   [[nodiscard]] bool holds(address host) const noexcept { return host - on_host.begin < on_host.size(); }
 };
@@ -51,7 +55,9 @@ class layout {
   [[nodiscard]] std::size_t find_bin(address host) const noexcept {
     if (groups_.empty() || host < groups_[0]) return 0;
     const std::size_t group = last_at_most(groups_, host);
-    const std::size_t bin = group * group_size + std::min((host - groups_[group]) >> shifts_[group], group_size - 1);
+    const unsigned shift = guides_[group].shift.load(std::memory_order_acquire);
+    if (shift == guide::no_bins) return count_search(group), group * group_size;
+    const std::size_t bin = group * group_size + std::min((host - groups_[group]) >> shift, group_size - 1);
     __builtin_prefetch(&bins_[bin]);
     return bin;
   }
@@ -102,6 +108,7 @@ class layout {
 
  private:
   static constexpr std::size_t group_size = 1024;
+  static constexpr std::size_t fewest_to_index = 64;
 
   struct scratch_area {
     address slot;
@@ -109,9 +116,18 @@ class layout {
     std::size_t alignment;
   };
 
+  /// A group gets its bins once it has been searched a few times. A dense heap is planned by stretches, and needs none.
+  struct guide {
+    static constexpr std::uint8_t no_bins = 64;
+
+    std::atomic<std::uint8_t> shift{no_bins};
+    std::atomic<std::uint32_t> searches{0};
+  };
+
   void place_runs(const sorted_blocks& blocks);
   void place_scratch(const shape& walked);
-  void index_runs();
+  void start_groups_in(range indices) noexcept;
+  void count_search(std::size_t group) const noexcept;
 
   buffer<segment> runs_;
   std::vector<stretch> stretches_;
@@ -124,7 +140,7 @@ class layout {
 
   // Each group of runs divides its addresses into equal bins, and a bin names the last run that starts no later.
   std::vector<std::uint64_t> groups_;
-  std::vector<std::uint8_t> shifts_;
+  mutable std::vector<guide> guides_;
   buffer<std::uint16_t> bins_;
 };
 

@@ -50,42 +50,69 @@ class patch_writer {
     for (const edge& e : holder.listed->all()) add_edge(e, holder, index);
   }
 
-  /// A patch takes the short way if its value needs no translation, or if its target has a block in the latest stretch.
   [[gnu::always_inline]] void add_by_pattern(const frame& holder, std::size_t index) {
     const pattern& form = *holder.follows;
-    const std::span<const slot_form> slots = form.slots;
+    if (holder.elements >= fewest_rows && form.is_of_rows()) return add_rows(holder, index);
     const std::uint64_t* words = holder.words;
     std::uint64_t offset = holder.first + holders_.shift;
     for (std::size_t left = holder.elements; left != 0; --left, offset += form.seen_as->size, words += form.words) {
-      for (const slot_form& slot : slots) {
-        const address target = words[slot.word];
-        const slot_form::outcome& known = slot.outcome_in(words);
-        const std::uint64_t size = slot.has_size_word ? words[slot.word + 1] : 1;
-        if (known.patch_bits == 0 || (size == 0 && known.followed != 0) ||
-            (((target - targets_.first) & known.followed) > targets_.span && !aim_at(target))) {
-          add_edge(slot.edge_in(offset - holders_.shift, words), holder, index);
-          continue;
-        }
-        patch* const to = next_;
-        const std::uint64_t packed = known.patch_bits + offset + slot.offset;
-        const address value = target + (targets_.to_device & known.followed);
-        findings_.pointers -= known.followed;
-        next_ = to + (known.has_ends ? 3 : 1);
-        __builtin_prefetch(to + 128);
-        if (known.has_ends) {
-          to[1].set(packed + word, value + size);
-          to[2].set(packed + 2 * word, value + size);
-        }
-        to->set(packed, value);
+      for (const slot_form& slot : form.slots) {
+        if (!add_quickly(slot, words, offset)) add_edge(slot.edge_in(offset - holders_.shift, words), holder, index);
       }
     }
   }
 
-  /// A lone run is a stretch too. Frames come in order, so the search goes on from the last.
+  /// A patch takes the short way if its value needs no translation, or if its target has a block in a stretch.
+  [[gnu::always_inline]] bool add_quickly(const slot_form& slot, const std::uint64_t* words, std::uint64_t element) {
+    const address target = words[slot.word];
+    const slot_form::outcome& known = slot.outcome_in(words);
+    const std::uint64_t size = slot.has_size_word ? words[slot.word + 1] : 1;
+    if (known.patch_bits == 0 || (size == 0 && known.followed != 0) ||
+        (((target - targets_.first) & known.followed) > targets_.span && !aim_at(target))) {
+      return false;
+    }
+    findings_.pointers -= known.followed;
+    next_ = put(next_, known.patch_bits + element + slot.offset, target + (targets_.to_device & known.followed), size,
+                known.has_ends);
+    return true;
+  }
+
+  /// Does what `add_by_pattern` would, with all that it needs in registers.
+  [[gnu::noinline]] void add_rows(const frame& holder, std::size_t index) {
+    const slot_form& slot = holder.follows->slots.front();
+    const std::uint64_t patch_bits = slot.outcomes[1].patch_bits + slot.offset;
+    const bool has_ends = slot.outcomes[1].has_ends;
+    const std::size_t stride = holder.seen_as->size;
+    const std::uint64_t* const end = holder.words + 2 * std::size_t{holder.elements};
+    std::uint64_t offset = holder.first + holders_.shift;
+    for (const std::uint64_t* words = holder.words; words != end; words += 2, offset += stride) {
+      const auto targets = targets_;
+      const std::uint64_t* const first = words;
+      patch* to = next_;
+      for (; words + 2 != end && words[1] != 0 && words[0] - targets.first <= targets.span;
+           words += 2, offset += stride) {
+        __builtin_prefetch(words + 256);
+        to = put(to, patch_bits + offset, words[0] + targets.to_device, words[1], has_ends);
+      }
+      next_ = to;
+      findings_.pointers += static_cast<std::size_t>(words - first) / 2;
+      if (!add_quickly(slot, words, offset)) add_edge(slot.edge_in(offset - holders_.shift, words), holder, index);
+    }
+  }
+
+  static patch* put(patch* to, std::uint64_t packed, address value, std::size_t size, bool has_ends) noexcept {
+    __builtin_prefetch(to + 128);
+    to++->set(packed, value);
+    // The ends lie one word on, and are one word longer.
+    if (has_ends) to++->set(packed + word + patch::pack(word, {}, false), value + size);
+    return to;
+  }
+
+  /// Frames come in order, so the search goes on from the last.
   stretch stretch_round(address held) noexcept {
     if (const stretch* found = layout_.stretch_at(held)) return *found;
     holder_run_ = holder_run_ == nullptr ? layout_.find(held) : layout_.finish_search(index_of(holder_run_), held);
-    return {holder_run_->on_host(), holder_run_->offset - holder_run_->host};
+    return stretch::of(*holder_run_);
   }
 
   [[gnu::noinline]] void add_edge(const edge& e, const frame& holder, std::size_t index) {
@@ -99,7 +126,7 @@ class patch_writer {
       case edge_kind::link:
       case edge_kind::vector: {
         patch* const added = add(e.slot, word, 0);
-        for (std::size_t more = 1; more != e.patch_count(); ++more) add(e.slot + more * word, word, 0);
+        if (e.kind == edge_kind::vector) add(e.slot + word, 2 * word, 0);
         if (e.target != 0) translate({added, e, index, 0});
         break;
       }
@@ -118,14 +145,21 @@ class patch_writer {
     }
   }
 
-  /// Makes the stretch of a target that has a block the latest. False if there is none that one addition serves for.
+  /// Makes the stretch of a target that has a block the latest. That is a long one, or the run after the latest
+  /// target's, as it is for large rows that were allocated in turn. False if neither serves.
   [[gnu::noinline]] bool aim_at(address target) noexcept {
-    const stretch* const found = layout_.stretch_at(target);
-    if (found == nullptr) return false;
+    stretch found{};
+    if (const stretch* const dense = layout_.stretch_at(target)) {
+      found = *dense;
+    } else if (target_run_ != nullptr && target_run_ != &layout_.runs().back() && target_run_[1].host == target) {
+      found = stretch::of(*++target_run_);
+    } else {
+      return false;
+    }
     const placement& image = settings_.image;
-    const range offsets{found->on_host.begin + found->shift, found->on_host.end + found->shift};
+    const range offsets{found.on_host.begin + found.shift, found.on_host.end + found.shift};
     if (image.symbol != 0 && offsets.overlaps(image.stand_in)) return false;
-    targets_ = {found->on_host.begin, found->on_host.size() - 1, image.base + found->shift};
+    targets_ = {found.on_host.begin, found.on_host.size() - 1, image.base + found.shift};
     return true;
   }
 
@@ -184,7 +218,7 @@ class patch_writer {
       findings_.strays.push_back({wanted.frame_index, wanted.pointer, true});
     }
     const address value = wanted.to->value = image.at(offset);
-    if (wanted.pointer.kind == edge_kind::vector) wanted.to[1].value = wanted.to[2].value = value + wanted.pointer.size;
+    if (wanted.pointer.kind == edge_kind::vector) wanted.to[1].value = value + wanted.pointer.size;
     ++findings_.pointers;
   }
 
@@ -193,6 +227,7 @@ class patch_writer {
   }
 
   static constexpr std::size_t word = sizeof(address);
+  static constexpr std::size_t fewest_rows = 8;
 
   const shape& shape_;
   const patch_settings& settings_;

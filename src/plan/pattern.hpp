@@ -89,6 +89,11 @@ struct pattern {
   /// known, the description need not run.
   bool is_direct = !seen_as->data_dependent;
 
+  /// Each element has one array, so its words are a target and a size.
+  [[nodiscard]] bool is_of_rows() const noexcept {
+    return slots.size() == 1 && slots.front().has_size_word && slots.front().outcomes[1].followed != 0;
+  }
+
   [[nodiscard]] bool is_for(const view& type, unsigned mode_bits) const noexcept {
     return seen_as == &type && reached_as == mode_bits;
   }

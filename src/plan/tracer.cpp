@@ -44,7 +44,7 @@ bool arrange(pattern& form) {
   std::ranges::sort(slots, {}, &slot_form::offset);
   const auto overlap = [](const slot_form& slot, const slot_form& after) {
     const edge e = first_edge_of(slot);
-    return after.offset - slot.offset < (e.is_pointer() ? e.patch_count() * sizeof(address) : e.size);
+    return after.offset - slot.offset < (e.is_pointer() ? e.pointer_size() : e.size);
   };
   if (slots.empty() || std::ranges::adjacent_find(slots, overlap) != slots.end()) return false;
   std::vector<slot_form*> reported(slots.size());

@@ -28,10 +28,14 @@ inline constexpr std::uint64_t most_bytes = (std::uint64_t{1} << 44U) - 1;
 
 /// Bytes that are contiguous on both sides. Lists of segments ascend in both `host` and `offset`.
 struct segment {
+  static constexpr std::size_t convoy = 64;
+
   address host;
   std::uint64_t offset;
   std::uint64_t size : 48;
-  std::uint64_t flows : 16;
+  std::uint64_t flows : 15;
+  /// It is the first of `convoy` small segments that flow alike and have little padding between them.
+  bool leads_convoy : 1 = false;
 
   void set(address on_host, std::uint64_t in_image, std::uint64_t bytes, std::uint64_t all_flows) noexcept {
     host = on_host;
@@ -61,7 +65,7 @@ struct patch {
   std::uint64_t size : 9;
   patch_kind kind : 3;
   bool conditional : 1;  ///< the object's data decides whether the slot exists
-  std::uint64_t value;   ///< 0 if `size` is over 8
+  std::uint64_t value;   ///< repeated if `size` is over 8, as for the two ends of a vector
 
   /// The word of bit-fields, to which the offset is added.
   static constexpr std::uint64_t pack(std::uint64_t bytes, patch_kind what, bool is_conditional) noexcept {
@@ -80,12 +84,20 @@ struct patch {
   }
   [[nodiscard]] std::uint64_t key() const noexcept { return std::uint64_t{offset} * 8 + static_cast<unsigned>(kind); }
 
-  /// Whether a copy of the patched bytes still holds what was sent.
-  [[nodiscard]] bool is_intact(const std::byte* bytes) const noexcept {
-    if (size == sizeof value) return std::memcmp(bytes, &value, sizeof value) == 0;
-    if (size < sizeof value) return std::memcmp(bytes, &value, size) == 0;
-    return std::all_of(bytes, bytes + size, [](std::byte b) { return b == std::byte{0}; });
+  [[nodiscard]] std::byte byte_at(std::size_t index) const noexcept {
+    return static_cast<std::byte>(value >> (index % sizeof value * 8));
   }
+
+  /// Whether a copy of those of the patch's bytes still holds what was sent.
+  [[nodiscard]] bool is_intact(range indices, const std::byte* bytes) const noexcept {
+    std::size_t index = indices.begin;
+    for (; index % sizeof value == 0 && index + sizeof value <= indices.end; index += sizeof value) {
+      if (std::memcmp(bytes + (index - indices.begin), &value, sizeof value) != 0) return false;
+    }
+    while (index != indices.end && bytes[index - indices.begin] == byte_at(index)) ++index;
+    return index == indices.end;
+  }
+  [[nodiscard]] bool is_intact(const std::byte* bytes) const noexcept { return is_intact({0, size}, bytes); }
 };
 
 /// The first segment that ends after `point`, on the host or in the image as `Side` says.
@@ -104,44 +116,48 @@ class patch_cursor {
 
   template <class Use>
   void for_each_in(range offsets, const Use& use) {
-    const patch* p = first_in(offsets);
-    for (; p != end_ && p->in_image().end <= offsets.end; ++p) {
-      if (p->in_image().end > offsets.begin) use(*p);
-    }
-    for (next_ = p; p != end_ && p->offset < offsets.end; ++p) {
+    for (const patch* p = first_in(offsets); p != end_ && p->offset < offsets.end; ++p) {
       if (p->in_image().end > offsets.begin) use(*p);
     }
   }
 
-  /// Calls `on_word(patch, position)` for whole words, which nearly all are, or else `on_part(patch, positions)`.
-  /// Positions count from the start of the range.
+  /// Calls `on_word(patch, position)` for the words of patches that are one or two, which nearly all are, or else
+  /// `on_part(patch, indices, position)` for some of a patch's bytes. Positions count from the start of the range.
   template <class OnWord, class OnPart>
   [[gnu::always_inline]] void for_each_part_in(range offsets, const OnWord& on_word, const OnPart& on_part) {
     constexpr std::size_t word_size = sizeof(patch::value);
-    const std::size_t starts = offsets.size() - std::min(offsets.size(), word_size - 1);
+    constexpr std::uint64_t one_word = patch::pack(word_size, {}, false);
+    const std::size_t word_starts = offsets.size() - std::min(offsets.size(), word_size - 1);
+    const std::size_t pair_starts = word_starts - std::min(word_starts, word_size);
     const patch* const end = end_;
+    const patch* unfinished = end;
     const patch* next = first_in(offsets);
-    // One comparison tests both the size and the offset.
-    const std::uint64_t first_word = patch::pack(word_size, {}, false) + offsets.begin;
-    for (std::size_t at = 0; next != end && (at = next->size_and_offset() - first_word) < starts; ++next) {
+    for (; next != end; ++next) {
       __builtin_prefetch(next + 128);
-      on_word(*next, at);
+      const patch p = *next;
+      // One comparison tests both the size and the offset.
+      const std::size_t at = p.size_and_offset() - (one_word + offsets.begin);
+      if (at < word_starts) [[likely]] {
+        on_word(p, at);
+      } else if (at - one_word < pair_starts) {
+        on_word(p, at - one_word);
+        on_word(p, at - one_word + word_size);
+      } else if (next->offset >= offsets.end) {
+        break;
+      } else if (const range part = next->in_image() & offsets; !part.empty()) {
+        on_part(*next, range{part.begin - next->offset, part.end - next->offset}, part.begin - offsets.begin);
+        if (next->in_image().end > offsets.end) unfinished = std::min(unfinished, next);
+      }
     }
-    next_ = next;
-    if (next == end || next->offset >= offsets.end) return;
-    for_each_in(offsets, [&](const patch& p) {
-      const range part = p.in_image() & offsets;
-      on_part(p, range{part.begin - offsets.begin, part.end - offsets.begin});
-    });
+    next_ = std::min(unfinished, next);
   }
 
   /// Writes the patches into `bytes`, a copy of that range of the image.
   void apply(range offsets, std::byte* bytes) {
     const auto write_word = [=](const patch& p, std::size_t at) { std::memcpy(bytes + at, &p.value, sizeof p.value); };
-    for_each_part_in(offsets, write_word, [=](const patch& p, range part) {
-      if (p.value == 0) return void(std::memset(bytes + part.begin, 0, part.size()));
-      const auto* const value = reinterpret_cast<const std::byte*>(&p.value);
-      std::memcpy(bytes + part.begin, value + (offsets.begin + part.begin - p.offset), part.size());
+    for_each_part_in(offsets, write_word, [=](const patch& p, range indices, std::size_t at) {
+      if (p.value == 0) return void(std::memset(bytes + at, 0, indices.size()));
+      for (std::size_t index = indices.begin; index != indices.end; ++index) bytes[at++] = p.byte_at(index);
     });
   }
 

@@ -1,4 +1,5 @@
-ferry_test(core_tests describe_test.cu layout_test.cpp many_entries.cpp mirror_test.cu pattern_test.cpp rules_test.cu)
+ferry_test(core_tests describe_test.cu layout_test.cpp many_entries.cpp mirror_test.cu patch_test.cpp
+  pattern_test.cpp rows_test.cpp rules_test.cu)
 target_link_libraries(core_tests PRIVATE OpenMP::OpenMP_CXX)
 target_compile_options(core_tests PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${OpenMP_CXX_FLAGS}>)
 
