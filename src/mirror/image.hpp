@@ -110,7 +110,8 @@ class image {
   /// The edges of the elements that hold only some of a part, whose counts the part may hold. The bytes in
   /// `from_device` are taken as the device has them, pointers aside.
   std::vector<edge> edges_beside(operation& call, const coverage& part, range from_device = {});
-  /// The edges of one element, with the same meaning of `from_device`.
+  /// The edges of one element, with the same meaning of `from_device`. A recorded slot that the element lacks is there
+  /// as `edge::absent_at`.
   std::vector<edge> edges_of(operation& call, const frame& element, range from_device, image_reader& reader) const;
   /// Throws if the element's own bytes, and so no partial transfer, changed a slot that the referee let pass.
   void settle_doubts(operation& call, const shape_referee& judge, const plan& found);

@@ -95,7 +95,16 @@ std::vector<edge> image::edges_of(operation& call, const frame& element, range f
     rules.evaluate(element, everything, copy);
   } catch (const slot_error&) {  // NOLINT(bugprone-empty-catch): it is for a transfer of that slot to report
   }
-  return {rules.edges().begin(), rules.edges().end()};
+  std::vector<edge> edges(rules.edges().begin(), rules.edges().end());
+  if (!element.seen_as->dynamic) return edges;
+  edition_->record->for_each_frame(element.bytes(), [&](const plan& source, std::size_t index, range piece) {
+    const frame& earlier = source.walked().frames[index];
+    if (earlier.seen_as != element.seen_as) return;
+    for (const edge& e : earlier.edges_in(piece)) {
+      if (!std::ranges::binary_search(rules.edges(), e.slot, {}, &edge::slot)) edges.push_back(edge::absent_at(e.slot));
+    }
+  });
+  return edges;
 }
 
 std::vector<edge> image::edges_beside(operation& call, const coverage& part, range from_device) {

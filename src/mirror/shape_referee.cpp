@@ -1,7 +1,5 @@
 #include "mirror/shape_referee.hpp"
 
-#include "support/text.hpp"
-
 #include <algorithm>
 #include <optional>
 
@@ -17,6 +15,13 @@ bool matters(const edge& e) noexcept {
 
 bool differ_only_in_size(const edge& a, const edge& b) noexcept {
   return a.kind == b.kind && a.target == b.target && ((a.marks ^ b.marks) & flow::spare) == 0;
+}
+
+/// Rounded sizes would often look the same.
+std::string change_text(const edge& recorded, const edge& found) {
+  const std::string from = "from " + std::to_string(recorded.size) + " B to ";
+  return from + ((found.marks & mark::flawed) != 0 ? "a size that the image does not hold"
+                                                   : std::to_string(found.size) + " B");
 }
 
 }  // namespace
@@ -43,10 +48,8 @@ std::string shape_referee::review(edge& found, const frame_visitor& by) const {
   const std::string cure = " since the last push or pull; undo that, or call push() or rebuild() first";
   if (same_target) {
     if (same_target->size == found.size && ((same_target->marks ^ found.marks) & mark::flawed) == 0) return {};
-    if (duty_ == duty::enforce && !explained_by_partial_transfer(found, by)) {
-      const bool cut_down = (found.marks & mark::flawed) != 0;
-      return "the host has changed the count, from " + size_text(same_target->size) + " to " +
-             (cut_down ? "a size that the image does not hold" : size_text(found.size)) + "," + cure;
+    if (duty_ == duty::enforce && !explained_by_partial_transfer(found, by.current(), by.consulted())) {
+      return "the host has changed the count, " + change_text(*same_target, found) + "," + cure;
     }
     // Objects that the larger count adds have not come back yet, so they must not be read.
     if ((found.marks & flow::structured) != 0) found.size = std::min<std::uint64_t>(found.size, same_target->size);
@@ -54,20 +57,53 @@ std::string shape_referee::review(edge& found, const frame_visitor& by) const {
   }
   if (duty_ != duty::enforce || (!matters(found) && !recorded_matters)) return {};
   const bool condition_changed = recorded_blank || found.kind == edge_kind::blank;
-  if (condition_changed && explained_by_partial_transfer(found, by)) return {};
+  if (condition_changed && explained_by_partial_transfer(found, by.current(), by.consulted())) return {};
   return (found.kind == edge_kind::constant ? "the host has changed the container"
                                             : "the host has changed the pointer") +
          cure;
 }
 
+std::optional<address> shape_referee::review_slots(std::span<const edge> found, range window,
+                                                   const frame_visitor& by) const {
+  const frame& visited = by.current();
+  std::optional<address> refused;
+  const auto judge = [&](const edge& e, bool exists) {
+    if (refused || !contradicts_record(e.slot, *visited.seen_as, exists)) return;
+    differs_.store(true, std::memory_order_relaxed);
+    if (duty_ != duty::enforce || !matters(e)) return;
+    std::vector<range> consulted = by.consulted();
+    consulted.push_back(visited.clipped_to({e.slot, e.slot + 1}).bytes());
+    if (!explained_by_partial_transfer(e, visited, consulted)) refused = e.slot;
+  };
+  ledger_.for_each_edge(visited.bytes() & window, [&](const edge& recorded) {
+    if (!std::ranges::binary_search(found, recorded.slot, {}, &edge::slot)) judge(recorded, false);
+  });
+  for (const edge& e : found) judge(e, true);
+  return refused;
+}
+
+/// Whether the element was walked through that view, and never with this answer to whether the slot exists.
+bool shape_referee::contradicts_record(address slot, const view& seen_as, bool exists) const {
+  bool walked = false;
+  bool agrees = false;
+  ledger_.for_each_frame({slot, slot + 1}, [&](const plan& source, std::size_t index, range piece) {
+    const frame& earlier = source.walked().frames[index];
+    if (earlier.seen_as != &seen_as || earlier.is_spare() || !source.walked().window_of(index).contains(slot)) return;
+    walked = true;
+    agrees = agrees || earlier.edges_in(piece).empty() != exists;
+  });
+  return walked && !agrees;
+}
+
 /// A count in the slot's own object is known exactly. One that lies elsewhere is taken to have moved if a partial
 /// transfer moved an object that the rule consulted, or a block that such an object points to.
-bool shape_referee::explained_by_partial_transfer(const edge& found, const frame_visitor& by) const {
+bool shape_referee::explained_by_partial_transfer(const edge& found, const frame& holder,
+                                                  std::span<const range> consulted) const {
   if (ledger_.was_recounted(found.slot)) return true;
   if ((found.marks & mark::frozen) != 0 && found.kind == edge_kind::vector) return false;
   bool explained = false;
-  for (const range object : by.consulted()) {
-    explained = explained || (!by.current().bytes().contains(object.begin) && ledger_.was_moved(object));
+  for (const range object : consulted) {
+    explained = explained || (!holder.bytes().contains(object.begin) && ledger_.was_moved(object));
     if (explained) break;
     ledger_.for_each_edge(object, [&](const edge& e) {
       const bool leads_here = e.slot == found.slot || e.bytes().contains(found.slot);

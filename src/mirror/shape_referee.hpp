@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -23,12 +24,16 @@ class shape_referee final : public referee {
   shape_referee(const ledger& record, duty task) noexcept : ledger_(record), duty_(task) {}
 
   std::string review(edge& found, const frame_visitor& by) const override;
+  [[nodiscard]] std::optional<address> review_slots(std::span<const edge> found, range window,
+                                                    const frame_visitor& by) const override;
   [[nodiscard]] bool saw_difference() const noexcept { return differs_; }
   /// The slots whose change was let pass only because a partial transfer may have caused it.
   [[nodiscard]] std::span<const address> given_the_doubt() const noexcept { return doubtful_; }
 
  private:
-  [[nodiscard]] bool explained_by_partial_transfer(const edge& found, const frame_visitor& by) const;
+  [[nodiscard]] bool contradicts_record(address slot, const view& seen_as, bool exists) const;
+  [[nodiscard]] bool explained_by_partial_transfer(const edge& found, const frame& holder,
+                                                   std::span<const range> consulted) const;
 
   const ledger& ledger_;
   duty duty_;

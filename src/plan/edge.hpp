@@ -54,6 +54,14 @@ struct edge {
   }
   void set(std::uint64_t packed) noexcept { store_bit_fields<16>(*this, packed); }
 
+  /// Stands for a slot that its object no longer has. No walk makes one.
+  static edge absent_at(address where) noexcept {
+    edge none{};
+    none.slot = where;
+    none.kind = edge_kind::blank;
+    return none;
+  }
+
   [[nodiscard]] bool has_block() const noexcept {
     return size != 0 && (kind == edge_kind::pointer || kind == edge_kind::vector || kind == edge_kind::block);
   }

@@ -2,6 +2,7 @@
 
 #include <ferry/detail/code_table.hpp>
 
+#include "plan/path.hpp"
 #include "support/sort.hpp"
 #include "support/text.hpp"
 
@@ -21,14 +22,24 @@ void evaluator::evaluate(const frame& which, range window, const std::byte* copy
   forget_children();
   in_order_ = true;
   if (which.is_spare()) return;
-  if (!run(which, window, copy) && !settings.tables_may_be_lost) {
+  const bool reached = run(which, window, copy);
+  if (!reached && !settings.tables_may_be_lost) {
     throw slot_error{errc::shape_changed,
                      which.first,
                      {},
                      "the table that holds this element was moved or shortened; push its owner, or everything, first"};
   }
-  if (in_order_) return;
-  // Stable, so that a replay gives the same order. Entries are seldom far out of order.
+  if (!in_order_) sort_edges(which);
+  if (settings.judge == nullptr || !reached || !which.seen_as->dynamic) return;
+  if (const std::optional<address> slot = settings.judge->review_slots(edges(), window, *this)) {
+    throw slot_error{errc::shape_changed, *slot, members_at(which, *slot, settings.objects),
+                     "the host has set or cleared the pointer, or changed the tag that selects it, since the last push "
+                     "or pull; undo that, or call push() or rebuild() first"};
+  }
+}
+
+/// Stable, so that a replay gives the same order. Entries are seldom far out of order.
+void evaluator::sort_edges(const frame& which) {
   const std::span<edge> found(edges_.data(), edge_count_);
   if (found.size() <= 16 * std::size_t{which.elements}) {
     insertion_sort(found);

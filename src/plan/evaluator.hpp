@@ -37,6 +37,7 @@ class evaluator final : public explorer {
   edge& add(const std::byte* slot, edge_kind kind, address target, std::size_t size, unsigned marks,
             std::size_t alignment = 1);
   void review(edge& found);
+  void sort_edges(const frame& which);
   std::size_t bytes_in(const reference& pointer, const count& elements, const char* noun);
   std::size_t alignment_of(const reference& pointer);
   std::size_t admit(const std::byte* slot, address target, std::size_t size, bool writable);

@@ -9,6 +9,7 @@
 #include "support/machine.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,6 +21,10 @@ class referee {
  public:
   /// Returns what is wrong with the edge, or nothing. It may shorten the edge's block. Any thread may call it.
   virtual std::string review(edge& found, const frame_visitor& by) const = 0;
+  /// For a frame whose data decide which slots it has, once all those in `window` are found. Returns one that must not
+  /// have come or gone.
+  [[nodiscard]] virtual std::optional<address> review_slots(std::span<const edge> found, range window,
+                                                            const frame_visitor& by) const = 0;
 
  protected:
   ~referee() = default;

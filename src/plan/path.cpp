@@ -11,7 +11,7 @@ namespace {
 
 class member_namer final : public outliner {
  public:
-  using outliner::outliner;
+  explicit member_namer(const context& objects) : outliner(objects) { staged = true; }
 
   std::string name(const frame& holder, address slot) {
     const range wanted{slot, slot + 1};
@@ -19,7 +19,7 @@ class member_namer final : public outliner {
       if (holder.bytes().contains(slot)) run(holder.clipped_to(wanted), wanted_ = wanted);
     } catch (...) {  // NOLINT(bugprone-empty-catch): a rule that fails now must not hide the error being named
     }
-    return found_;
+    return found_.empty() ? nearest_ : found_;
   }
 
  private:
@@ -27,13 +27,26 @@ class member_namer final : public outliner {
     if (found_.empty() && wanted_.overlaps({slot.where, slot.where + slot.size})) found_ = members();
   }
 
+  /// A hidden pointer that is null, or one in a union that now holds something else, is not reported as a slot. It is
+  /// named after the nearest entry that may have such slots.
+  bool admits(const entry_preview& entry) override {
+    const address distance = wanted_.begin - home(entry.slot);
+    if (entry.dynamic && in_frame(entry.slot) && distance <= least_distance_) {
+      least_distance_ = distance;
+      nearest_ = members();
+    }
+    return true;
+  }
+
   range wanted_;
   std::string found_;
+  std::string nearest_;
+  address least_distance_ = everything.end;
 };
 
 std::string member_text(const frame& holder, const edge& which, const context& objects) {
   const bool flexible = (which.marks & mark::glued) != 0;  // its slot is only a stand-in
-  std::string text = flexible ? "" : member_namer(objects).name(holder, which.slot);
+  std::string text = flexible ? "" : members_at(holder, which.slot, objects);
   const bool has_name = which.kind != edge_kind::code && which.entry != nullptr && *which.entry->member != '\0';
   return text.empty() && has_name ? std::string(".") + which.entry->member : text;
 }
@@ -59,6 +72,10 @@ std::string root_name(const frame& holder, address slot) {
 }
 
 }  // namespace
+
+std::string members_at(const frame& holder, address slot, const context& objects) {
+  return member_namer(objects).name(holder, slot);
+}
 
 std::string path_to_element(const shape& walked, std::size_t frame_index, address inside, const path_context& names) {
   std::vector<hop> nearest;  // from the element upwards
@@ -103,8 +120,8 @@ std::string path_to_slot(const shape& walked, std::size_t frame_index, address s
   std::string path = path_to_element(walked, frame_index, slot, names);
   if (walked.from_root && frame_index == 0) return path;
   const edge_list edges = holder.edges_in({slot, slot + 1});
-  return path + (edges.empty() ? member_namer(names.objects).name(holder, slot)
-                               : member_text(holder, edges.front(), names.objects));
+  return path +
+         (edges.empty() ? members_at(holder, slot, names.objects) : member_text(holder, edges.front(), names.objects));
 }
 
 error to_error(const slot_error& problem, const shape& walked, std::size_t frame_index, const path_context& names) {

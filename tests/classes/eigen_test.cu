@@ -82,6 +82,7 @@ DEVICE_TEST(Eigen, PullNoticesAMatrixThatTheHostEmptiedOrFilled) {
   EXPECT_EQ(model.bias.size(), 2);
   model.bias.resize(0);
 
+  m.pull(model.weights);
   model.weights.resize(0, 0);
   EXPECT_FERRY_ERROR(shape_changed, "Model.weights", m.pull());
   EXPECT_FERRY_ERROR(shape_changed, "Model.weights", m.pull(model.weights));

@@ -5,6 +5,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <memory>
 #include <numeric>
 #include <vector>
 
@@ -311,6 +312,49 @@ DEVICE_TEST(Rules, AKernelMayChangeTheTagOfAUnion) {
   EXPECT_EQ(items[0].row, &row);
   EXPECT_EQ(items[1].number, 18);
   EXPECT_EQ(items[2].row, &row);
+}
+
+DEVICE_TEST(Rules, PullRefusesATagThatTheHostChanged) {
+  auto owned = std::make_unique<int>(5);
+  std::vector<Tagged> items(2);
+  items[1].tag = 1, items[1].one = owned.get();
+  ferry::mirror m(items.data(), ferry::array(2), {.device = device});
+
+  int fresh = 6;
+  items[0].tag = 1, items[0].one = &fresh;
+  EXPECT_FERRY_ERROR(shape_changed, "rules::Tagged[0].number", m.pull());
+  EXPECT_EQ(items[0].one, &fresh);
+  items[0].tag = 0;
+  m.pull(items[1]);  // after which a change might have come from the device
+
+  owned.reset();
+  items[1].tag = 0, items[1].number = 9;
+  EXPECT_FERRY_ERROR(shape_changed, "rules::Tagged[1].number", m.pull());
+  EXPECT_FERRY_ERROR(shape_changed, "rules::Tagged[1].number", m.pull(items[1]));
+  m.push(items[1]);
+  items[1].number = 0;
+  m.pull();
+  EXPECT_EQ(items[1].number, 9);
+}
+
+DEVICE_TEST(Rules, ATagMayTravelAheadOfItsUnion) {
+  int value = 5;
+  Tagged item{1, {}};
+  item.one = &value;
+  ferry::mirror m(item, {.device = device});
+  run(device, m.get(), [] HD(Tagged * t) { t->tag = 0, t->one = nullptr, t->number = 8; });
+  m.pull(item.tag);
+  m.pull();
+  EXPECT_EQ(item.tag, 0);
+  EXPECT_EQ(item.number, 8);
+
+  item.tag = 1, item.one = &value;
+  m.push();
+  item.tag = 0;
+  m.push(item.tag);
+  run(device, m.get(), [] HD(Tagged * t) { t->one = nullptr, t->number = 9; });
+  m.pull();
+  EXPECT_EQ(item.number, 9);
 }
 
 DEVICE_TEST(Modifiers, DirectionsDecideWhatMoves) {

@@ -465,8 +465,9 @@ class trial {
       return value != 0 && model_.room_of(any, value, model_.host) != 0;
     });
     if (s == nullptr || now.overruns || !settled_) return;
-    const bool recount = s->count_at != nowhere && random_.one_in(2);
-    const std::size_t at = recount ? s->count_at : s->at;
+    const std::size_t number_at = s->tag_at != nowhere ? s->tag_at : s->count_at;
+    const bool recount = number_at != nowhere && random_.one_in(2);
+    const std::size_t at = recount ? number_at : s->at;
     note("pull, after the host has changed " + name_of(at));
     const int old = load<int>(model_.host, at);
     write_host(at, recount ? (old == 0 ? 1 : old - 1) : old ^ 0x40000000);

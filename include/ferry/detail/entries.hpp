@@ -124,21 +124,14 @@ class entry_runner {
     const stepping into(visitor_, at);
     if (visitor_.staged && !visitor_.admits({object.data(), true, true, false})) return;
     const address value = address_of(entry.get_pointer());
+    if (value == 0) return;
     const bool found = for_each_word_equal(object, alignof(T) < sizeof value ? 1 : sizeof value, value, [&](auto slot) {
-      if (value == 0) return note_possible_null(slot);
       visit_member<typename hidden_entry<GetPointer, MakeRule>::pointer>(visitor_, slot, place<>{}, entry.make_rule);
     });
-    if (!found && value != 0) {
+    if (!found) {
       visitor_.refuse(object.data(), errc::bad_pointer,
                       "no word of the object holds the pointer that FERRY_HIDDEN names; name the one that it stores");
     }
-  }
-
-  /// Any zero word may be the hidden pointer, or plain data. An empty block with no slot leaves it unpatched, yet lets
-  /// `pull` see that the host has set or cleared a pointer there.
-  void note_possible_null(const std::byte* slot) const {
-    if (!visitor_.wants(slot, sizeof(address))) return;
-    follow_block<std::byte>(visitor_, slot, 0, {0}, nested_rule{}, place<>{}, trait::no_slot);
   }
 
   template <bool Skip>
