@@ -17,7 +17,8 @@ constexpr std::size_t outgrows_cache = 16 * mib;
 /// In an upload of this size the buffers queue for the link, and have left the cores' caches by the time that it reads.
 constexpr std::size_t fills_the_queue = 128 * mib;
 
-constexpr std::size_t long_segment = 1024;
+constexpr std::size_t long_to_gather = 2 * kib;
+constexpr std::size_t long_to_scatter = kib;
 
 /// Copies what the segments have at those offsets, and returns the first that goes on beyond them.
 template <auto Copy>
@@ -66,7 +67,7 @@ void gather_slice(const route& way, const slice& which, std::span<const patch> p
   if (which.spans == 1 && way.workers() > 1) {
     const std::span<const segment> segments = way.segments_from(which);
     std::byte* const to = buffer + route::only_span_of(which).position;
-    const std::size_t most_if_long = which.size / long_segment;
+    const std::size_t most_if_long = which.size / long_to_gather;
     const bool are_long = most_if_long >= segments.size() || segments[most_if_long].offset >= which.offsets.end;
     if (way.work() < fills_the_queue || !are_long) return gather_past_the_cache(segments, which.offsets, cursor, to);
     gather_window<copy_pages_ahead>(segments.data(), std::to_address(segments.end()), which.offsets, to);
@@ -85,7 +86,7 @@ void scatter_slice(const route& way, const slice& which, const std::byte* buffer
   const auto scatter_part = [&](const segment& s, range part, std::size_t position) {
     if (inspect != nullptr) (*inspect)(part, buffer + position);
     std::byte* target = bytes_at(s.host + (part.begin - s.offset));
-    if (is_long && part.size() >= long_segment && (s.flows & flow::back_if_changed) == 0) {
+    if (is_long && part.size() >= long_to_scatter && (s.flows & flow::back_if_changed) == 0) {
       return stream_bytes(target, buffer + position, part.size());
     }
     __builtin_prefetch(buffer + position + 2 * kib);
