@@ -133,7 +133,7 @@ void image::settle_doubts(operation& call, const shape_referee& judge, const pla
     const range at{slot, slot + 1};
     found.for_each_frame_in(at, [&](std::size_t index) {
       const frame& holder = found.walked().frames[index];
-      if (holder.is_table() || holder.edges_in(at).empty()) return;
+      if (holder.is_table() || (holder.edges_in(at).empty() && !holder.seen_as->dynamic)) return;
       const auto is_as_recorded = [&](range from_device) {
         return std::ranges::all_of(edges_of(call, holder.clipped_to(at), from_device, reader),
                                    [&](const edge& e) { return e.slot != slot || edition_->record->has(e); });

@@ -70,10 +70,12 @@ std::optional<address> shape_referee::review_slots(std::span<const edge> found, 
   const auto judge = [&](const edge& e, bool exists) {
     if (refused || !contradicts_record(e.slot, *visited.seen_as, exists)) return;
     differs_.store(true, std::memory_order_relaxed);
-    if (duty_ != duty::enforce || !matters(e)) return;
+    if (duty_ != duty::enforce || !matters(e) || ledger_.was_recounted(e.slot)) return;
     std::vector<range> consulted = by.consulted();
     consulted.push_back(visited.clipped_to({e.slot, e.slot + 1}).bytes());
-    if (!explained_by_partial_transfer(e, visited, consulted)) refused = e.slot;
+    // A transfer that had overwritten the pointer would have amended the record.
+    const bool overwritten = e.is_pointer() && by.load(bytes_at(e.slot)) != e.target;
+    if (overwritten || !explained_by_partial_transfer(e, visited, consulted)) refused = e.slot;
   };
   ledger_.for_each_edge(visited.bytes() & window, [&](const edge& recorded) {
     if (!std::ranges::binary_search(found, recorded.slot, {}, &edge::slot)) judge(recorded, false);

@@ -75,7 +75,7 @@ DEVICE_TEST(Eigen, KernelsReadAndWriteCoefficients) {
 }
 
 DEVICE_TEST(Eigen, PullNoticesAMatrixThatTheHostEmptiedOrFilled) {
-  Model model{Eigen::MatrixXf::Ones(4, 4), {}, Eigen::Matrix3f::Zero(), {}};
+  Model model{Eigen::MatrixXf::Ones(4, 4), {}, Eigen::Matrix3f::Zero(), {{1, 2, 3}}};
   ferry::mirror m(model, {.device = device});
   model.bias.setOnes(2);
   EXPECT_FERRY_ERROR(shape_changed, "Model.bias", m.pull());
@@ -83,6 +83,7 @@ DEVICE_TEST(Eigen, PullNoticesAMatrixThatTheHostEmptiedOrFilled) {
   model.bias.resize(0);
 
   m.pull(model.weights);
+  m.pull(model.points);
   model.weights.resize(0, 0);
   EXPECT_FERRY_ERROR(shape_changed, "Model.weights", m.pull());
   EXPECT_FERRY_ERROR(shape_changed, "Model.weights", m.pull(model.weights));

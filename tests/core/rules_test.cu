@@ -81,6 +81,10 @@ struct Tagged {
     Row* row;
   };
 };
+struct Labelled {
+  int* label;
+  Tagged item;
+};
 struct Flow {
   int n;
   int* in;
@@ -124,6 +128,7 @@ FERRY_DESCRIBE(Tagged, (number, custom([&](auto follow, auto&) {
                           if (self.tag == 1) follow(self.one, one());
                           if (self.tag == 2) follow(self.row, one());
                         })));
+FERRY_DESCRIBE(Labelled, (label, one()), item);
 FERRY_DESCRIBE(Flow, (in, array(self.n).in()), (out, array(self.n).out()), (scratch, array(self.n).scratch()),
                (fixed, array(self.n)));
 FERRY_DESCRIBE(Picture, (rows, array(self.h, array(self.w)).out()));
@@ -335,6 +340,19 @@ DEVICE_TEST(Rules, PullRefusesATagThatTheHostChanged) {
   items[1].number = 0;
   m.pull();
   EXPECT_EQ(items[1].number, 9);
+}
+
+DEVICE_TEST(Rules, MovingAnArrayBesideAUnionExcusesNoChangeOfItsTag) {
+  int value = 5;
+  int beside = 6;
+  Labelled both{&beside, {1, {}}};
+  both.item.one = &value;
+  ferry::mirror m(both, {.device = device});
+  m.pull(both.label);
+  both.item.tag = 0;
+  EXPECT_FERRY_ERROR(shape_changed, "rules::Labelled.item.number", m.pull());
+  both.item.number = 1;
+  EXPECT_FERRY_ERROR(shape_changed, "rules::Labelled.item.number", m.pull());
 }
 
 DEVICE_TEST(Rules, ATagMayTravelAheadOfItsUnion) {
