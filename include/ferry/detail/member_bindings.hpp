@@ -92,7 +92,8 @@ class follower {
   void operator()(M& lvalue, const Rule& value) const {
     static_assert(require_fit<binding<M, Rule, Place>::what.problem, M>());
     const auto* slot = reinterpret_cast<const std::byte*>(address_of(__builtin_addressof(lvalue)));
-    const auto use = [&](const std::byte* found) { apply_rule<M>(visitor_, found, at_, value); };
+    // Every member of `self` looks const, which must not keep a container's elements from coming back.
+    const auto use = [&](const std::byte* found) { apply_rule<std::remove_const_t<M>>(visitor_, found, at_, value); };
     if (address_of(slot) - address_of(object_.data()) <= object_.size() - size_of_member<M>()) return use(slot);
     if constexpr (pointer_type<M>) {
       // g++ hands over a copy of a member of a packed struct, so look for the original.
