@@ -98,6 +98,9 @@ class image {
   /// Where a part reaches bytes that the rest of the structure sees as other objects, their pointers must be
   /// translated too, though not followed. Each coverage is one such stretch.
   [[nodiscard]] std::vector<coverage> other_views(const plan& part) const;
+  /// If the part leads somewhere new, that may be memory that the host freed and was given again for another type. Only
+  /// a walk of the whole can tell which of the old views are left.
+  void drop_stale_views(operation& call, const plan& part, std::vector<coverage>& views) const;
   /// Records the objects that came back with a part that then no longer led to them. Others may still do so.
   void note_unlinked(operation& call, const plan& sent, const plan& received);
   [[nodiscard]] bool still_holds(operation& call, const plan& recorded) const;

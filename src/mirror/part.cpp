@@ -72,6 +72,39 @@ std::vector<coverage> image::other_views(const plan& part) const {
   return views;
 }
 
+void image::drop_stale_views(operation& call, const plan& part, std::vector<coverage>& views) const {
+  if (views.empty()) return;
+  const auto is_new = [&](const edge& e) { return e.has_block() && !edition_->record->has(e); };
+  bool relinked = false;
+  for (std::size_t index = 0; index != part.walked().frames.size() && !relinked; ++index) {
+    for (const edge& e : part.walked().frames[index].all_edges()) relinked = relinked || is_new(e);
+  }
+  if (!relinked) return;
+
+  const shared_plan now = replan(call, whole(), {.tolerant = true});
+  std::vector<coverage> left;
+  for (const coverage& stretch : views) {
+    for (const frame& old : stretch.frames) {
+      interval_set still_seen;
+      now->for_each_frame_in(old.bytes() & stretch.window, [&](std::size_t index) {
+        const frame& live = now->walked().frames[index];
+        if (live.seen_as == old.seen_as) still_seen.insert(live.bytes());
+      });
+      range rest = old.bytes() & stretch.window;
+      const auto keep = [&](range bytes) {
+        if (!bytes.empty())
+          left.push_back({{old.clipped_to(bytes)}, bytes, {{bytes.begin, bytes.size(), 0, flow::structured}}});
+      };
+      still_seen.for_each_gap(rest, [&](range gone) {
+        keep({rest.begin, gone.begin});
+        rest.begin = gone.end;
+      });
+      keep(rest);
+    }
+  }
+  views = std::move(left);
+}
+
 std::vector<edge> image::edges_of(operation& call, const frame& element, range from_device,
                                   image_reader& reader) const {
   std::vector<std::byte> storage;

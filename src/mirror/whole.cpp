@@ -52,7 +52,8 @@ shared_plan image::replan(operation& call, const coverage& what, const walk_mann
   };
   shared_plan made = plan_with({});
   if (what.is_whole()) return made;
-  const std::vector<coverage> views = other_views(*made);
+  std::vector<coverage> views = other_views(*made);
+  if (!manner.tolerant) drop_stale_views(call, *made, views);
   return views.empty() ? made : plan_with(views);
 }
 

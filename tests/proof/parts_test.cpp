@@ -32,6 +32,10 @@ struct Grid {
   int** rows;
   int* pool;
 };
+struct Recycled {
+  Item* item;
+  std::size_t* numbers;
+};
 
 }  // namespace
 
@@ -41,6 +45,7 @@ FERRY_DESCRIBE(Views, (item, one()), (raw, bytes(sizeof(Item))), (seen, one()), 
 FERRY_DESCRIBE(Sinks, (wide, array(4).out()), (narrow, array(1).out()));
 FERRY_DESCRIBE(Frozen, (sinks, one().in()));
 FERRY_DESCRIBE(Grid, (rows, array(2, array(self.width))), (pool, array(4)));
+FERRY_DESCRIBE(Recycled, (item, one()), (numbers, array(2)));
 
 namespace {
 
@@ -137,6 +142,19 @@ TEST(Parts, AKernelLinksATableThatTheLastPushLeftOut) {
   std::swap(table[0], table[1]);
   m.pull();
   EXPECT_EQ(rows, (std::vector{&pool[2], &pool[0]}));
+}
+
+TEST(Parts, MemoryThatIsUsedAgainForPlainDataLosesItsOldPointers) {
+  alignas(Item) std::byte storage[sizeof(Item)];
+  int target = 0;
+  Recycled recycled{new (storage) Item{&target, 0}, nullptr};
+  ferry::mirror m(recycled, on_host);
+  recycled = {nullptr, new (storage) std::size_t[2]{3, 4}};
+  m.push(recycled.numbers);
+  EXPECT_EQ(m.get()->numbers[0], 3U);
+  m.get()->numbers[0] = 5;
+  m.pull(recycled.numbers);
+  EXPECT_EQ(recycled.numbers[0], 5U);
 }
 
 TEST(Parts, PushingOneMemberDoesNotExcuseACountThatTheHostChanged) {
