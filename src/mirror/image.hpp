@@ -106,8 +106,9 @@ class image {
   [[nodiscard]] bool still_holds(operation& call, const plan& recorded) const;
 
   void send(edition& to, const plan& what, const route& way);
-  /// Returns the plan of the host as the pull leaves it.
-  shared_plan receive(operation& call, const coverage& what, shared_plan sent, way_back& way);
+  /// Returns the plan of the host as the pull leaves it. With `enforce`, what a kernel newly reaches is first checked
+  /// for changes by the host, as `sent` was.
+  shared_plan receive(operation& call, const coverage& what, shared_plan sent, way_back& way, bool enforce);
   static void remember_root(edition& of, const plan& moved, unsigned flows);
 
   /// The edges of the elements that hold only some of a part, whose counts the part may hold. The bytes in

@@ -231,7 +231,7 @@ void image::pull(range part, shape_check check) {
 
   const std::vector<edge> beside = edges_beside(call, covered);
   way_back once;
-  const shared_plan received = receive(call, covered, sent, once);
+  const shared_plan received = receive(call, covered, sent, once, enforce);
   // Rules run again below, and may throw before the ledger has caught up with the host.
   const bool was_unsettled = std::exchange(edition_->unsettled, true);
   if (received != sent) note_unlinked(call, *sent, *received);

@@ -167,6 +167,7 @@ void receiver::check_newly_reached() {
                                  ? known.clipped_to({next.target, next.target + 1}).bytes()
                                  : first_ending_after<&segment::on_host>(source.segments(), next.target)->on_host();
         reached.end = std::max(reached.end, end_of.end);
+        seen.for_each_gap({next.target, end_of.end}, [&](range fresh) { note_newly_reached(source, known, fresh); });
       });
     });
     if (reached.empty()) continue;
@@ -183,6 +184,16 @@ void receiver::check_newly_reached() {
     });
     seen.insert(reached);
   }
+}
+
+/// A segment may go on past the array that `first` is part of, into objects that the host no longer keeps.
+void receiver::note_newly_reached(const plan& source, const frame& first, range fresh) {
+  if (around_.record.is_dormant(source)) return;
+  around_.record.for_each_frame(fresh, [&](const plan& other, std::size_t index, range piece) {
+    const frame& known = other.walked().frames[index];
+    if (&other == &source && known.parent == first.parent && known.seen_as == first.seen_as && !known.is_spare())
+      newly_reached_.push_back(known.clipped_to(piece));
+  });
 }
 
 bool receiver::write() {

@@ -36,6 +36,9 @@ class receiver {
   /// Throws, with the host untouched, if a kernel left a pointer that cannot come back.
   void check();
 
+  /// After `check`: the objects outside the plan that a kernel's pointers lead to, of those that the ledger knows well.
+  [[nodiscard]] std::span<const frame> newly_reached() const noexcept { return newly_reached_; }
+
   /// Returns whether a kernel changed any pointer.
   bool write();
 
@@ -53,6 +56,7 @@ class receiver {
   void check_changed(const patch& sent, const std::byte* bytes, std::vector<edit>& edits) const;
   void check_open_frames();
   void check_newly_reached();
+  void note_newly_reached(const plan& source, const frame& first, range fresh);
   void write_objects(std::size_t task) const;
   void wake_frame(const shape& walking, std::size_t index, range wanted);
 
@@ -67,6 +71,7 @@ class receiver {
   inbox inbox_;
   image_reader reader_;
   std::vector<std::vector<edit>> edits_;
+  std::vector<frame> newly_reached_;
   interval_set woken_;
   interval_set received_later_;
   bool woke_ = false;

@@ -127,10 +127,10 @@ void image::pull(shape_check check) {
     settle_doubts(call, judge, *sent);
   }
   way_back once;
-  now.settle(receive(call, whole(), sent, sent == now.record->current() ? now.down : once));
+  now.settle(receive(call, whole(), sent, sent == now.record->current() ? now.down : once, checked && !now.unsettled));
 }
 
-shared_plan image::receive(operation& call, const coverage& what, shared_plan sent, way_back& way) {
+shared_plan image::receive(operation& call, const coverage& what, shared_plan sent, way_back& way, bool enforce) {
   edition& now = *edition_;
   const placement& placed = now.placed;
   if (placed.symbol != 0 && !placed.symbol_is_constant) {
@@ -140,6 +140,13 @@ shared_plan image::receive(operation& call, const coverage& what, shared_plan se
   const image_link to_image = link(now);
   receiver incoming({to_image, placed, *now.record, call.names()}, *sent, way);
   incoming.check();
+  if (enforce && !incoming.newly_reached().empty()) {
+    const shape_referee judge(*now.record, shape_referee::duty::enforce);
+    walk_settings settings = call.settings(&now.held);
+    settings.tolerant = settings.tables_may_be_lost = true;
+    settings.judge = &judge;
+    discover({incoming.newly_reached(), everything, false, call.names().seed_path}, settings);
+  }
 
   const bool was_unsettled = std::exchange(now.unsettled, true);
   bool reshaped = incoming.write();
