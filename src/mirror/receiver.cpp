@@ -76,12 +76,29 @@ void receiver::check_recorded(std::size_t task, std::vector<edit>& edits) const 
   });
 }
 
+/// The referee lets the storage of an empty container change, which shows here if either place is in the image.
+bool receiver::is_as_last_sent(address slot, const patch& expected, const std::byte* bytes) const {
+  bool same = false;
+  around_.record.for_each_segment({slot, slot + 1}, [&](const plan& source, const segment& s) {
+    for (const patch& last : source.patches_in(s.in_image()))
+      same = same || (last.in_image() == expected.in_image() && last.is_intact(bytes));
+  });
+  return same;
+}
+
 void receiver::check_changed(const patch& sent, const std::byte* bytes, std::vector<edit>& edits) const {
   const segment* const holder = first_ending_after<&segment::in_image>(plan_.segments(), sent.offset);
   if (holder == std::to_address(plan_.segments().end()) || holder->offset > sent.offset || !staged_.has(*holder))
     return;
   const address slot = holder->host + (sent.offset - holder->offset);
   if (sent.kind == patch_kind::frozen) {
+    if (is_as_last_sent(slot, sent, bytes)) {
+      throw slot_error{errc::shape_changed,
+                       slot,
+                       {},
+                       "the host has changed the container since the last push or pull; undo that, or call push() or "
+                       "rebuild() first"};
+    }
     throw slot_error{errc::shape_changed,
                      slot,
                      {},

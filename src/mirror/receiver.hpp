@@ -53,6 +53,7 @@ class receiver {
 
  private:
   void check_recorded(std::size_t task, std::vector<edit>& edits) const;
+  [[nodiscard]] bool is_as_last_sent(address slot, const patch& expected, const std::byte* bytes) const;
   void check_changed(const patch& sent, const std::byte* bytes, std::vector<edit>& edits) const;
   void check_open_frames();
   void check_newly_reached();
