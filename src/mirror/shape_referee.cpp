@@ -48,7 +48,9 @@ std::string shape_referee::review(edge& found, const frame_visitor& by) const {
   const std::string cure = " since the last push or pull; undo that, or call push() or rebuild() first";
   if (same_target) {
     if (same_target->size == found.size && ((same_target->marks ^ found.marks) & mark::flawed) == 0) return {};
-    if (duty_ == duty::enforce && !explained_by_partial_transfer(found, by.current(), by.consulted())) {
+    // No transfer changes the size of a host's vector.
+    if (duty_ == duty::enforce &&
+        (found.kind == edge_kind::vector || !explained_by_partial_transfer(found, by.current(), by.consulted()))) {
       return "the host has changed the count, " + change_text(*same_target, found) + "," + cure;
     }
     // Objects that the larger count adds have not come back yet, so they must not be read.
