@@ -150,7 +150,8 @@ void receiver::check_open_frames() {
           const std::lock_guard lock(reader_mutex);
           reader_.read(offsets, fetched.data());
         }
-        translator.translate({elements, raw, s.on_host(), plan_.patches_in(offsets), false}, edits_[first_list + task]);
+        translator.translate({elements, raw, s.on_host(), plan_.patches_in(offsets), false, !open.is_spare()},
+                             edits_[first_list + task]);
       });
     }
   });

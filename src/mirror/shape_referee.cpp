@@ -13,6 +13,9 @@ bool matters(const edge& e) noexcept {
          (e.kind == edge_kind::code && (e.marks & mark::frozen) != 0);
 }
 
+/// Even an empty container matters if a union's other member takes its place, since a pull keeps the host's words.
+bool is_frozen(const edge& e) noexcept { return (e.marks & mark::frozen) != 0; }
+
 bool differ_only_in_size(const edge& a, const edge& b) noexcept {
   return a.kind == b.kind && a.target == b.target && ((a.marks ^ b.marks) & flow::spare) == 0;
 }
@@ -36,9 +39,10 @@ std::string shape_referee::review(edge& found, const frame_visitor& by) const {
     identical = identical || e == found;
     // A flexible array borrows the slot of its header's first member.
     if (((e.marks ^ found.marks) & mark::glued) != 0) return;
-    if (differ_only_in_size(e, found) && (!same_target || e.size == found.size)) same_target = e;
+    const bool replaced = is_frozen(e) != is_frozen(found) || (is_frozen(e) && e.kind != found.kind);
+    if (!replaced && differ_only_in_size(e, found) && (!same_target || e.size == found.size)) same_target = e;
     recorded = true;
-    recorded_matters = recorded_matters || matters(e);
+    recorded_matters = recorded_matters || matters(e) || replaced;
     recorded_blank = recorded_blank || e.kind == edge_kind::blank;
   });
   if (identical) return {};
@@ -72,7 +76,7 @@ std::optional<address> shape_referee::review_slots(std::span<const edge> found, 
   const auto judge = [&](const edge& e, bool exists) {
     if (refused || !contradicts_record(e.slot, *visited.seen_as, exists)) return;
     differs_.store(true, std::memory_order_relaxed);
-    if (duty_ != duty::enforce || !matters(e) || ledger_.was_recounted(e.slot)) return;
+    if (duty_ != duty::enforce || !(matters(e) || is_frozen(e))) return;
     std::vector<range> consulted = by.consulted();
     consulted.push_back(visited.clipped_to({e.slot, e.slot + 1}).bytes());
     // A transfer that had overwritten the pointer would have amended the record.

@@ -89,15 +89,30 @@ void slot_translator::keep_host_value(const slot_found& slot) {
   }
 }
 
+/// A container keeps the host's words, so one must have been there on the host, if only skipped.
+void slot_translator::refuse_if_new(const slot_found& slot) const {
+  const std::uint64_t offset = slot.where + to_offset_;
+  const auto sent =
+      std::ranges::partition_point(job_->recorded, [&](const patch& p) { return p.in_image().end <= offset; });
+  if (sent != job_->recorded.end() && sent->offset <= offset && sent->kind <= patch_kind::frozen) return;
+  throw slot_error{errc::shape_changed,
+                   slot.where,
+                   {},
+                   "a kernel changed a tag to select a container, or an object with a vtable, that the host does not "
+                   "have; make that change on the host, and call rebuild()"};
+}
+
 void slot_translator::on_slot(const slot_found& slot) {
   if (slot.kind == slot_kind::kept || !job_->wanted.overlaps({slot.where, slot.where + slot.size})) return;
+  const bool is_function = slot.kind == slot_kind::code && slot.table->functions != nullptr;
+  const bool is_frozen = (slot.traits & trait::frozen) != 0 || (slot.kind == slot_kind::code && !is_function);
+  if (is_frozen && job_->has_record) refuse_if_new(slot);
   const std::optional<patch> recorded = recorded_at(slot.where);
   const bool is_word = slot.size == sizeof(address) && job_->wanted.contains({slot.where, slot.where + slot.size});
   const address value = is_word ? load(slot.bytes) : 0;
   if (recorded && (!recorded->conditional || (is_word && recorded->size == slot.size && recorded->value == value)))
     return;
 
-  const bool is_function = slot.kind == slot_kind::code && slot.table->functions != nullptr;
   const bool is_free = slot.kind == slot_kind::pointer && (slot.traits & (trait::frozen | trait::scratch)) == 0;
   if (!is_word || (!is_function && !is_free)) {
     // A kernel that turns a `when` off may clear its pointer too.

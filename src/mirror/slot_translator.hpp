@@ -40,6 +40,7 @@ class slot_translator final : public outliner {
     range wanted;                     ///< the host bytes whose slots are to be translated
     std::span<const patch> recorded;  ///< those of the elements, which the caller undoes itself where they are intact
     bool host_is_live;                ///< the host's pointers are those that were sent
+    bool has_record = false;          ///< `recorded` has every slot that was sent
   };
 
   /// Appends to `edits`. Throws `slot_error`.
@@ -49,6 +50,7 @@ class slot_translator final : public outliner {
   void on_slot(const slot_found& slot) override;
   const std::byte* make_readable(const frame& element, const std::byte* raw);
   void keep_host_value(const slot_found& slot);
+  void refuse_if_new(const slot_found& slot) const;
   [[nodiscard]] std::optional<patch> recorded_at(address slot) const noexcept;
 
   const placement& image_;

@@ -92,6 +92,15 @@ DEVICE_TEST(Eigen, PullNoticesAMatrixThatTheHostEmptiedOrFilled) {
   EXPECT_EQ(model.weights.data(), nullptr);
 }
 
+TEST(Eigen, PushingAnotherMemberDoesNotExcuseAMatrixThatTheHostEmptied) {
+  Model model{Eigen::MatrixXf::Ones(4, 4), {}, Eigen::Matrix3f::Zero(), {}};
+  ferry::mirror m(model, {.device = ferry::host});
+  model.weights.resize(0, 0);
+  m.push(model.rotation);
+  EXPECT_FERRY_ERROR(shape_changed, "Model.weights", m.pull());
+  EXPECT_EQ(model.weights.data(), nullptr);
+}
+
 DEVICE_TEST(Eigen, AsRootsAndElements) {
   using Table = Eigen::Array<int, Eigen::Dynamic, 2, Eigen::RowMajor>;
   std::vector<Table> tables{Table::Constant(3, 2, 4), Table()};
