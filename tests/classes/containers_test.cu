@@ -67,6 +67,35 @@ struct Directions {
   const std::vector<int> fixed;
   std::span<const int> seen;
 };
+struct Either {
+  enum { is_number, is_list, is_pointer } tag = is_number;
+  union {
+    long number = 0;
+    std::vector<int> list;
+    int* pointer;
+  };
+  Either() {}  // NOLINT(modernize-use-equals-default): that would be deleted
+  Either(const Either&) = delete;
+  Either& operator=(const Either&) = delete;
+  ~Either() { make_number(0); }
+  void make_list(std::vector<int> values) {
+    std::construct_at(&list, std::move(values));
+    tag = is_list;
+  }
+  void make_number(long value) {
+    if (tag == is_list) std::destroy_at(&list);
+    tag = is_number;
+    number = value;
+  }
+};
+struct Label {
+  std::string text;
+  std::vector<int> marks;
+};
+struct Cursor {
+  std::vector<Label> labels;
+  Label* current;
+};
 
 }  // namespace containers
 
@@ -80,6 +109,12 @@ FERRY_DESCRIBE(containers::Pointers, (rows, each([&](std::size_t i) { return arr
                (maybe, each(one())), (counted, each(array(self.counted.first))), (owned, array(self.n)));
 FERRY_DESCRIBE(containers::Path, FERRY_BASE(std::vector<int>), (weights, array(self.n)));
 FERRY_DESCRIBE(containers::Directions, (in, nested().in()), (out, nested().out()), fixed, seen);
+FERRY_DESCRIBE(containers::Either, (number, custom([&](auto follow, auto&) {
+                                      if (self.tag == self.is_list) follow(self.list, nested());
+                                      if (self.tag == self.is_pointer) follow(self.pointer, array(0));
+                                    })));
+FERRY_DESCRIBE(containers::Label, text, marks);
+FERRY_DESCRIBE(containers::Cursor, labels, (current, one()));
 
 namespace containers {
 
@@ -372,6 +407,83 @@ DEVICE_TEST(Containers, OneRowTravelsAlone) {
   test::run(device, m.get(), [] HD(std::vector<Ints> * r) { (*r)[1][1] = (*r)[0][0]++ + (*r)[1][0]; });
   m.pull(rows[1]);
   EXPECT_EQ(rows, (std::vector<Ints>{{10}, {10, 11}}));
+}
+
+TEST(Containers, PushingAnotherMemberDoesNotExcuseAVectorThatTheHostRefilled) {
+  Pointers pointers{0, {}, {{0, nullptr}}, {}, {}, {}};
+  ferry::mirror m(pointers, {.device = ferry::host});
+  pointers.described.clear();
+  m.push();
+  pointers.described.push_back({0, nullptr});
+  m.push(pointers.n);
+  EXPECT_FERRY_ERROR(shape_changed, "containers::Pointers.described", m.pull());
+}
+
+TEST(Containers, NoKernelIsBlamedWhenTheHostFreesAnEmptyVector) {
+  Label label{"", {1, 2}};
+  ferry::mirror m(label, {.device = ferry::host});
+  label.marks.clear();
+  m.push();
+  label.marks.shrink_to_fit();
+  EXPECT_NE(test::message_of([&] { m.pull(); }).find("marks: the host has changed"), std::string::npos);
+  m.push();
+  m.pull();
+  EXPECT_EQ(label.marks.capacity(), 0U);
+}
+
+DEVICE_TEST(Containers, ElementsThatCustomFollowsComeBack) {
+  Either either;
+  either.make_list({1, 2});
+  ferry::mirror m(either, {.device = device});
+  test::run(device, m.get(), [] HD(Either * e) { e->list[1] = 5; });
+  m.pull();
+  EXPECT_EQ(either.list, (Ints{1, 5}));
+}
+
+TEST(Containers, PullNoticesThatTheHostReplacedAnEmptyOneInAUnion) {
+  Either either;
+  either.make_list({});
+  ferry::mirror m(either, {.device = ferry::host});
+  either.make_number(7);
+  EXPECT_FERRY_ERROR(shape_changed, "containers::Either.number", m.pull());
+  either.tag = Either::is_pointer;
+  either.pointer = nullptr;
+  EXPECT_FERRY_ERROR(shape_changed, "containers::Either.number", m.pull());
+  EXPECT_EQ(either.tag, Either::is_pointer);
+}
+
+DEVICE_TEST(Containers, AKernelMayNotMakeOneInAUnion) {
+  Either either;
+  either.make_number(7);
+  ferry::mirror m(either, {.device = device});
+  test::run(device, m.get(), [] HD(Either * e) {
+    memset(static_cast<void*>(&e->list), 0, sizeof e->list);
+    e->tag = Either::is_list;
+  });
+  EXPECT_FERRY_ERROR(shape_changed, "containers::Either.number", m.pull());
+  ASSERT_EQ(either.tag, Either::is_number);
+  EXPECT_EQ(either.number, 7);
+}
+
+DEVICE_TEST(Containers, APartsPullChecksWhatAKernelNewlyLinked) {
+  Cursor cursor{{{"first", {1}}, {"second", {2}}, {"third", {3}}}, nullptr};
+  ferry::mirror m(cursor, {.device = device});
+  test::run(device, m.get(), [] HD(Cursor * c) {
+    c->current = &c->labels[1];
+    c->current->marks[0] = 20;
+  });
+  cursor.labels[1].text.assign(40, 'x');
+  const std::size_t capacity = cursor.labels[1].text.capacity();
+  EXPECT_FERRY_ERROR(shape_changed, "containers::Cursor.labels[1].text", m.pull(cursor.current));
+  EXPECT_EQ(cursor.labels[1].text.capacity(), capacity);
+  EXPECT_EQ(cursor.current, nullptr);
+
+  cursor.labels[1].text = "second";
+  cursor.labels[1].text.shrink_to_fit();
+  cursor.labels[2].marks.clear();
+  m.pull(cursor.current);
+  ASSERT_EQ(cursor.current, &cursor.labels[1]);
+  EXPECT_EQ(cursor.current->marks, Ints{20});
 }
 
 }  // namespace containers
