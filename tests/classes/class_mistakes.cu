@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <memory_resource>
+#include <string>
 #include <vector>
 
 template <class T>
@@ -86,6 +87,12 @@ struct Pool {
 FERRY_DESCRIBE(Slot, shapes);
 FERRY_DESCRIBE(Pool, (slots, array(0).capacity(8)));  // error: .capacity() does not fit elements that hold a vtable
 template void send(Pool&);
+
+struct Names {
+  std::string* names;
+};
+FERRY_DESCRIBE(Names, (names, array(0).capacity(8)));  // error: elements that hold a vtable or a string
+template void send(Names&);
 
 // This is what launch() and symbol.write() ask of a value.
 struct Arguments {

@@ -68,7 +68,8 @@ struct container<M, Element, Place> {
   using element = typename M::value_type;
 
   // A library whose strings are not four words long is for the layout check to refuse, with the reason.
-  static constexpr facts what = block_container_facts<M, sizeof(std::string) / word, element, Element, Place>;
+  static constexpr facts what =
+      block_container_facts<M, sizeof(std::string) / word, element, Element, Place> | facts{.holds_string = true};
   static void outline(visitor& v, const std::byte* slot) {
     v.pointer(slot, trait::frozen);
     v.constant(slot + word, word);

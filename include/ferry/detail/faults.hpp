@@ -33,6 +33,7 @@ struct facts {
   bool eager = false;           ///< the rule is evaluated even for a null pointer
   bool trusted = false;
   bool holds_vtable = false;  ///< in the member itself, not in what it points to
+  bool holds_string = false;  ///< likewise
 
   constexpr facts operator|(facts other) const {
     return {problem != fault::none ? problem : other.problem,
@@ -40,7 +41,8 @@ struct facts {
             dynamic || other.dynamic,
             eager || other.eager,
             trusted || other.trusted,
-            holds_vtable || other.holds_vtable};
+            holds_vtable || other.holds_vtable,
+            holds_string || other.holds_string};
   }
 };
 
