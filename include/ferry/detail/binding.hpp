@@ -190,10 +190,10 @@ template <class E, class Element, class Place>
 inline void follow_block(visitor& v, const std::byte* slot, address target, count size, const Element& element,
                          const Place& at, unsigned traits) {
   using inner = typename Place::beyond;
-  constexpr facts held = element_facts<bare<E>, Element, inner>();
-  static_assert((Place::modifiers & modifier::capacity) == 0 || !(held.holds_vtable || held.holds_string),
-                "ferry: .capacity() does not fit elements that hold a vtable or a string, since spare ones are zero; "
-                "construct them all on the host, and give array() their full number");
+  static_assert(
+      (Place::modifiers & modifier::capacity) == 0 || !element_facts<bare<E>, Element, inner>().invalid_if_zero,
+      "ferry: .capacity() does not fit elements that hold a vtable or a string, since spare ones are zero; "
+      "construct them all on the host, and give array() their full number");
   traits |= Place::modifiers | (std::is_const_v<E> ? trait::read_only : 0);
   [[maybe_unused]] const table_rows rows = v.follow(
       {slot, target, view_of<E, Element, inner>(), size, at.capacity, at.alignment, signature_of(element), traits});

@@ -69,7 +69,7 @@ struct container<M, Element, Place> {
 
   // A library whose strings are not four words long is for the layout check to refuse, with the reason.
   static constexpr facts what =
-      block_container_facts<M, sizeof(std::string) / word, element, Element, Place> | facts{.holds_string = true};
+      block_container_facts<M, sizeof(std::string) / word, element, Element, Place> | facts{.invalid_if_zero = true};
   static void outline(visitor& v, const std::byte* slot) {
     v.pointer(slot, trait::frozen);
     v.constant(slot + word, word);

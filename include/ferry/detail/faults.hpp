@@ -32,8 +32,7 @@ struct facts {
   bool dynamic = false;         ///< see `view`
   bool eager = false;           ///< the rule is evaluated even for a null pointer
   bool trusted = false;
-  bool holds_vtable = false;  ///< in the member itself, not in what it points to
-  bool holds_string = false;  ///< likewise
+  bool invalid_if_zero = false;  ///< a vtable or a string lies in the member itself, not in what it points to
 
   constexpr facts operator|(facts other) const {
     return {problem != fault::none ? problem : other.problem,
@@ -41,8 +40,7 @@ struct facts {
             dynamic || other.dynamic,
             eager || other.eager,
             trusted || other.trusted,
-            holds_vtable || other.holds_vtable,
-            holds_string || other.holds_string};
+            invalid_if_zero || other.invalid_if_zero};
   }
 };
 

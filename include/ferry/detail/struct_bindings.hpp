@@ -84,7 +84,7 @@ constexpr facts nested_facts() {
   } else if constexpr (standard<M, standard_kind::unsupported>) {
     return fault_if(true, fault::unsupported_container);
   } else {
-    return described_facts<bare<M>>() | facts{.holds_vtable = has_vtable<M>} |
+    return described_facts<bare<M>>() | facts{.invalid_if_zero = has_vtable<M>} |
            fault_if((Place::modifiers & modifier::out) != 0 && !plain<M>, fault::out_with_pointers) |
            fault_if((Place::modifiers & ~(modifier::in | modifier::out)) != 0, fault::wrong_modifier);
   }
