@@ -40,14 +40,19 @@ namespace {
 const ferry::options quick{.device = ferry::host, .check_pointers = false};
 const ferry::options probing{.device = ferry::host, .check_pointers = true};
 
-/// The words of some objects in an image, with those that point into it as offsets.
+/// The words of some objects in an image, with the host's in place of those that are their translations. Offsets would
+/// not do, since the padding depends on how the work was shared among threads.
 template <class T>
 std::vector<std::uintptr_t> words_of(const ferry::mirror<T>& m, const void* host, std::size_t bytes) {
   std::vector<std::uintptr_t> words(bytes / sizeof(std::uintptr_t));
+  std::vector<const void*> on_host(words.size());
   std::memcpy(words.data(), m.translate(host), bytes);
-  for (std::uintptr_t& word : words) {
-    const std::uintptr_t distance = word - test::address(m.get());
-    if (distance + m.stats().bytes <= 2 * m.stats().bytes) word = distance;
+  std::memcpy(static_cast<void*>(on_host.data()), host, bytes);
+  for (std::size_t index = 0; index != words.size(); ++index) {
+    const std::uintptr_t distance = words[index] - test::address(m.get());
+    if (distance + m.stats().bytes > 2 * m.stats().bytes) continue;
+    EXPECT_EQ(words[index], test::address(m.translate(on_host[index])));
+    words[index] = test::address(on_host[index]);
   }
   return words;
 }
@@ -79,7 +84,6 @@ void expect_the_same_plan(unsigned seed, bool conditions_agree) {
 
   ferry::mirror by_pattern(all.data(), ferry::array(all.size()), quick);
   const ferry::mirror by_list(all.data(), ferry::array(all.size()), probing);
-  EXPECT_EQ(by_pattern.stats().bytes, by_list.stats().bytes);
   EXPECT_EQ(by_pattern.stats().blocks, by_list.stats().blocks);
   EXPECT_EQ(by_pattern.stats().pointers, by_list.stats().pointers);
   const auto expect_the_same_words = [&](const void* host, std::size_t bytes) {
