@@ -10,6 +10,14 @@
 #include <utility>
 
 namespace ferry::detail {
+namespace {
+
+/// Those bytes of a frame, for the sake of their slots alone.
+coverage slots_of(const frame& seen, range bytes) {
+  return {{seen.clipped_to(bytes)}, bytes, {{bytes.begin, bytes.size(), 0, flow::structured}}};
+}
+
+}  // namespace
 
 void image::probe(const operation& call, const segment& own, direction way) const {
   const bool readable = call.can_touch(own.on_host(), false);
@@ -61,9 +69,7 @@ std::vector<coverage> image::other_views(const plan& part) const {
           if (visited.seen_as == other.seen_as) seen_alike.insert(visited.bytes() & part.walked().window_of(own));
         });
         seen_alike.for_each_gap(other.bytes() & known.on_host(), [&](range bytes) {
-          if (views.empty() || views.back().window != bytes) {
-            views.push_back({{}, bytes, {{bytes.begin, bytes.size(), 0, flow::structured}}});
-          }
+          if (views.empty() || views.back().window != bytes) return views.push_back(slots_of(other, bytes));
           views.back().frames.push_back(other.clipped_to(bytes));
         });
       });
@@ -90,16 +96,8 @@ void image::drop_stale_views(operation& call, const plan& part, std::vector<cove
         const frame& live = now->walked().frames[index];
         if (live.seen_as == old.seen_as) still_seen.insert(live.bytes());
       });
-      range rest = old.bytes() & stretch.window;
-      const auto keep = [&](range bytes) {
-        if (!bytes.empty())
-          left.push_back({{old.clipped_to(bytes)}, bytes, {{bytes.begin, bytes.size(), 0, flow::structured}}});
-      };
-      still_seen.for_each_gap(rest, [&](range gone) {
-        keep({rest.begin, gone.begin});
-        rest.begin = gone.end;
-      });
-      keep(rest);
+      still_seen.for_each_piece(old.bytes() & stretch.window,
+                                [&](range bytes) { left.push_back(slots_of(old, bytes)); });
     }
   }
   views = std::move(left);

@@ -23,6 +23,14 @@ class interval_set {
     if (!wanted.empty()) use(wanted);
   }
 
+  /// Calls `use(range)` for each piece of `wanted` that is in the set, in order.
+  template <class Use>
+  void for_each_piece(range wanted, const Use& use) const {
+    for (auto next = first_reaching(wanted.begin); next != ends_.end() && next->first < wanted.end; ++next) {
+      if (const range piece = wanted & range{next->first, next->second}; !piece.empty()) use(piece);
+    }
+  }
+
   [[nodiscard]] bool overlaps(range other) const {
     const auto next = first_reaching(other.begin + 1);
     return !other.empty() && next != ends_.end() && next->first < other.end;
