@@ -171,8 +171,7 @@ void image::settle_doubts(operation& call, const shape_referee& judge, const pla
       };
       if (!is_as_recorded(everything) || is_as_recorded({})) return;
       throw error(errc::shape_changed, edition_->record->path_of_slot(slot, options_.context),
-                  "the host has changed the count or the condition since the last push or pull; undo that, or call "
-                  "push() or rebuild() first");
+                  host_has("changed the count or the condition"));
     });
   }
 }

@@ -1,5 +1,6 @@
 #include "mirror/receiver.hpp"
 
+#include "plan/explorer.hpp"
 #include "support/collect.hpp"
 #include "support/parallel.hpp"
 #include "support/trace.hpp"
@@ -92,13 +93,8 @@ void receiver::check_changed(const patch& sent, const std::byte* bytes, std::vec
     return;
   const address slot = holder->host + (sent.offset - holder->offset);
   if (sent.kind == patch_kind::frozen) {
-    if (is_as_last_sent(slot, sent, bytes)) {
-      throw slot_error{errc::shape_changed,
-                       slot,
-                       {},
-                       "the host has changed the container since the last push or pull; undo that, or call push() or "
-                       "rebuild() first"};
-    }
+    if (is_as_last_sent(slot, sent, bytes))
+      throw slot_error{errc::shape_changed, slot, {}, host_has("changed the container")};
     throw slot_error{errc::shape_changed,
                      slot,
                      {},

@@ -49,13 +49,12 @@ std::string shape_referee::review(edge& found, const frame_visitor& by) const {
   differs_.store(true, std::memory_order_relaxed);
   if (duty_ == duty::observe || !recorded) return {};
 
-  const std::string cure = " since the last push or pull; undo that, or call push() or rebuild() first";
   if (same_target) {
     if (same_target->size == found.size && ((same_target->marks ^ found.marks) & mark::flawed) == 0) return {};
     // No transfer changes the size of a host's vector.
     if (duty_ == duty::enforce &&
         (found.kind == edge_kind::vector || !explained_by_partial_transfer(found, by.current(), by.consulted()))) {
-      return "the host has changed the count, " + change_text(*same_target, found) + "," + cure;
+      return host_has("changed the count, " + change_text(*same_target, found) + ",");
     }
     // Objects that the larger count adds have not come back yet, so they must not be read.
     if ((found.marks & flow::structured) != 0) found.size = std::min<std::uint64_t>(found.size, same_target->size);
@@ -64,9 +63,7 @@ std::string shape_referee::review(edge& found, const frame_visitor& by) const {
   if (duty_ != duty::enforce || (!matters(found) && !recorded_matters)) return {};
   const bool condition_changed = recorded_blank || found.kind == edge_kind::blank;
   if (condition_changed && explained_by_partial_transfer(found, by.current(), by.consulted())) return {};
-  return (found.kind == edge_kind::constant ? "the host has changed the container"
-                                            : "the host has changed the pointer") +
-         cure;
+  return host_has(found.kind == edge_kind::constant ? "changed the container" : "changed the pointer");
 }
 
 std::optional<address> shape_referee::review_slots(std::span<const edge> found, range window,

@@ -33,8 +33,7 @@ void evaluator::evaluate(const frame& which, range window, const std::byte* copy
   if (settings.judge == nullptr || !reached || !which.seen_as->dynamic) return;
   if (const std::optional<address> slot = settings.judge->review_slots(edges(), window, *this)) {
     throw slot_error{errc::shape_changed, *slot, members_at(which, *slot, settings.objects),
-                     "the host has set or cleared the pointer, or changed the tag that selects it, since the last push "
-                     "or pull; undo that, or call push() or rebuild() first"};
+                     host_has("set or cleared the pointer, or changed the tag that selects it,")};
   }
 }
 

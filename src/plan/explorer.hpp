@@ -12,9 +12,16 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace ferry::detail {
+
+/// The problem that `pull` reports for a change by the host.
+inline std::string host_has(std::string_view change) {
+  return "the host has " + std::string(change) +
+         " since the last push or pull; undo that, or call push() or rebuild() first";
+}
 
 /// Compares the edges of a walk with those of an earlier one.
 class referee {
