@@ -3,7 +3,7 @@
 
 #include <ferry/clone.hpp>
 #include <ferry/describe.hpp>
-#include <ferry/detail/without_cuda_header.hpp>
+#include <ferry/detail/launch/without_cuda_header.hpp>
 #include <ferry/device.hpp>
 #include <ferry/error.hpp>
 #include <ferry/fetch.hpp>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <ferry/clone.hpp>
-#include <ferry/detail/root.hpp>
+#include <ferry/detail/describe/root.hpp>
 #include <ferry/error.hpp>
 #include <ferry/options.hpp>
 

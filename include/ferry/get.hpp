@@ -1,7 +1,7 @@
 #pragma once
 
-#include <ferry/detail/host_device.hpp>
-#include <ferry/detail/standard_types.hpp>
+#include <ferry/detail/bridge/host_device.hpp>
+#include <ferry/detail/describe/standard_types.hpp>
 
 namespace ferry {
 

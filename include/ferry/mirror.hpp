@@ -1,7 +1,7 @@
 #pragma once
 
-#include <ferry/detail/image.hpp>
-#include <ferry/detail/root.hpp>
+#include <ferry/detail/bridge/image.hpp>
+#include <ferry/detail/describe/root.hpp>
 #include <ferry/options.hpp>
 
 #include <array>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <ferry/describe.hpp>
-#include <ferry/detail/host_device.hpp>
+#include <ferry/detail/bridge/host_device.hpp>
 
 #include <sched.h>
 

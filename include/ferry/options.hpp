@@ -1,7 +1,7 @@
 #pragma once
 
-#include <ferry/detail/context.hpp>
-#include <ferry/detail/memory_ref.hpp>
+#include <ferry/detail/bridge/context.hpp>
+#include <ferry/detail/bridge/memory_ref.hpp>
 #include <ferry/device.hpp>
 
 #include <type_traits>

@@ -1,8 +1,8 @@
 // The rules, which say what a pointer leads to. docs/describing.md has a recipe for each.
 #pragma once
 
-#include <ferry/detail/announce.hpp>
-#include <ferry/detail/rule_types.hpp>
+#include <ferry/detail/describe/announce.hpp>
+#include <ferry/detail/describe/rule_types.hpp>
 
 #include <type_traits>
 

@@ -1,6 +1,6 @@
 // The limits on a launch's grid, block and shared memory.
-#include <ferry/detail/cuda_error.hpp>
-#include <ferry/detail/launch_checks.hpp>
+#include <ferry/detail/bridge/cuda_error.hpp>
+#include <ferry/detail/bridge/launch_checks.hpp>
 
 #include "support/text.hpp"
 

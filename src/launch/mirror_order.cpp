@@ -1,8 +1,8 @@
 // Fits a kernel in between the earlier and the later work on its mirrors' streams.
-#include <ferry/detail/launch_checks.hpp>
+#include <ferry/detail/bridge/launch_checks.hpp>
 
 #include "launch/argument_text.hpp"
-#include "transfer/channel.hpp"
+#include "device/device_context.hpp"
 
 #include <algorithm>
 #include <string>

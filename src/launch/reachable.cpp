@@ -1,12 +1,12 @@
-#include <ferry/detail/code_table.hpp>
-#include <ferry/detail/reachable.hpp>
+#include <ferry/detail/bridge/code_table.hpp>
+#include <ferry/detail/launch/reachable.hpp>
 
 #include "launch/argument_text.hpp"
-#include "plan/discover.hpp"
-#include "plan/outliner.hpp"
+#include "walk/walk.hpp"
+#include "walk/slot_visitor.hpp"
 #include "support/machine.hpp"
 #include "support/text.hpp"
-#include "transfer/channel.hpp"
+#include "device/device_context.hpp"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 // A symbol's bytes travel as an image's do, and so with the same promises about streams and captures.
-#include <ferry/detail/symbol_access.hpp>
+#include <ferry/detail/bridge/symbol_access.hpp>
 
 #include "support/text.hpp"
 #include "transfer/engine.hpp"

@@ -1,5 +1,5 @@
 // The calls that the public headers make.
-#include <ferry/detail/image.hpp>
+#include <ferry/detail/bridge/image.hpp>
 
 #include "mirror/image.hpp"
 #include "mirror/report.hpp"

@@ -1,7 +1,7 @@
 // Making an image, and asking where things are in it.
 #include "mirror/image.hpp"
 
-#include "plan/summary.hpp"
+#include "mirror/summary.hpp"
 #include "support/text.hpp"
 
 #include <cstring>

@@ -1,17 +1,17 @@
 // The state behind a mirror. Its calls are in image.cpp, whole.cpp and part.cpp.
 #pragma once
 
-#include <ferry/detail/image.hpp>
+#include <ferry/detail/bridge/image.hpp>
 
-#include "mirror/inbox.hpp"
-#include "mirror/ledger.hpp"
-#include "mirror/receiver.hpp"
-#include "mirror/shape_referee.hpp"
-#include "plan/discover.hpp"
-#include "plan/placement.hpp"
+#include "mirror/snapshot.hpp"
+#include "mirror/transfer_history.hpp"
+#include "mirror/pull_transaction.hpp"
+#include "mirror/history_check.hpp"
+#include "walk/walk.hpp"
+#include "core/address_map.hpp"
 #include "plan/plan.hpp"
 #include "support/machine.hpp"
-#include "transfer/channel.hpp"
+#include "device/device_context.hpp"
 #include "transfer/engine.hpp"
 
 #include <memory>

@@ -1,7 +1,7 @@
 // Pushing and pulling a part. Nothing here looks at more of the structure than the part leads to.
 #include "mirror/image.hpp"
 
-#include "plan/evaluator.hpp"
+#include "walk/checking_visitor.hpp"
 #include "support/interval_set.hpp"
 #include "support/text.hpp"
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <ferry/detail/image.hpp>
+#include <ferry/detail/bridge/image.hpp>
 
-#include "plan/summary.hpp"
+#include "mirror/summary.hpp"
 
 #include <string>
 

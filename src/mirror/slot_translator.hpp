@@ -4,9 +4,9 @@
 // tags a kernel may have changed. Here the description itself is run, on a copy that is made safe for rules to read.
 #pragma once
 
-#include "plan/outliner.hpp"
-#include "plan/placement.hpp"
-#include "transfer/code_map.hpp"
+#include "walk/slot_visitor.hpp"
+#include "core/address_map.hpp"
+#include "device/code_map.hpp"
 
 #include <cstdint>
 #include <optional>

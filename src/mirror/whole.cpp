@@ -1,6 +1,6 @@
 // Pushing and pulling the whole structure, and the steps that partial transfers share with that.
 #include "mirror/image.hpp"
-#include "plan/replay.hpp"
+#include "walk/replay.hpp"
 
 #include <algorithm>
 #include <iterator>

@@ -1,13 +1,13 @@
 #include "mpi/outgoing.hpp"
 
 #include "mpi/code_identity.hpp"
-#include "plan/discover.hpp"
+#include "walk/walk.hpp"
 #include "support/collect.hpp"
 #include "support/parallel.hpp"
 #include "support/sort.hpp"
 #include "support/text.hpp"
-#include "transfer/channel.hpp"
-#include "transfer/copy_bytes.hpp"
+#include "device/device_context.hpp"
+#include "core/copy_bytes.hpp"
 
 #include <algorithm>
 #include <cstring>

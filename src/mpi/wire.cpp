@@ -1,7 +1,7 @@
 #include "mpi/wire.hpp"
 
 #include "support/text.hpp"
-#include "transfer/schedule.hpp"
+#include "core/schedule.hpp"
 
 #include <bit>
 #include <cstring>

@@ -1,6 +1,6 @@
 #include "plan/blocks.hpp"
 
-#include "plan/shape_buckets.hpp"
+#include "plan/graph_buckets.hpp"
 #include "support/parallel.hpp"
 #include "support/sort.hpp"
 #include "support/trace.hpp"

@@ -2,7 +2,7 @@
 // and patches from the frames.
 #pragma once
 
-#include "plan/shape.hpp"
+#include "core/object_graph.hpp"
 #include "support/buffer.hpp"
 
 #include <cstdint>

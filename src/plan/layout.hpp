@@ -5,10 +5,10 @@
 #pragma once
 
 #include "plan/blocks.hpp"
-#include "plan/shape.hpp"
+#include "core/object_graph.hpp"
 #include "support/boundaries.hpp"
 #include "support/buffer.hpp"
-#include "transfer/schedule.hpp"
+#include "core/schedule.hpp"
 
 #include <atomic>
 #include <optional>

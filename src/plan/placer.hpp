@@ -1,7 +1,7 @@
 // The rules of the layout: which blocks form a run, and at what offset each run begins.
 #pragma once
 
-#include "plan/edge.hpp"
+#include "core/edge.hpp"
 #include "support/bytes.hpp"
 
 #include <algorithm>

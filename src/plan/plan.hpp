@@ -2,12 +2,12 @@
 #pragma once
 
 #include "plan/blocks.hpp"
-#include "plan/path.hpp"
-#include "plan/placement.hpp"
-#include "plan/shape.hpp"
+#include "walk/path.hpp"
+#include "core/address_map.hpp"
+#include "core/object_graph.hpp"
 #include "support/function_ref.hpp"
-#include "transfer/code_map.hpp"
-#include "transfer/schedule.hpp"
+#include "device/code_map.hpp"
+#include "core/schedule.hpp"
 
 #include <span>
 #include <string>

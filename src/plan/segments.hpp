@@ -3,7 +3,7 @@
 #include "plan/blocks.hpp"
 #include "plan/layout.hpp"
 #include "support/buffer.hpp"
-#include "transfer/schedule.hpp"
+#include "core/schedule.hpp"
 
 namespace ferry::detail {
 

@@ -7,7 +7,7 @@
 #include "support/boundaries.hpp"
 #include "support/buffer.hpp"
 #include "support/parallel.hpp"
-#include "support/pigeonholes.hpp"
+#include "support/thread_bins.hpp"
 
 #include <algorithm>
 #include <array>

@@ -3,7 +3,7 @@
 #include "support/await.hpp"
 #include "support/parallel.hpp"
 #include "support/trace.hpp"
-#include "transfer/borrowed_stream.hpp"
+#include "device/borrowed_stream.hpp"
 #include "transfer/slice_copy.hpp"
 
 #include <algorithm>

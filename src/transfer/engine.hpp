@@ -4,9 +4,9 @@
 // copies are long, which the link needs, and yet it starts at once.
 #pragma once
 
-#include "transfer/channel.hpp"
+#include "device/device_context.hpp"
 #include "transfer/route.hpp"
-#include "transfer/schedule.hpp"
+#include "core/schedule.hpp"
 #include "transfer/slice_copy.hpp"
 
 #include <cstddef>

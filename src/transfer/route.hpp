@@ -5,9 +5,9 @@
 // structure is one copy for each chunk. Spans are packed end to end, and a chunk of many is moved by one kernel.
 #pragma once
 
-#include "backend/backend.hpp"
-#include "transfer/schedule.hpp"
-#include "transfer/staging.hpp"
+#include "device/backend.hpp"
+#include "core/schedule.hpp"
+#include "device/staging.hpp"
 
 #include <cstddef>
 #include <span>

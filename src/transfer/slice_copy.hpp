@@ -3,7 +3,7 @@
 
 #include "support/function_ref.hpp"
 #include "transfer/route.hpp"
-#include "transfer/schedule.hpp"
+#include "core/schedule.hpp"
 
 #include <cstddef>
 #include <span>

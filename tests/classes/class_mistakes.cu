@@ -1,5 +1,5 @@
 // Containers and classes that cannot travel.
-#include <ferry/detail/reachable.hpp>
+#include <ferry/detail/launch/reachable.hpp>
 #include <ferry/ferry.hpp>
 
 #include <list>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "backend/host_backend.hpp"
-#include "transfer/channel.hpp"
+#include "device/host/host_backend.hpp"
+#include "device/device_context.hpp"
 
 #include <sys/mman.h>
 

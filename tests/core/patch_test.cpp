@@ -1,5 +1,5 @@
 // Patches of every size, seen through ranges that cut them anywhere.
-#include "transfer/schedule.hpp"
+#include "core/schedule.hpp"
 
 #include <gtest/gtest.h>
 

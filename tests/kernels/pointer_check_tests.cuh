@@ -2,9 +2,9 @@
 // what the GPU can reach, so these run on any machine.
 #pragma once
 
-#include "backend/host_backend.hpp"
+#include "device/host/host_backend.hpp"
 #include "fixtures.cuh"
-#include "transfer/channel.hpp"
+#include "device/device_context.hpp"
 
 #include <array>
 #include <cstdio>

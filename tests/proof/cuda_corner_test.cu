@@ -2,7 +2,7 @@
 #include "kernels/fixtures.cuh"
 #include "proof/mesh.hpp"
 #include "support/tiny_limits.hpp"
-#include "transfer/channel.hpp"
+#include "device/device_context.hpp"
 
 #include <sys/mman.h>
 #include <unistd.h>

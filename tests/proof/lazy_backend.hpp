@@ -2,8 +2,8 @@
 // run it, so a missing wait gives wrong bytes every time. It can also fail any operation, and counts what is not freed.
 #pragma once
 
-#include "backend/host_backend.hpp"
-#include "transfer/channel.hpp"
+#include "device/host/host_backend.hpp"
+#include "device/device_context.hpp"
 
 #include <atomic>
 #include <cstddef>

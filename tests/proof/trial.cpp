@@ -4,7 +4,7 @@
 
 #include "proof/oracle.hpp"
 #include "proof/specimen_types.hpp"
-#include "transfer/channel.hpp"
+#include "device/device_context.hpp"
 
 #include <algorithm>
 #include <deque>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <ferry/detail/cuda_error.hpp>
+#include <ferry/detail/bridge/cuda_error.hpp>
 #include <ferry/device.hpp>
 #include <ferry/error.hpp>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <ferry/cuda/check.cuh>
-#include <ferry/detail/launch_arguments.hpp>
+#include <ferry/detail/launch/launch_arguments.hpp>
 
 #include <cuda_runtime.h>
 

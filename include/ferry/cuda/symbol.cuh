@@ -1,12 +1,12 @@
 #pragma once
 
 #include <ferry/cuda/check.cuh>
-#include <ferry/detail/reachable.hpp>
-#include <ferry/detail/symbol_access.hpp>
+#include <ferry/detail/launch/reachable.hpp>
+#include <ferry/detail/bridge/symbol_access.hpp>
 #include <ferry/mirror.hpp>
 
 #ifdef __CUDACC__
-#include <ferry/detail/constant_bank.cuh>
+#include <ferry/detail/cuda/constant_bank.cuh>
 #endif
 
 #include <cuda_runtime.h>

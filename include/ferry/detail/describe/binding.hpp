@@ -1,0 +1,205 @@
+// A binding joins a rule to the type of the member that it is given for. Each specialisation has:
+//
+//   what                          the compile-time facts, among them whether the rule fits
+//   outline(v, slot)              reports the member's slots without the rule's value
+//   follow(v, slot, rule, place)  reports them and what they lead to
+//
+// Members are handled by address and never bound to a reference, because g++ binds a member of a packed struct to a
+// temporary. This file holds what all bindings share; *_bindings.hpp hold the specialisations.
+#pragma once
+
+#include <ferry/detail/describe/member_counts.hpp>
+#include <ferry/detail/describe/faults.hpp>
+#include <ferry/detail/describe/rule_types.hpp>
+#include <ferry/detail/bridge/visitor.hpp>
+
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+namespace ferry::detail {
+
+/// What a rule inherits from those round it: modifiers, and the indices of the enclosing arrays.
+template <unsigned Modifiers = 0, std::size_t Depth = 0>
+struct place {
+  static constexpr unsigned modifiers = Modifiers;
+  static constexpr std::size_t depth = Depth;
+
+  /// For the elements of an array that lies in the object itself.
+  using within = place<Modifiers, Depth + 1>;
+  /// For the elements of a block. The block has used up every modifier but `.out()`, which is for the leaves.
+  using beyond = place<Modifiers & modifier::out, Depth + 1>;
+
+  count capacity;
+  count alignment;
+  std::size_t indices[Depth + 1] = {};
+
+  template <class Other>
+  [[nodiscard]] constexpr Other as(std::size_t next_index = 0) const {
+    Other other{capacity, alignment};
+    for (std::size_t level = 0; level != Depth; ++level) other.indices[level] = indices[level];
+    other.indices[Depth] = next_index;
+    return other;
+  }
+};
+
+template <class M, class Rule, class Place>
+struct binding {
+  static constexpr facts what = fault_if(true, fault::not_a_rule);
+};
+
+template <class M>
+constexpr std::size_t size_of_member() {
+  if constexpr (std::is_unbounded_array_v<M>) {
+    return 0;
+  } else {
+    return sizeof(M);
+  }
+}
+
+/// `custom` may follow other members than its own, and a flexible array lies past its struct: both test the window
+/// for themselves.
+template <class Binding>
+concept ignores_window = (Binding::what.dynamic && Binding::what.eager) || requires { Binding::outside_object; };
+
+/// Applies the rule that `make_rule()` yields to the `M` at `slot`, calling it only if its value is needed.
+template <class M, class Place, class MakeRule>
+inline void visit_member(visitor& v, const std::byte* slot, const Place& at, const MakeRule& make_rule) {
+  using bound = binding<M, std::remove_cvref_t<decltype(make_rule())>, Place>;
+  if constexpr (bound::what.problem == fault::none) {
+    if constexpr (!ignores_window<bound>) {
+      if (!v.wants(slot, size_of_member<M>())) return;
+    }
+    if constexpr (!bound::what.dynamic) {
+      if (v.outlining) return bound::outline(v, slot);
+    }
+    if constexpr (pointer_type<M> && !bound::what.eager) {
+      if (v.load(slot) == 0) return bound::outline(v, slot);
+    }
+    bound::follow(v, slot, make_rule(), at);
+  }
+}
+
+template <class M, class Place, class Rule>
+inline void apply_rule(visitor& v, const std::byte* slot, const Place& at, const Rule& value) {
+  visit_member<M>(v, slot, at, [&]() -> const Rule& { return value; });
+}
+
+/// An element rule is a rule, or a callable that yields one from the last `Used` indices, as many as it will take.
+template <class Element, class Place, std::size_t Used = Place::depth>
+constexpr decltype(auto) element_rule(const Element& element, const Place& at) {
+  if constexpr (rule<Element> || std::is_base_of_v<rule_name, Element>) {
+    return element;
+  } else {
+    return [&]<std::size_t... Level>(std::index_sequence<Level...>) {
+      if constexpr (std::is_invocable_v<const Element&, decltype(Level)...>) {
+        return element(at.indices[Place::depth - Used + Level]...);
+      } else if constexpr (Used > 0) {
+        return element_rule<Element, Place, Used - 1>(element, at);
+      } else {
+        return rule_name{};
+      }
+    }(std::make_index_sequence<Used>{});
+  }
+}
+
+template <class E, class Element, class Place>
+using element_binding =
+    binding<E, std::remove_cvref_t<decltype(element_rule(std::declval<const Element&>(), std::declval<Place>()))>,
+            Place>;
+
+template <class E, class Element, class Place>
+constexpr facts element_facts() {
+  facts result = element_binding<E, Element, Place>::what | facts{.data_dependent = !is_stateless<Element>};
+  if (result.problem == fault::bare_pointer) result.problem = fault::needs_element_rule;
+  return result;
+}
+
+/// Applies an element rule to those of `rows` that the visitor wants. `Inner` is `Place::within` or `Place::beyond`.
+template <class E, class Inner, class Element, class Place>
+inline void visit_elements(visitor& v, table_rows rows, const Element& element, const Place& at) {
+  const address first = address_of(rows.first);
+  std::size_t row = v.window_begin > first ? (v.window_begin - first) / sizeof(E) : 0;
+  for (; row < rows.count && first + row * sizeof(E) < v.window_end; ++row) {
+    const stepping into(v, nullptr, rows.first_index + row);
+    const auto inner = at.template as<Inner>(rows.first_index + row);
+    visit_member<E>(v, rows.first + row * sizeof(E), inner,
+                    [&]() -> decltype(auto) { return element_rule(element, inner); });
+  }
+}
+
+template <class T>
+constexpr std::size_t extent_of();
+
+template <class E, class Element>
+concept plain_elements = plain<E> && std::is_same_v<Element, nested_rule>;
+
+template <class E, class Element, class Place>
+void visit_block(visitor& v, const std::byte* first, std::size_t elements) {
+  for (const std::byte* slot = first; elements != 0; --elements, slot += sizeof(E)) {
+    apply_rule<E>(v, slot, Place{}, Element{});
+  }
+}
+
+template <class E, class Element, class Place>
+constexpr view make_view() {
+  constexpr facts what = element_facts<E, Element, Place>();
+  view result{type_name<E>(),      sizeof(E),    extent_of<E>(), alignof(E), nullptr, !plain_elements<E, Element>,
+              what.data_dependent, what.dynamic, what.trusted};
+  if constexpr (!plain_elements<E, Element> && is_stateless<Element>) result.visit = &visit_block<E, Element, Place>;
+  return result;
+}
+
+template <class E, class Element, class Place>
+inline constexpr view view_instance = make_view<E, Element, Place>();
+
+/// The planner tells views apart by address, so places that make no difference share one.
+template <class E, class Element = nested_rule, class Place = place<>>
+constexpr const view* view_of() {
+  if constexpr (is_stateless<Element>) {
+    return &view_instance<bare<E>, Element, place<plain<E> ? 0 : Place::modifiers>>;
+  } else {
+    return &view_instance<bare<E>, Element, Place>;
+  }
+}
+
+/// The facts of a pointer to a block of `E`. Those of the elements belong to the block's view, all but their fit.
+template <class E, class Element, class Place>
+constexpr facts block_facts() {
+  constexpr unsigned given = Place::modifiers;
+  constexpr unsigned directions = given & (modifier::in | modifier::out | modifier::scratch);
+  constexpr bool scratch = (given & modifier::scratch) != 0;
+  if constexpr (!complete_object<E>) {
+    return fault_if(true, fault::unknown_pointee);
+  } else {
+    facts result = fault_if((directions & (directions - 1)) != 0, fault::wrong_modifier) |
+                   fault_if((given & modifier::out) != 0 && std::is_const_v<E> && plain<E>, fault::wrong_modifier) |
+                   fault_if(scratch && !plain_elements<E, Element>, fault::scratch_with_pointers) |
+                   facts{.data_dependent = (given & (modifier::capacity | modifier::aligned)) != 0, .eager = scratch};
+    // A described struct answers for itself when its view is made. Asking here would never end for a recursive type.
+    if constexpr (std::is_same_v<Element, nested_rule> && (described<bare<E>> || has_vtable<E>)) {
+      return result | fault_if((given & modifier::out) != 0 && !plain<E>, fault::out_with_pointers);
+    } else {
+      return result | facts{.problem = element_facts<bare<E>, Element, typename Place::beyond>().problem};
+    }
+  }
+}
+
+/// Reports the block of `size` elements at `target`, and runs their rule if the visitor asks for that now.
+template <class E, class Element, class Place>
+inline void follow_block(visitor& v, const std::byte* slot, address target, count size, const Element& element,
+                         const Place& at, unsigned traits) {
+  using inner = typename Place::beyond;
+  static_assert(
+      (Place::modifiers & modifier::capacity) == 0 || !element_facts<bare<E>, Element, inner>().invalid_if_zero,
+      "ferry: .capacity() does not fit elements that hold a vtable or a string, since spare ones are zero; "
+      "construct them all on the host, and give array() their full number");
+  traits |= Place::modifiers | (std::is_const_v<E> ? trait::read_only : 0);
+  [[maybe_unused]] const table_rows rows = v.follow(
+      {slot, target, view_of<E, Element, inner>(), size, at.capacity, at.alignment, signature_of(element), traits});
+  if constexpr (!is_stateless<Element>) {
+    if (rows.count != 0) visit_elements<bare<E>, inner>(v, rows, element, at);
+  }
+}
+
+}  // namespace ferry::detail

@@ -1,0 +1,194 @@
+// The values that rule expressions yield. They say nothing of the member's type: binding.hpp brings the two together.
+//
+// Every rule has two things. `stateless` says that its type tells all, so that no expression need be run to get it.
+// `signature()` digests its value, so that a table shared by owners that give the same rule is walked once.
+#pragma once
+
+#include <ferry/detail/bridge/types.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+namespace ferry::detail {
+
+/// An integer of any type, with its sign kept so that a negative one is reported and not wrapped.
+struct count {
+  std::uint64_t bits = 0;
+  bool negative = false;
+};
+
+/// The base of the objects that are the rules' names, such as `array`.
+struct rule_name {};
+
+template <class N>
+constexpr count to_count(const N& n) {
+  if constexpr (std::is_base_of_v<rule_name, N>) {
+    static_assert(never<N>, "ferry: a rule's name was used as a count; write ::name for a variable of your own");
+    return {};
+  } else if constexpr (std::is_enum_v<N>) {
+    return to_count(static_cast<std::underlying_type_t<N>>(n));
+  } else if constexpr (std::is_integral_v<N>) {
+    const std::remove_cv_t<N> value = n;
+    if constexpr (std::is_signed_v<N>) {
+      return {static_cast<std::uint64_t>(static_cast<std::int64_t>(value)), value < 0};
+    } else {
+      return {value, false};
+    }
+  } else if constexpr (std::is_class_v<N> && requires { requires std::is_integral_v<decltype(+n)>; }) {
+    return to_count(+n);
+  } else {
+    static_assert(never<N>, "ferry: a count must be an integer; the count comes first, as in array(n, element)");
+    return {};
+  }
+}
+
+template <class R>
+concept rule = requires { R::stateless; };
+
+/// The signature of whatever holds a callable, whose behaviour its bytes do not tell.
+inline constexpr std::uint64_t unknown_signature = ~std::uint64_t{0};
+
+constexpr std::uint64_t mix(std::uint64_t a, std::uint64_t b) {
+  if (a == unknown_signature || b == unknown_signature) return unknown_signature;
+  const std::uint64_t product = (a * 0xBF58476D1CE4E5B9U + b + 1) * 0x9E3779B97F4A7C15U;
+  return (product ^ (product >> 29U)) >> 1U;
+}
+
+template <class R>
+inline constexpr bool is_stateless = false;
+template <rule R>
+inline constexpr bool is_stateless<R> = R::stateless;
+
+template <class R>
+constexpr std::uint64_t signature_of(const R& value) {
+  if constexpr (is_stateless<R>) {
+    return 0;
+  } else if constexpr (requires { value.signature(); }) {
+    return value.signature();
+  } else {
+    return unknown_signature;
+  }
+}
+
+/// The modifiers that are known at compile time.
+namespace modifier {
+inline constexpr unsigned in = 1, out = 2, scratch = 4, capacity = 8, aligned = 16;
+}
+
+template <class Rule, unsigned Modifiers>
+struct modified_rule;
+
+template <class Rule>
+class modifiable {
+ public:
+  /// Sent, never brought back; so is all that it leads to.
+  [[nodiscard]] constexpr auto in() const { return with<modifier::in>({}); }
+  /// Not sent, zero on the device at first, brought back.
+  [[nodiscard]] constexpr auto out() const { return with<modifier::out>({}); }
+  /// Exists only on the device, zero at first. The host pointer is neither read nor written.
+  [[nodiscard]] constexpr auto scratch() const { return with<modifier::scratch>({}); }
+  /// Room for that many elements on both sides.
+  template <class N>
+  [[nodiscard]] constexpr auto capacity(const N& elements) const {
+    return with<modifier::capacity>(to_count(elements));
+  }
+  /// Starts at a multiple of that many bytes on the device.
+  template <class N>
+  [[nodiscard]] constexpr auto aligned(const N& alignment) const {
+    return with<modifier::aligned>(to_count(alignment));
+  }
+
+ private:
+  template <unsigned Modifier>
+  [[nodiscard]] constexpr auto with(count argument) const {
+    return modified_rule<Rule, Modifier>{{}, static_cast<const Rule&>(*this), argument};
+  }
+};
+
+template <class Rule, unsigned Modifier>
+struct modified_rule : modifiable<modified_rule<Rule, Modifier>> {
+  static constexpr bool stateless = Rule::stateless && (Modifier & (modifier::capacity | modifier::aligned)) == 0;
+  Rule inner;
+  count argument;
+  [[nodiscard]] constexpr std::uint64_t signature() const { return mix(signature_of(inner), argument.bits); }
+};
+
+struct nested_rule : modifiable<nested_rule> {
+  static constexpr bool stateless = true;
+};
+
+struct one_rule : modifiable<one_rule> {
+  static constexpr bool stateless = true;
+};
+
+struct c_string_rule : modifiable<c_string_rule> {
+  static constexpr bool stateless = true;
+};
+
+struct link_rule {
+  static constexpr bool stateless = true;
+};
+
+struct skip_rule {
+  static constexpr bool stateless = true;
+};
+
+struct keep_rule {
+  static constexpr bool stateless = true;
+};
+
+template <auto... Functions>
+struct function_rule {
+  static constexpr bool stateless = true;
+};
+
+enum class counted { array, bytes, trailing };
+
+template <counted What, class Element>
+struct counted_rule : modifiable<counted_rule<What, Element>> {
+  static constexpr bool stateless = false;
+  count size;
+  Element element;
+  [[nodiscard]] constexpr std::uint64_t signature() const { return mix(size.bits, signature_of(element)); }
+};
+
+template <class Last, class Element>
+struct until_rule : modifiable<until_rule<Last, Element>> {
+  static constexpr bool stateless = false;
+  Last last;
+  Element element;
+};
+
+template <class Element>
+struct each_rule : modifiable<each_rule<Element>> {
+  static constexpr bool stateless = is_stateless<Element>;
+  Element element;
+  [[nodiscard]] constexpr std::uint64_t signature() const { return signature_of(element); }
+};
+
+template <class T, class Rule>
+struct as_rule : modifiable<as_rule<T, Rule>> {
+  static constexpr bool stateless = is_stateless<Rule>;
+  Rule inner;
+  [[nodiscard]] constexpr std::uint64_t signature() const { return signature_of(inner); }
+};
+
+template <class Then, class Otherwise>
+struct when_rule : modifiable<when_rule<Then, Otherwise>> {
+  static constexpr bool stateless = false;
+  bool condition;
+  Then then;
+  Otherwise otherwise;
+  [[nodiscard]] constexpr std::uint64_t signature() const {
+    return condition ? mix(1, signature_of(then)) : mix(0, signature_of(otherwise));
+  }
+};
+
+template <class Callable>
+struct custom_rule : modifiable<custom_rule<Callable>> {
+  static constexpr bool stateless = false;
+  Callable callable;
+};
+
+}  // namespace ferry::detail

@@ -1,0 +1,3 @@
+target_sources(ferry PRIVATE
+  clone_memory.cpp
+  copy_bytes.cpp)

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "support/bytes.hpp"
+#include "core/schedule.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+
+namespace ferry::detail {
+
+/// Copies with stores that bypass the cache, which saves reading the destination first.
+void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept;
+
+/// Makes the stores of `stream_bytes` visible to other threads and to the device.
+void finish_streaming() noexcept;
+
+/// `memcpy`, without the call for the sizes that nodes and short rows have, and with few branches to mispredict.
+[[gnu::always_inline]] inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+  constexpr std::size_t step = 16;
+  const std::size_t last = size - step;
+  if (last <= step) {
+    std::memcpy(to, from, step);
+    std::memcpy(to + last, from + last, step);
+  } else if (last <= 7 * step) {
+#pragma GCC unroll 8
+    for (std::size_t at = 0; at != 8 * step; at += step)
+      std::memcpy(to + std::min(at, last), from + std::min(at, last), step);
+  } else {
+    std::memcpy(to, from, size);
+  }
+}
+
+/// The same, for a source that is not in the cache. The hardware does not prefetch across pages, so this does.
+[[gnu::always_inline]] inline void copy_bytes_ahead(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+  if (size < 256) return copy_bytes(to, from, size);
+  for (std::size_t at = 0; at < size - cache_line; at += cache_line) {
+    __builtin_prefetch(from + at + 4 * kib, 0, 2);
+    std::memcpy(to + at, from + at, cache_line);
+  }
+  __builtin_prefetch(from + size + 4 * kib - cache_line, 0, 2);
+  std::memcpy(to + size - cache_line, from + size - cache_line, cache_line);
+}
+
+/// The same again, for long rows: `memcpy` does best, once the pages that come next have been touched.
+inline void copy_pages_ahead(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+  constexpr std::size_t distance = 16 * kib;
+  for (std::size_t at = 0; at < std::min(size, distance); at += 4 * kib) {
+    __builtin_prefetch(from + at + distance, 0, 2);
+    __builtin_prefetch(from + at + distance + cache_line, 0, 2);
+  }
+  std::memcpy(to, from, size);
+}
+
+/// Copies to the host. With `flow::back_if_changed` alone it writes nothing if the bytes are equal.
+inline void write_to_host(unsigned flows, std::byte* to, const std::byte* from, std::size_t size) noexcept {
+  if ((flows & flow::back) != 0 || std::memcmp(to, from, size) != 0) copy_bytes(to, from, size);
+}
+
+}  // namespace ferry::detail

@@ -1,0 +1,178 @@
+// How a frame's edges are kept.
+//
+// Planning is bound by the memory that it writes, and the edges of one type's objects differ in little but their
+// targets and sizes. So what they share is kept once, as a pattern, and each edge is one or two words. A frame that
+// fits no pattern keeps a plain list.
+#pragma once
+
+#include "core/edge.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <iterator>
+#include <span>
+#include <vector>
+
+namespace ferry::detail {
+
+/// All that a description says about a slot, but for its target and its count.
+struct sighting {
+  const view* elements;  ///< null if the slot is not followed
+  std::uint64_t manner;  ///< which call the visitor got, with what traits and in what mode; never 0
+
+  friend bool operator==(sighting, sighting) = default;
+};
+
+/// One slot of an element.
+struct slot_form {
+  /// What came of a sighting the first time, and so comes of it every time.
+  struct outcome {
+    sighting seen{};
+    std::uint64_t edge_bits = 0;   ///< without the size if that is a word, as are the block's
+    std::uint64_t block_bits = 0;  ///< 0 if there is no block, or if the frame that it leads to stands in for that
+    std::uint64_t patch_bits = 0;  ///< 0 if the patches take more than a look at the target
+    std::uint64_t followed = 0;    ///< all ones if the target is, and so must be translated
+    std::uint8_t mode_below = 0;
+    bool has_ends = false;  ///< it is a vector
+    bool block_is_frame = false;
+    bool was_noted = false;  ///< as a use, which takes a count that is not zero
+    bool is_leaf = false;    ///< it was noted, and leads to no elements with slots
+  };
+
+  std::size_t offset;
+  const site* entry;
+  std::size_t word;  ///< the index of its target among the element's words
+  bool has_size_word;
+  bool is_blank;                      ///< as first seen, and so always in a direct pattern
+  std::array<outcome, 2> outcomes{};  ///< for a null target, and for any other
+
+  /// The slot that the description reports next, and how far on its element and that element's words are.
+  slot_form* next = nullptr;
+  std::size_t bytes_to_next = 0;
+  std::size_t words_to_next = 0;
+
+  /// Reads the host. Only for a direct pattern.
+  [[nodiscard]] address target_in(address element) const noexcept {
+    address target = 0;
+    if (!is_blank) std::memcpy(&target, bytes_at(element + offset), sizeof target);
+    return target;
+  }
+
+  [[nodiscard]] const outcome& outcome_in(const std::uint64_t* words) const noexcept {
+    return outcomes[words[word] != 0 ? 1 : 0];
+  }
+
+  [[nodiscard]] edge edge_in(address element, const std::uint64_t* words) const noexcept {
+    edge made;
+    made.slot = element + offset;
+    made.target = words[word];
+    made.set(outcome_in(words).edge_bits | (has_size_word ? words[word + 1] : 0));
+    made.entry = entry;
+    return made;
+  }
+};
+
+/// The slots of every element of one view that is reached in one mode.
+struct pattern {
+  const view* seen_as;
+  unsigned reached_as;
+  std::vector<slot_form> slots = {};  ///< in the order of their offsets
+  slot_form* first_reported = nullptr;
+  std::size_t words = 0;  ///< for each element, as are the patches
+  std::size_t patches = 0;
+  bool has_blocks = false;  ///< that no frame stands in for
+  bool abandoned = false;   ///< some element did not fit, so no more are tried
+  /// The pointers' values alone decide the edges, and the children share their parent's scope. Once a slot's outcome is
+  /// known, the description need not run.
+  bool is_direct = !seen_as->data_dependent;
+
+  /// Each element has one array, so its words are a target and a size.
+  [[nodiscard]] bool is_of_rows() const noexcept {
+    return slots.size() == 1 && slots.front().has_size_word && slots.front().outcomes[1].followed != 0;
+  }
+
+  [[nodiscard]] bool is_for(const view& type, unsigned mode_bits) const noexcept {
+    return seen_as == &type && reached_as == mode_bits;
+  }
+};
+
+/// The header of a list of edges, which follow it.
+struct listed_edges {
+  std::size_t count;
+  std::size_t patch_count;
+
+  [[nodiscard]] std::span<const edge> all() const noexcept { return {reinterpret_cast<const edge*>(this + 1), count}; }
+};
+
+/// Some of a frame's edges, in the order of their slots, however they are kept. They are handed out by value.
+class edge_list {
+ public:
+  class iterator {
+   public:
+    using value_type = edge;
+    using difference_type = std::ptrdiff_t;
+
+    iterator() = default;
+    iterator(const edge_list* list, std::size_t index) noexcept : list_(list), index_(index) {}
+
+    edge operator*() const noexcept { return (*list_)[index_]; }
+    iterator& operator++() noexcept { return ++index_, *this; }
+    iterator operator++(int) noexcept { return {list_, index_++}; }
+    friend bool operator==(iterator, iterator) = default;
+
+   private:
+    const edge_list* list_ = nullptr;
+    std::size_t index_ = 0;
+  };
+
+  explicit edge_list(const listed_edges* list) noexcept
+      : listed_(list), indices_{0, list != nullptr ? list->count : 0} {}
+  edge_list(const pattern& form, address first, const std::uint64_t* words, std::size_t elements) noexcept
+      : pattern_(&form), first_(first), words_(words), indices_{0, elements * form.slots.size()} {}
+
+  [[nodiscard]] std::size_t size() const noexcept { return indices_.size(); }
+  [[nodiscard]] bool empty() const noexcept { return indices_.empty(); }
+  [[nodiscard]] iterator begin() const noexcept { return {this, 0}; }
+  [[nodiscard]] iterator end() const noexcept { return {this, size()}; }
+  [[nodiscard]] edge front() const noexcept { return (*this)[0]; }
+
+  edge operator[](std::size_t index) const noexcept {
+    index += indices_.begin;
+    if (pattern_ == nullptr) return listed_->all()[index];
+    const std::size_t element = index / pattern_->slots.size();
+    return pattern_->slots[index % pattern_->slots.size()].edge_in(first_ + element * pattern_->seen_as->size,
+                                                                   words_ + element * pattern_->words);
+  }
+
+  /// Those whose slots lie in that range.
+  [[nodiscard]] edge_list within(range slots) const noexcept {
+    edge_list part = *this;
+    part.indices_ = range{index_from(slots.begin), index_from(slots.end)} & indices_;
+    part.indices_.end = std::max(part.indices_.begin, part.indices_.end);
+    return part;
+  }
+
+ private:
+  /// How many of the frame's slots lie before that point, if the frame went on for ever.
+  [[nodiscard]] std::size_t index_from(address point) const noexcept {
+    if (pattern_ == nullptr) {
+      const std::span<const edge> all = listed_ != nullptr ? listed_->all() : std::span<const edge>();
+      return static_cast<std::size_t>(std::ranges::lower_bound(all, point, {}, &edge::slot) - all.begin());
+    }
+    const std::size_t distance = std::min(point - std::min(point, first_), most_bytes);
+    const std::size_t size = pattern_->seen_as->size;
+    const auto slot = std::ranges::lower_bound(pattern_->slots, distance % size, {}, &slot_form::offset);
+    return distance / size * pattern_->slots.size() + static_cast<std::size_t>(slot - pattern_->slots.begin());
+  }
+
+  const listed_edges* listed_ = nullptr;
+  const pattern* pattern_ = nullptr;
+  address first_ = 0;
+  const std::uint64_t* words_ = nullptr;
+  range indices_;
+};
+
+}  // namespace ferry::detail

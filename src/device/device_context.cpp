@@ -1,0 +1,203 @@
+#include "device/device_context.hpp"
+
+#include <ferry/error.hpp>
+#include <ferry/resources.hpp>
+
+#include "support/page_cache.hpp"
+#include "support/text.hpp"
+#include "device/borrowed_stream.hpp"
+
+#include <algorithm>
+#include <list>
+#include <new>
+#include <optional>
+
+namespace ferry::detail {
+namespace {
+
+template <class T>
+std::optional<T> pop(std::mutex& mutex, std::vector<T>& idle) {
+  const std::lock_guard lock(mutex);
+  if (idle.empty()) return std::nullopt;
+  const T last = idle.back();
+  idle.pop_back();
+  return last;
+}
+
+std::uint64_t identity_at(const void* block) { return classify_if_driver_loaded(address_of(block)).identity; }
+
+/// Channels are never destroyed, because a global mirror may outlive every other static object. One whose device was
+/// reset stays for the mirrors that refer to it.
+struct registry {
+  std::mutex mutex;
+  std::list<channel> channels;  // the newest first
+
+  static registry& instance() {
+    static auto* const only = new registry;
+    return *only;
+  }
+};
+
+}  // namespace
+
+channel::channel(std::unique_ptr<backend> device) : device_(std::move(device)), staging_(*device_), code_(*device_) {}
+
+channel::~channel() {
+  for (event mark : idle_events_) device_->destroy_event(mark);
+}
+
+template <class Predicate>
+std::vector<channel::deferred_release> channel::take_deferred(const Predicate& wanted) {
+  const std::lock_guard lock(mutex_);
+  const auto taken = std::ranges::partition(deferred_, [&](const deferred_release& r) { return !wanted(r); });
+  std::vector<deferred_release> result(taken.begin(), taken.end());
+  deferred_.erase(taken.begin(), taken.end());
+  any_deferred_ = !deferred_.empty();
+  return result;
+}
+
+void channel::require_alive() const {
+  if (device_->alive()) return;
+  throw error(errc::cuda, {}, "the GPU was reset, which destroyed this mirror's image; make a new mirror");
+}
+
+void channel::require_ready(stream on) {
+  require_alive();
+  if (device_->capturing(on)) {
+    throw error(errc::capturing, {},
+                "the stream is being captured, and a graph cannot hold a transfer; push before the capture or between "
+                "replays, and pull after them");
+  }
+  if (!any_deferred_) return;
+  for (const deferred_release& r : take_deferred([&](const deferred_release& r) { return r.is_on(on); })) {
+    free_now(on, r.memory);
+  }
+}
+
+/// The legacy stream is never destroyed, so a program that uses no other is spared the thread.
+void channel::prepare_for_pools(stream on) {
+  if (on == legacy_stream() || device_->where().is_host()) return;
+  std::call_once(prepared_, [&] {
+    if (device_->alive()) device_->with_device([] { start_callback_thread(); });
+  });
+}
+
+allocation channel::allocate(stream on, memory_ref owner, std::size_t size, std::size_t alignment) {
+  prepare_for_pools(on);
+  void* block = nullptr;
+  try {
+    if (owner) {
+      device_->with_device([&] { block = owner.allocate(on, size, alignment); });
+    } else {
+      block = device_->allocate(on, size, alignment);
+    }
+  } catch (const std::bad_alloc&) {
+    block = nullptr;
+  }
+  const allocation memory{static_cast<std::byte*>(block), size, alignment, owner, owner ? identity_at(block) : 0};
+  if (reinterpret_cast<address>(block) % alignment != 0) {
+    free_now(on, memory);
+    throw error(errc::bad_alignment, {},
+                "options.memory returned " + address_text(reinterpret_cast<address>(block)) +
+                    " when asked for an alignment of " + std::to_string(alignment) + "; make it honour that argument");
+  }
+  return memory;
+}
+
+void channel::release(stream on, const allocation& memory) noexcept {
+  try {
+    if (device_->alive() && device_->capturing(on)) {
+      const std::lock_guard lock(mutex_);
+      deferred_.push_back({on, memory, std::this_thread::get_id()});
+      any_deferred_ = true;
+      return;
+    }
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): after a fault, or after main, nothing is captured
+  }
+  free_now(on, memory);
+}
+
+void channel::free_now(stream on, const allocation& memory) noexcept {
+  const auto give_back = [&](stream after) {
+    memory.owner.deallocate(after, memory.data, memory.size, memory.alignment);
+  };
+  try {
+    prepare_for_pools(on);
+    if (!memory.owner) {
+      device_->deallocate(on, memory.data, memory.size, memory.alignment);
+    } else if (device_->alive()) {
+      device_->with_device([&] { give_back(on); });
+    } else if (const std::uint64_t there = identity_at(memory.data); there == 0 || there == memory.identity) {
+      // A reset destroys the stream, and CUDA then hands out the same addresses again. The owner must not free
+      // another's.
+      give_back(legacy_stream());
+    }
+  } catch (...) {  // NOLINT(bugprone-empty-catch): a destructor has no way to report it
+  }
+}
+
+void channel::order(stream earlier, stream later) {
+  require_alive();
+  if (earlier == later) return;
+  const std::optional<event> idle = pop(mutex_, idle_events_);
+  event mark = idle ? *idle : device_->create_event();
+  try {
+    device_->record(earlier, mark);
+    device_->order_after(later, mark);
+    const std::lock_guard lock(mutex_);
+    idle_events_.push_back(mark);
+  } catch (...) {
+    device_->destroy_event(mark);
+    throw;
+  }
+}
+
+stream channel::borrow_stream() {
+  const std::optional<stream> idle = pop(mutex_, idle_streams_);
+  return idle ? *idle : device_->create_stream();
+}
+
+/// Streams are reused in turn, so that one which is stuck behind a long kernel is the last to be lent again.
+void channel::return_stream(stream borrowed) noexcept {
+  const std::lock_guard lock(mutex_);
+  idle_streams_.insert(idle_streams_.begin(), borrowed);
+}
+
+void channel::release_caches() {
+  const auto free_deferred = [&](stream on) {
+    for (const deferred_release& r : take_deferred([](const auto&) { return true; })) free_now(on, r.memory);
+  };
+  if (device_->alive()) {
+    if (any_deferred_) {
+      device_->trim();
+      free_deferred(borrowed_stream(*this).get());  // the streams that they were deferred on may be gone
+    }
+    device_->trim();
+  } else {
+    free_deferred(legacy_stream());
+  }
+  staging_.release_idle();
+}
+
+channel& open_channel(device which) {
+  if (channel* substitute = channel_override) return *substitute;
+  if (which == device{}) which = current_gpu();
+  registry& all = registry::instance();
+  const std::lock_guard lock(all.mutex);
+  const auto found = std::ranges::find(all.channels, which, [](const channel& c) { return c.device().where(); });
+  if (found != all.channels.end()) {
+    if (found->device().alive()) return *found;
+    found->staging().release_idle();
+  }
+  return all.channels.emplace_front(which.is_host() ? make_host_backend() : make_cuda_backend(which));
+}
+
+}  // namespace ferry::detail
+
+void ferry::release_caches() {
+  detail::empty_page_cache();
+  if (detail::channel* substitute = detail::channel_override) substitute->release_caches();
+  detail::registry& all = detail::registry::instance();
+  const std::lock_guard lock(all.mutex);
+  for (detail::channel& one : all.channels) one.release_caches();
+}

@@ -1,0 +1,146 @@
+#include "mirror/summary.hpp"
+
+#include "support/text.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace ferry::detail {
+namespace {
+
+class tally {
+ public:
+  explicit tally(const shape& walked) : shape_(walked) {}
+
+  summary run() && {
+    for (std::size_t index = 0; index != shape_.frames.size(); ++index) {
+      for (const edge& e : shape_.frames[index].all_edges()) {
+        if (e.has_block()) blocks_.push_back({e, index});
+      }
+    }
+    std::ranges::sort(blocks_, {},
+                      [](const found& f) { return std::tuple(f.way.target, ~f.way.bytes().end, f.holder); });
+    count_blocks();
+    count_other_slots();
+    for (auto& [key, total] : totals_) {
+      result_.bytes += total.bytes;
+      result_.members.push_back(std::move(total));
+    }
+    std::ranges::sort(result_.members, [](const member_total& a, const member_total& b) {
+      return std::pair(b.bytes, a.name()) < std::pair(a.bytes, b.name());
+    });
+    for (const view_use& use : shape_.uses) {
+      if (use.to->trusted) result_.trusted.insert(tidy_type_name(use.to->name));
+    }
+    return std::move(result_);
+  }
+
+ private:
+  struct found {
+    edge way;
+    std::size_t holder;
+  };
+  /// An entry, and the number of tables between it and the slot.
+  using member_key = std::pair<const site*, int>;
+
+  /// The rows of a table have no entry of their own, so they take that of the pointer to the table.
+  member_key key_of(const found& slot) {
+    if (slot.way.entry != nullptr) return {slot.way.entry, 0};
+    if (const auto known = table_keys_.find(slot.holder); known != table_keys_.end()) return known->second;
+    const frame& table = shape_.frames[slot.holder];
+    auto parent = std::ranges::upper_bound(blocks_, table.first, {}, [](const found& f) { return f.way.target; });
+    do --parent;
+    while (parent != blocks_.begin() && (parent->holder != table.parent || !parent->way.bytes().contains(table.first)));
+    const member_key above = key_of(*parent);
+    return table_keys_[slot.holder] = {above.first, above.second + 1};
+  }
+
+  member_total& total_for(const found& slot) {
+    const member_key key = key_of(slot);
+    const auto [at, is_new] = totals_.try_emplace(key);
+    member_total& total = at->second;
+    if (key.second == 0 && key.first != root_entry()) note_holder(total, key.first, shape_.frames[slot.holder].seen_as);
+    if (!is_new) return total;
+    const bool is_root = key.first == root_entry();
+    const std::string type = tidy_type_name(key.first->owner->name);
+    total.owner = is_root ? "" : type;
+    total.member = is_root ? type : *key.first->member != '\0' ? key.first->member : "(unnamed)";
+    for (int depth = 0; depth != key.second; ++depth) total.member += "[]";
+    for (const view_use& use : shape_.uses) {
+      const bool in_table = use.entry == nullptr && use.from == shape_.frames[slot.holder].seen_as;
+      if (key.second == 0 ? use.entry == key.first : in_table) total.targets.insert(tidy_type_name(use.to->name));
+    }
+    return total;
+  }
+
+  void note_holder(member_total& total, const site* entry, const view* holder) {
+    if (seen_in_.insert({entry, holder}).second && holder->name != entry->owner->name) {
+      total.holders.insert(tidy_type_name(holder->name));
+    }
+  }
+
+  [[nodiscard]] const site* root_entry() const noexcept { return shape_.frames[0].all_edges().front().entry; }
+
+  void count_blocks() {
+    address reach = 0;
+    address previous = 0;
+    for (const found& next : blocks_) {
+      member_total& total = total_for(next);
+      const range bytes = next.way.bytes();
+      total.flows |= next.way.marks & flow::of_blocks;
+      const bool is_own_capacity = std::exchange(previous, next.way.slot) == next.way.slot && bytes.end <= reach;
+      if (bytes.end > reach) {
+        ++total.blocks;
+        total.bytes += bytes.end - std::max(reach, bytes.begin);
+        reach = bytes.end;
+      } else if (!is_own_capacity) {
+        ++result_.merged;
+      }
+    }
+  }
+
+  void count_other_slots() {
+    for (std::size_t index = 0; index != shape_.frames.size(); ++index) {
+      for (const edge& e : shape_.frames[index].all_edges()) {
+        const bool true_link = e.kind == edge_kind::link && (e.marks & (mark::array | mark::frozen)) == mark::array;
+        if (true_link && e.target != 0) ++total_for({e, index}).links;
+        if (e.kind == edge_kind::blank) ++total_for({e, index}).skipped;
+        if (e.kind != edge_kind::scratch || e.size == 0) continue;
+        member_total& total = total_for({e, index});
+        total.scratch = true;
+        total.bytes += e.size;
+        ++total.blocks;
+      }
+    }
+  }
+
+  const shape& shape_;
+  std::vector<found> blocks_;
+  std::map<member_key, member_total> totals_;
+  std::map<std::size_t, member_key> table_keys_;
+  std::set<std::pair<const site*, const view*>> seen_in_;
+  summary result_;
+};
+
+}  // namespace
+
+const char* member_total::direction() const noexcept {
+  if (scratch) return "scratch";
+  const bool comes_back = (flows & flow::any_back) != 0;
+  if ((flows & (flow::send | flow::spare)) != 0) return comes_back ? "in, out" : "in";
+  return comes_back ? "out" : "";
+}
+
+summary summarise(const shape& walked) { return tally(walked).run(); }
+
+std::string largest_members(const summary& totals) {
+  std::string text;
+  for (std::size_t rank = 0; rank != std::min<std::size_t>(totals.members.size(), 3); ++rank) {
+    const member_total& total = totals.members[rank];
+    if (total.bytes != 0) text += (rank == 0 ? "" : ", ") + total.name() + " (" + size_text(total.bytes) + ")";
+  }
+  return text;
+}
+
+}  // namespace ferry::detail

@@ -1,0 +1,21 @@
+// Brings many scattered stretches of device memory home at once.
+#pragma once
+
+#include "device/device_context.hpp"
+
+#include <cstddef>
+#include <span>
+
+namespace ferry::detail {
+
+struct cargo {
+  address from;
+  std::size_t size;
+  std::byte* to;
+  std::byte* also_to;  ///< may be null
+};
+
+/// Waits for the stream, and returns with the host's bytes written. It reads no byte between two stretches.
+void gather(channel& from, stream on, std::span<const cargo> wanted);
+
+}  // namespace ferry::detail

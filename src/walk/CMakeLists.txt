@@ -1,0 +1,10 @@
+target_sources(ferry PRIVATE
+  checking_visitor.cpp
+  frame_recorder.cpp
+  frame_visitor.cpp
+  header_support.cpp
+  path.cpp
+  pattern_visitor.cpp
+  replay.cpp
+  vtables.cpp
+  walk.cpp)

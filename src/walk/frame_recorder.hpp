@@ -1,0 +1,48 @@
+// Gives frames their edges, for one thread of a walk: by the tracer where it can, and otherwise by the evaluator.
+#pragma once
+
+#include "walk/checking_visitor.hpp"
+#include "core/object_graph.hpp"
+#include "walk/pattern_visitor.hpp"
+
+#include <optional>
+#include <span>
+
+namespace ferry::detail {
+
+class frame_recorder {
+ public:
+  frame_recorder(const walk_settings& settings, host_regions& regions)
+      : settings_(settings), regions_(regions), thorough_(settings, storage_, regions) {}
+
+  /// Returns the frame's children, which last until the next call. Throws `slot_error`, or whatever a rule throws.
+  [[gnu::always_inline]] std::span<const child> record(frame& which, const shape& walking, std::size_t index) {
+    if (quick_ && quick_->record(which)) return quick_->children();
+    list_edges(which, walking.window_of(index));
+    return thorough_.children();
+  }
+
+  void follow_a_chain(bool narrow) noexcept {
+    thorough_.follow_a_chain(narrow);
+    if (quick_) quick_->follow_a_chain(narrow);
+  }
+
+  /// Memory that lasts as long as the shape.
+  [[nodiscard]] arena& storage() noexcept { return storage_; }
+
+  void add_findings_to(shape& walked) &&;
+
+ private:
+  void list_edges(frame& which, range window);
+
+  const walk_settings& settings_;
+  host_regions& regions_;
+  arena storage_;
+  evaluator thorough_;
+  std::optional<tracer> quick_;
+  std::size_t listed_edges_ = 0;
+  bool data_dependent_ = false;
+  bool has_open_frames_ = false;
+};
+
+}  // namespace ferry::detail

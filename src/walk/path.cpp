@@ -1,0 +1,133 @@
+#include "walk/path.hpp"
+
+#include "walk/slot_visitor.hpp"
+#include "support/text.hpp"
+
+#include <optional>
+#include <vector>
+
+namespace ferry::detail {
+namespace {
+
+class member_namer final : public outliner {
+ public:
+  explicit member_namer(const context& objects) : outliner(objects) { staged = true; }
+
+  std::string name(const frame& holder, address slot) {
+    const range wanted{slot, slot + 1};
+    try {
+      if (holder.bytes().contains(slot)) run(holder.clipped_to(wanted), wanted_ = wanted);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): a rule that fails now must not hide the error being named
+    }
+    return found_.empty() ? nearest_ : found_;
+  }
+
+ private:
+  void on_slot(const slot_found& slot) override {
+    if (found_.empty() && wanted_.overlaps({slot.where, slot.where + slot.size})) found_ = members();
+  }
+
+  /// A hidden pointer that is null, or one in a union that now holds something else, is not reported as a slot. It is
+  /// named after the nearest entry that may have such slots.
+  bool admits(const entry_preview& entry) override {
+    const address distance = wanted_.begin - home(entry.slot);
+    if (entry.dynamic && in_frame(entry.slot) && distance <= least_distance_) {
+      least_distance_ = distance;
+      nearest_ = members();
+    }
+    return true;
+  }
+
+  range wanted_;
+  std::string found_;
+  std::string nearest_;
+  address least_distance_ = everything.end;
+};
+
+std::string member_text(const frame& holder, const edge& which, const context& objects) {
+  const bool flexible = (which.marks & mark::glued) != 0;  // its slot is only a stand-in
+  std::string text = flexible ? "" : members_at(holder, which.slot, objects);
+  const bool has_name = which.kind != edge_kind::code && which.entry != nullptr && *which.entry->member != '\0';
+  return text.empty() && has_name ? std::string(".") + which.entry->member : text;
+}
+
+std::optional<edge> edge_leading_to(const frame& parent, const frame& child, address inside) {
+  for (const edge& e : parent.all_edges()) {
+    const bool its_table = !child.is_table() || child.origin->slot == e.slot;
+    if (its_table && e.has_block() && (e.marks & flow::structured) != 0 && e.bytes().contains(inside)) return e;
+  }
+  return std::nullopt;
+}
+
+/// From a parent's slot to the element of its child that the path goes through.
+struct hop {
+  std::size_t parent;
+  edge way;
+  std::size_t index;
+};
+
+std::string root_name(const frame& holder, address slot) {
+  const edge_list edges = holder.edges_in({slot, slot + 1});
+  return edges.empty() || edges[0].entry == nullptr ? "" : tidy_type_name(edges[0].entry->owner->name);
+}
+
+}  // namespace
+
+std::string members_at(const frame& holder, address slot, const context& objects) {
+  return member_namer(objects).name(holder, slot);
+}
+
+std::string path_to_element(const shape& walked, std::size_t frame_index, address inside, const path_context& names) {
+  std::vector<hop> nearest;  // from the element upwards
+  std::vector<hop> farthest(steps_at_each_end);
+  std::size_t steps = 0;
+  for (; walked.frames[frame_index].parent != frame::no_parent; ++steps) {
+    const frame& child = walked.frames[frame_index];
+    if (!child.bytes().contains(inside)) inside = child.first;
+    const std::optional<edge> way = edge_leading_to(walked.frames[child.parent], child, inside);
+    if (!way) break;
+    const hop next{child.parent, *way, (inside - way->target) / child.seen_as->size};
+    if (steps < steps_at_each_end) {
+      nearest.push_back(next);
+    } else {
+      farthest[steps % steps_at_each_end] = next;
+    }
+    frame_index = child.parent;
+    inside = way->slot;
+  }
+
+  const frame& seed = walked.frames[frame_index];
+  std::string path;
+  if (walked.from_root) {
+    path = root_name(seed, inside);
+  } else {
+    path = names.seed_path != nullptr ? (*names.seed_path)(inside) : tidy_type_name(seed.seen_as->name);
+  }
+  const auto append = [&](const hop& h) {
+    if (!walked.from_root || h.parent != 0) path += member_text(walked.frames[h.parent], h.way, names.objects);
+    if ((h.way.marks & mark::array) != 0) path += "[" + std::to_string(h.index) + "]";
+  };
+  std::size_t step = steps;
+  for (; step > nearest.size() && steps - step < steps_at_each_end; --step)
+    append(farthest[(step - 1) % steps_at_each_end]);
+  if (step > nearest.size()) path += folded_steps(step - nearest.size());
+  for (step = nearest.size(); step != 0; --step) append(nearest[step - 1]);
+  return path;
+}
+
+std::string path_to_slot(const shape& walked, std::size_t frame_index, address slot, const path_context& names) {
+  const frame& holder = walked.frames[frame_index];
+  std::string path = path_to_element(walked, frame_index, slot, names);
+  if (walked.from_root && frame_index == 0) return path;
+  const edge_list edges = holder.edges_in({slot, slot + 1});
+  return path +
+         (edges.empty() ? members_at(holder, slot, names.objects) : member_text(holder, edges.front(), names.objects));
+}
+
+error to_error(const slot_error& problem, const shape& walked, std::size_t frame_index, const path_context& names) {
+  const bool at_root = walked.from_root && frame_index == 0;
+  const std::string element = at_root ? "" : path_to_element(walked, frame_index, problem.slot, names);
+  return {problem.code, element + problem.members, problem.problem};
+}
+
+}  // namespace ferry::detail

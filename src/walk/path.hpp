@@ -1,0 +1,33 @@
+// Paths such as `Mesh.cells[3].w`. Nothing is stored for them: one is worked out from the frames when an error needs
+// it.
+#pragma once
+
+#include <ferry/options.hpp>
+
+#include "walk/frame_visitor.hpp"
+#include "core/object_graph.hpp"
+#include "support/function_ref.hpp"
+
+#include <string>
+
+namespace ferry::detail {
+
+/// What a walk's paths need besides its frames.
+struct path_context {
+  const context& objects;
+  /// The path of the element at an address in a seed. If it is not given, the path starts with the seed's type.
+  const function_ref<std::string(address)>* seed_path = nullptr;
+};
+
+/// The path of the element that holds `inside`, in that frame. It reads the host objects on the way there.
+std::string path_to_element(const shape& walked, std::size_t frame_index, address inside, const path_context& names);
+
+/// The end of that path, from the frame's element down to the slot, such as ".rows[2]".
+std::string members_at(const frame& holder, address slot, const context& objects);
+
+/// The path of the member at `slot`.
+std::string path_to_slot(const shape& walked, std::size_t frame_index, address slot, const path_context& names);
+
+error to_error(const slot_error& problem, const shape& walked, std::size_t frame_index, const path_context& names);
+
+}  // namespace ferry::detail

@@ -1,0 +1,275 @@
+#include "walk/pattern_visitor.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+namespace ferry::detail {
+namespace {
+
+/// An element with more is mostly a long inline table, whose pattern would be larger than a list of its edges.
+constexpr std::size_t most_slots = 512;
+
+edge edge_with(std::uint64_t bits) noexcept {
+  edge made{};
+  made.set(bits);
+  return made;
+}
+
+/// While a slot has only one outcome.
+edge first_edge_of(const slot_form& slot) noexcept {
+  return edge_with(slot.outcomes[0].edge_bits | slot.outcomes[1].edge_bits);
+}
+
+/// Works out, from the edge, what the later passes will want.
+slot_form::outcome outcome_for(sighting seen, address target, std::uint64_t edge_bits, const view& holder) noexcept {
+  const edge e = edge_with(edge_bits);
+  const bool followed = seen.elements != nullptr && target != 0;
+  const bool needs_a_search = e.kind == edge_kind::link && target != 0;
+  const std::size_t patch_size = e.is_pointer() ? sizeof(address) : e.size;
+  return {.seen = seen,
+          .edge_bits = edge_bits,
+          .block_bits = followed ? block::pack(e.size, e.alignment_log, e.marks) : 0,
+          .patch_bits = needs_a_search || patch_size > patch::longest
+                            ? 0
+                            : patch::pack(patch_size, e.kind_of_patch(), holder.dynamic),
+          .followed = followed ? ~std::uint64_t{0} : 0,
+          .has_ends = e.kind == edge_kind::vector};
+}
+
+/// Puts slots that are in the order of their reports into that of their offsets, and chains them in the former. False
+/// if there are none, or two overlap.
+bool arrange(pattern& form) {
+  std::vector<slot_form>& slots = form.slots;
+  std::ranges::sort(slots, {}, &slot_form::offset);
+  const auto overlap = [](const slot_form& slot, const slot_form& after) {
+    const edge e = first_edge_of(slot);
+    return after.offset - slot.offset < (e.is_pointer() ? e.pointer_size() : e.size);
+  };
+  if (slots.empty() || std::ranges::adjacent_find(slots, overlap) != slots.end()) return false;
+  std::vector<slot_form*> reported(slots.size());
+  for (slot_form& slot : slots) {
+    reported[slot.word] = &slot;
+    slot.word = std::exchange(form.words, form.words + (slot.has_size_word ? 2 : 1));
+    form.patches += first_edge_of(slot).patch_count();
+  }
+  for (std::size_t turn = 0; turn != reported.size(); ++turn)
+    reported[turn]->next = reported[(turn + 1) % slots.size()];
+  reported.back()->bytes_to_next = form.seen_as->size;
+  reported.back()->words_to_next = form.words;
+  form.first_reported = reported.front();
+  return true;
+}
+
+}  // namespace
+
+pattern* tracer::pattern_for(const frame& which) noexcept {
+  for (std::unique_ptr<pattern>& form : patterns_) {
+    if (!form->is_for(*which.seen_as, which.reached_as)) continue;
+    form.swap(patterns_.front());
+    return patterns_.front().get();
+  }
+  return nullptr;
+}
+
+void tracer::learn_from(const frame& sound) {
+  if (sound.is_spare() || pattern_for(sound) != nullptr) return;
+  pattern& form = *patterns_.emplace_back(std::make_unique<pattern>(pattern{sound.seen_as, sound.reached_as}));
+  slot_form nothing_expected{};
+  const scoped listing(listing_slots_, true);
+  const scoped unexpected(next_slot_, &nothing_expected);
+  learning_ = &form;
+  gave_up_ = false;
+  element_ = sound.first;
+  run_in_place(sound.clipped_to({sound.first, sound.first + 1}));
+  form.abandoned = gave_up_ || !arrange(form);
+}
+
+bool tracer::trace(const frame& which, const pattern& form, std::uint64_t* words) {
+  forget_children();
+  next_slot_ = form.first_reported;
+  element_ = which.first;
+  words_ = words;
+  gave_up_ = false;
+  run_in_place(which);
+  if (!gave_up_ && words_ != words + which.elements * form.words) abandon();
+  return !gave_up_;
+}
+
+bool tracer::replay(const frame& which) {
+  const pattern& form = *which.follows;
+  const std::span<const std::uint64_t> words(which.words, which.elements * form.words);
+  if (!form.is_direct) {
+    if (replayed_.size() < words.size()) replayed_.resize(words.size());
+    return trace(which, form, replayed_.data()) && std::equal(words.begin(), words.end(), replayed_.begin());
+  }
+  for (std::size_t index = 0; index != which.elements; ++index) {
+    for (const slot_form& slot : form.slots) {
+      if (slot.target_in(which.first + index * form.seen_as->size) != words[index * form.words + slot.word])
+        return false;
+    }
+  }
+  return true;
+}
+
+/// Closing the window keeps the description from evaluating any more rules, which might read through a bad pointer.
+void tracer::give_up() noexcept {
+  gave_up_ = true;
+  window_end = 0;
+}
+
+void tracer::abandon() noexcept {
+  if (learning_ != nullptr) learning_->abandoned = true;
+  give_up();
+}
+
+inline sighting tracer::sight(call made, std::uint64_t detail, const view* elements) const noexcept {
+  return {elements, detail << 8U | std::uint64_t{reached_as} << 4U | static_cast<std::uint64_t>(made)};
+}
+
+inline slot_form::outcome* tracer::expected(const std::byte* slot, address target, sighting seen) const noexcept {
+  slot_form::outcome& known = next_slot_->outcomes[target != 0 ? 1 : 0];
+  return address_of(slot) == element_ + next_slot_->offset && known.seen == seen ? &known : nullptr;
+}
+
+inline void tracer::accept(address target, std::size_t size) noexcept {
+  const slot_form& slot = *next_slot_;
+  std::uint64_t* const words = words_;
+  __builtin_prefetch(words + 64);
+  next_slot_ = slot.next;
+  element_ += slot.bytes_to_next;
+  words_ += slot.words_to_next;
+  words[slot.word + (slot.has_size_word ? 1 : 0)] = size;
+  words[slot.word] = target;
+}
+
+[[gnu::noinline]] void tracer::accept_reference(const reference& pointer, slot_form::outcome& known) {
+  if (pointer.target == 0 || pointer.size.bits == 0) return accept(pointer.target, 0);
+  std::size_t size = 0;
+  if (__builtin_mul_overflow(pointer.size.bits, pointer.elements->size, &size) || size > most_host_bytes)
+    return give_up();
+  if (storage == nullptr) return accept(pointer.target, size);
+  if (pointer.target + size < size || !regions->is_host(pointer.target)) return give_up();
+  if (!known.was_noted) {
+    known.was_noted = true;
+    known.is_leaf = !pointer.elements->structured;
+    learning_->has_blocks |= known.block_bits != 0;
+    note_use(pointer.elements);
+  }
+  if (!known.is_leaf) add_child(pointer, pointer.target, pointer.size.bits, known.mode_below, known.block_is_frame);
+  accept(pointer.target, size);
+}
+
+/// Returns the outcome if the slot is now to be accepted.
+slot_form::outcome* tracer::learn(const std::byte* slot, address target, const slot_form::outcome& news,
+                                  bool may_get_size) {
+  if (gave_up_ || learning_ == nullptr) return give_up(), nullptr;
+  const std::size_t offset = address_of(slot) - element_;
+  if (listing_slots_) {
+    std::vector<slot_form>& slots = learning_->slots;
+    if (offset >= learning_->seen_as->size || slots.size() == most_slots) return abandon(), nullptr;
+    slots.push_back(
+        {offset, current_entry(), slots.size(), may_get_size, edge_with(news.edge_bits).kind == edge_kind::blank});
+    slots.back().outcomes[target != 0 ? 1 : 0] = news;
+    return nullptr;
+  }
+  slot_form::outcome& unknown = next_slot_->outcomes[target != 0 ? 1 : 0];
+  const slot_form::outcome& other = next_slot_->outcomes[target != 0 ? 0 : 1];
+  const bool fits = offset == next_slot_->offset && unknown.seen.manner == 0 &&
+                    edge_with(news.edge_bits).patch_count() == edge_with(other.edge_bits).patch_count() &&
+                    current_entry() == next_slot_->entry;
+  if (!fits || (may_get_size && news.seen.elements != nullptr && !next_slot_->has_size_word)) return abandon(), nullptr;
+  return &(unknown = news);
+}
+
+table_rows tracer::follow(const reference& pointer) {
+  const sighting seen = sight(call::follow, pointer.traits, pointer.elements);
+  slot_form::outcome* const known = expected(pointer.slot, pointer.target, seen);
+  if (known == nullptr) return frame_visitor::follow(pointer);
+  // The commonest case, a sound array of plain elements, makes no call.
+  const std::uint64_t count = pointer.size.bits;
+  std::size_t size = 0;
+  if (known->is_leaf && !__builtin_mul_overflow(count, pointer.elements->size, &size) && size <= most_host_bytes &&
+      (storage == nullptr || regions->is_known_host(pointer.target))) {
+    accept(pointer.target, size);
+  } else {
+    accept_reference(pointer, *known);
+  }
+  return {};
+}
+
+/// A reference that was not expected.
+void tracer::on_reference(const reference& pointer) {
+  constexpr unsigned unusual = trait::scratch | trait::capacity | trait::aligned | trait::no_slot | trait::unbounded;
+  const view& type = *pointer.elements;
+  const unsigned traits = pointer.traits;
+  if ((traits & unusual) != 0 || type.extent != type.size) return abandon();
+
+  const bool single = (traits & trait::single) != 0;
+  const bool size_is_word = listing_slots_ ? !single : next_slot_->has_size_word;
+  const unsigned below = mode_below(traits);
+  const std::uint64_t edge_bits =
+      edge::pack(size_is_word || pointer.target == 0 ? 0 : type.size, kind_of_followed(traits), type.alignment,
+                 flows_of(pointer, below) | marks_of(traits));
+  slot_form::outcome news =
+      outcome_for(sight(call::follow, traits, &type), pointer.target, edge_bits, *current().seen_as);
+  news.mode_below = static_cast<std::uint8_t>(below);
+  news.block_is_frame = single && type.visit != nullptr && type.size <= frame::largest_block;
+  if (news.block_is_frame) news.block_bits = 0;
+  if (learning_ != nullptr) learning_->is_direct &= single && (!type.structured || shares_scope_with(type));
+  if (slot_form::outcome* const known = learn(pointer.slot, pointer.target, news, !single))
+    accept_reference(pointer, *known);
+}
+
+void tracer::accept_news(const std::byte* slot, address target, sighting seen, std::uint64_t edge_bits,
+                         bool may_get_size) {
+  if (learn(slot, target, outcome_for(seen, target, edge_bits, *current().seen_as), may_get_size) != nullptr)
+    accept(target, 0);
+}
+
+void tracer::pointer(const std::byte* slot, unsigned traits) {
+  if (!in_frame(slot)) return;
+  const address target = load(slot);
+  const sighting seen = sight(call::pointer, traits);
+  if (expected(slot, target, seen) != nullptr) return accept(target, 0);
+  accept_news(slot, target, seen, edge::pack(0, kind_of_unfollowed(target, traits), 1, marks_of(traits)),
+              (traits & (trait::single | trait::link)) == 0);
+}
+
+void tracer::blank(const std::byte* slot, std::size_t size) {
+  if (!in_frame(slot) || size == 0) return;
+  const sighting seen = sight(call::blank, size);
+  if (expected(slot, 0, seen) != nullptr) return accept(0, 0);
+  accept_news(slot, 0, seen, edge::pack(size, edge_kind::blank, 1, 0), false);
+}
+
+void tracer::constant(const std::byte* slot, std::size_t size) {
+  if (!in_frame(slot)) return;
+  address value = 0;
+  std::memcpy(&value, slot, size);
+  const sighting seen = sight(call::constant, size);
+  if (expected(slot, value, seen) != nullptr) return accept(value, 0);
+  if (learning_ != nullptr) learning_->is_direct = false;
+  accept_news(slot, value, seen, edge::pack(size, edge_kind::constant, 1, mark::frozen), false);
+}
+
+void tracer::code(const std::byte* slot, const code_table& /*table*/) {
+  if (in_frame(slot)) abandon();
+}
+
+address tracer::vtable_at(const std::byte* slot, address /*target*/) {
+  if (in_frame(slot)) abandon();
+  return 0;
+}
+
+void tracer::refuse(const std::byte* slot, errc /*code*/, std::string_view /*problem*/) {
+  if (in_frame(slot)) give_up();
+}
+
+/// With nothing to search the reference is unbounded, and so goes to the evaluator.
+std::span<const std::byte> tracer::searchable(const std::byte* /*slot*/, address target) {
+  if (settings.bounds != nullptr) return {bytes_at(target), settings.bounds->held_from(target)};
+  return {bytes_at(target), regions->is_host(target) ? most_host_bytes : 0};
+}
+
+}  // namespace ferry::detail

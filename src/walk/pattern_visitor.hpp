@@ -1,0 +1,111 @@
+// The quick way through a frame, for the many whose elements all have the same slots.
+//
+// It holds each call that a description makes against the pattern, and keeps only the target and the size. It refuses
+// nothing: at anything unusual it gives up, and the frame goes to the evaluator.
+#pragma once
+
+#include "walk/walk_visitor.hpp"
+#include "core/pattern.hpp"
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+namespace ferry::detail {
+
+class tracer final : public explorer {
+ public:
+  /// For replays, which change no pattern.
+  explicit tracer(const walk_settings& given) : explorer(given) {}
+  tracer(const walk_settings& given, arena& memory, host_regions& known) : explorer(given, &memory, &known) {}
+
+  /// Makes a pattern for frames like this one, unless there is one. The evaluator must have found the frame sound.
+  void learn_from(const frame& sound);
+
+  /// Gives the frame its pattern and words, and finds its children. False if it is for the evaluator.
+  [[gnu::always_inline]] bool record(frame& which) {
+    if (learning_ == nullptr || !learning_->is_for(*which.seen_as, which.reached_as)) learning_ = pattern_for(which);
+    const pattern* const form = learning_;
+    if (form == nullptr || form->abandoned) return false;
+    const std::size_t count = which.elements * form->words;
+    auto* const words = storage->take<std::uint64_t>(count);
+    __builtin_prefetch(words + 128);
+    if (!(form->is_direct && read_directly(which, *form, words)) && !trace(which, *form, words)) return false;
+    words_recorded_ += count;
+    which.follows = form;
+    which.words = words;
+    return true;
+  }
+
+  /// Whether a frame with a pattern still gives the same words.
+  bool replay(const frame& which);
+
+  [[nodiscard]] std::size_t words_recorded() const noexcept { return words_recorded_; }
+  [[nodiscard]] std::vector<std::unique_ptr<pattern>> take_patterns() noexcept { return std::move(patterns_); }
+
+ private:
+  enum class call : std::uint8_t { follow = 1, pointer, blank, constant };
+
+  table_rows follow(const reference& pointer) override;
+  void on_reference(const reference& pointer) override;
+  void pointer(const std::byte* slot, unsigned traits) override;
+  void blank(const std::byte* slot, std::size_t size) override;
+  void constant(const std::byte* slot, std::size_t size) override;
+  void code(const std::byte* slot, const code_table& table) override;
+  std::span<const std::byte> searchable(const std::byte* slot, address target) override;
+  address vtable_at(const std::byte* slot, address target) override;
+  void refuse(const std::byte* slot, errc code, std::string_view problem) override;
+
+  /// These two return false if they meet an outcome, or a region, that the description has yet to show.
+  [[gnu::always_inline]] bool read_directly(const frame& which, const pattern& form, std::uint64_t* words) {
+    forget_children();
+    if (which.elements == 1) return read_element(which.first, which.above, form, words);
+    for (std::size_t index = 0; index != which.elements; ++index) {
+      const address element = which.first + index * form.seen_as->size;
+      if (!read_element(element, which.above, form, words + index * form.words)) return false;
+    }
+    return true;
+  }
+
+  [[gnu::always_inline]] bool read_element(address element, const scope* above, const pattern& form,
+                                           std::uint64_t* words) {
+    for (const slot_form& slot : form.slots) {
+      const address target = slot.target_in(element);
+      const slot_form::outcome& known = slot.outcomes[target != 0 ? 1 : 0];
+      const view* const type = known.seen.elements;
+      *words++ = target;
+      if (slot.has_size_word) *words++ = type != nullptr ? type->size : 0;
+      if (type == nullptr) {
+        if (known.seen.manner == 0) return false;
+      } else if (!known.was_noted || !regions->is_known_host(target)) {
+        return false;
+      } else if (!known.is_leaf) {
+        add_child(*type, target, 1, known.mode_below, known.block_is_frame).above = above;
+      }
+    }
+    return true;
+  }
+
+  pattern* pattern_for(const frame& which) noexcept;
+  bool trace(const frame& which, const pattern& form, std::uint64_t* words);
+  [[nodiscard]] sighting sight(call made, std::uint64_t detail, const view* elements = nullptr) const noexcept;
+  [[nodiscard]] slot_form::outcome* expected(const std::byte* slot, address target, sighting seen) const noexcept;
+  void accept(address target, std::size_t size) noexcept;
+  void accept_reference(const reference& pointer, slot_form::outcome& known);
+  void accept_news(const std::byte* slot, address target, sighting seen, std::uint64_t edge_bits, bool may_get_size);
+  slot_form::outcome* learn(const std::byte* slot, address target, const slot_form::outcome& news, bool may_get_size);
+  void give_up() noexcept;
+  void abandon() noexcept;
+
+  std::vector<std::unique_ptr<pattern>> patterns_;  // the latest used is first
+  pattern* learning_ = nullptr;                     // null in a replay
+  std::size_t words_recorded_ = 0;
+  bool listing_slots_ = false;
+  bool gave_up_ = false;
+  slot_form* next_slot_ = nullptr;
+  address element_ = 0;
+  std::uint64_t* words_ = nullptr;
+  std::vector<std::uint64_t> replayed_;
+};
+
+}  // namespace ferry::detail

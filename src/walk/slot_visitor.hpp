@@ -1,0 +1,53 @@
+#pragma once
+
+#include "walk/frame_visitor.hpp"
+
+namespace ferry::detail {
+
+/// A visitor that is told where an object's slots are and what kind they are, and follows none of them.
+class outliner : public frame_visitor {
+ public:
+  enum class slot_kind { pointer, blank, constant, code, kept };
+
+  struct slot_found {
+    const std::byte* bytes;  ///< in what the rules see
+    address where;           ///< in the real object
+    std::size_t size;
+    slot_kind kind;
+    unsigned traits = 0;
+    const code_table* table = nullptr;
+  };
+
+  explicit outliner(const context& objects) : frame_visitor(objects, true) {}
+
+ protected:
+  ~outliner() = default;
+  virtual void on_slot(const slot_found& slot) = 0;
+
+ private:
+  void report(const std::byte* slot, std::size_t size, slot_kind kind, unsigned traits = 0,
+              const code_table* table = nullptr) {
+    if (in_frame(slot)) on_slot({slot, home(slot), size, kind, traits, table});
+  }
+
+  void pointer(const std::byte* slot, unsigned traits) final {
+    report(slot, sizeof(address), slot_kind::pointer, traits);
+  }
+  void on_reference(const reference& found) final {
+    if ((found.traits & trait::no_slot) == 0) pointer(found.slot, found.traits);
+  }
+  void blank(const std::byte* slot, std::size_t size) final { report(slot, size, slot_kind::blank); }
+  void constant(const std::byte* slot, std::size_t size) final { report(slot, size, slot_kind::constant); }
+  void code(const std::byte* slot, const code_table& table) final {
+    report(slot, sizeof(address), slot_kind::code, 0, &table);
+  }
+  void kept(const std::byte* slot) final { report(slot, sizeof(address), slot_kind::kept); }
+
+  // These two are reached only on the way to a table, through objects that are already known to be sound.
+  std::span<const std::byte> searchable(const std::byte* /*slot*/, address target) final {
+    return {bytes_at(target), outlining ? 0 : most_bytes};
+  }
+  address vtable_at(const std::byte* /*slot*/, address /*target*/) final { return 0; }
+};
+
+}  // namespace ferry::detail

@@ -1,0 +1,281 @@
+#include "walk/walk.hpp"
+
+#include "walk/visited_set.hpp"
+#include "walk/frame_recorder.hpp"
+#include "support/parallel.hpp"
+#include "support/thread_bins.hpp"
+#include "support/spin_mutex.hpp"
+#include "support/trace.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <memory>
+#include <mutex>
+
+namespace ferry::detail {
+namespace {
+
+constexpr std::size_t shard_count = 64;
+
+/// Frames are made region by region, so those of neighbouring objects are neighbours too. The later passes go by
+/// address, and so use all of each cache line that they fetch.
+address region_of(element_page page) noexcept { return page.base / (128 * kib); }
+
+std::size_t shard_of(element_page page) noexcept {
+  return (region_of(page) + region_of(page) / shard_count) % shard_count;
+}
+
+/// A wide level goes through the shards even on one thread, for the sake of their locality.
+bool is_wide(std::size_t elements) noexcept { return elements >= parallel_grain.load(std::memory_order_relaxed); }
+
+const scope* copy_chain(const scope* chain, arena& storage) {
+  if (chain == nullptr) return nullptr;
+  return storage.store(scope{chain->type, chain->object, copy_chain(chain->up, storage)});
+}
+
+const table_origin* copy_chain(const table_origin* chain, arena& storage) {
+  if (chain == nullptr) return nullptr;
+  table_origin copy = *chain;
+  copy.owner_scope = copy_chain(chain->owner_scope, storage);
+  copy.up = copy_chain(chain->up, storage);
+  return storage.store(copy);
+}
+
+class walk {
+ public:
+  walk(const seeds& start, const walk_settings& settings) : settings_(settings), names_{settings.objects, start.path} {
+    shape_.window = start.window;
+    shape_.from_root = start.from_root;
+    shape_.seed_count = start.frames.size();
+    arena& storage = worker_at(0).recorder.storage();
+    for (frame seed : start.frames) {
+      // The shape must not depend on the one that its seeds came from.
+      if (seed.is_table()) {
+        seed.origin = copy_chain(seed.origin, storage);
+      } else {
+        seed.above = copy_chain(seed.above, storage);
+      }
+      seed.parent = frame::no_parent;
+      seed.is_block = false;
+      shape_.frames.push_back(seed);
+      waiting_elements_ += seed.elements;
+    }
+  }
+
+  shape run(const level_hook* before_level) && {
+    for (range level{0, shape_.frames.size()}; !level.empty(); level = {visited_, shape_.frames.size()}) {
+      if (before_level != nullptr) (*before_level)(shape_, level);
+      const std::size_t elements = std::exchange(waiting_elements_, 0);
+      if (level.size() == 1 || !is_wide(elements)) {
+        visit_serially(level);
+        continue;
+      }
+      visit_in_parallel(level, std::min(level.size(), tasks_for(4 * elements)));
+      while (claim_offers(before_level == nullptr)) continue;
+    }
+    shape_.followed_count = shape_.frames.size();
+    for (const std::unique_ptr<worker>& w : workers_) {
+      if (w) std::move(w->recorder).add_findings_to(shape_);
+    }
+    return std::move(shape_);
+  }
+
+ private:
+  struct alignas(128) worker {
+    worker(const walk_settings& settings, host_regions& regions) : recorder(settings, regions) {}
+
+    frame_recorder recorder;
+    /// In a parallel level, the offers that it makes, and those that it made in the level before.
+    pigeonholes<offer> outgoing;
+    pigeonholes<offer> sent;
+    bundle_store<offer> bundles;
+    std::uint64_t shards_offered = 0;  // a bit for each
+    std::size_t elements_offered = 0;
+  };
+
+  worker& worker_at(unsigned index) {
+    if (!workers_[index]) workers_[index] = std::make_unique<worker>(settings_, regions_);
+    return *workers_[index];
+  }
+
+  std::size_t add_frames(std::size_t count) {
+    if (shape_.frames.size() + count >= frame::no_parent / 2) {
+      throw error(errc::bad_count, {}, "the structure has over two billion objects with pointers; mirror it in parts");
+    }
+    return shape_.frames.grow(count);
+  }
+
+  void end_stage(std::size_t end, bool parallel) {
+    if (parallel || shape_.stages.empty() || shape_.stages.back().parallel) shape_.stages.push_back({0, parallel});
+    shape_.stages.back().end = visited_ = end;
+  }
+
+  /// Tables have been claimed already, as ranges.
+  template <class Fresh>
+  [[gnu::always_inline]] void claim(std::size_t shard, const offer& offered, const Fresh& fresh) {
+    if (offered.seen_as().visit == nullptr) return fresh(offered);
+    shards_[shard].claim(offered, fresh);
+  }
+
+  /// Records the frame's edges, and calls `take(shard, offer)` for each page of elements that they lead to.
+  template <class Take>
+  [[gnu::always_inline]] void visit(worker& by, frame& visited, std::size_t index, const Take& take) {
+    std::span<const child> children;
+    try {
+      children = by.recorder.record(visited, shape_, index);
+    } catch (const slot_error& problem) {
+      throw to_error(problem, shape_, index, names_);
+    }
+    for (const child& found : children) {
+      if (found.elements != 1) {
+        offer_array(found, index, take);
+        continue;
+      }
+      const element_page page = element_page::of(found.first, found.seen_as->size);
+      take(shard_of(page), offer(found, found.first, 1, page.index, index));
+    }
+  }
+
+  template <class Take>
+  [[gnu::noinline]] void offer_array(const child& found, std::size_t parent, const Take& take) {
+    const std::size_t size = found.seen_as->size;
+    const auto offer_pages = [&](range bytes) {
+      while (!bytes.empty()) {
+        const element_page page = element_page::of(bytes.begin, size);
+        const std::size_t count = std::min(bytes.size() / size, frame::most_elements - page.index);
+        take(shard_of(page), offer(found, bytes.begin, count, page.index, parent));
+        bytes.begin += count * size;
+      }
+    };
+    if (!range_claims::wanted_for(found)) return offer_pages({found.first, found.first + found.elements * size});
+    std::ranges::for_each(ranges_.claim(found), offer_pages);
+  }
+
+  void visit_serially(range level) {
+    worker& only = *workers_[0];
+    only.recorder.follow_a_chain(level.size() <= frame_look_ahead);
+    visit_in_order(shape_.frames, level, [&](frame& visited, std::size_t index) {
+      visit(only, visited, index, [&](std::size_t shard, const offer& offered) {
+        claim(shard, offered, [&](const offer& fresh) {
+          frame& made = shape_.frames[add_frames(1)];
+          __builtin_prefetch(&made + 8, 1);
+          fresh.make_frame(made);
+          waiting_elements_ += fresh.elements();
+        });
+      });
+      return true;
+    });
+    end_stage(level.end, false);
+  }
+
+  /// Visits frames, and deals what they lead to among the shards. Each shard is then claimed by one thread, so no cache
+  /// line is fought over, as the lines of a shared bitmap would be.
+  void visit_and_offer(worker& by, range indices) {
+    if (by.outgoing.bins() == 0) by.outgoing = pigeonholes<offer>(shard_count);
+    visit_in_order(shape_.frames, indices, [&](frame& visited, std::size_t index) {
+      visit(by, visited, index, [&](std::size_t shard, const offer& offered) {
+        by.outgoing.add(shard, by.bundles) = offered;
+        by.shards_offered |= std::uint64_t{1} << shard;
+        by.elements_offered += offered.elements();
+      });
+      return true;
+    });
+  }
+
+  void visit_in_parallel(range level, std::size_t tasks) {
+    workers_[0]->recorder.follow_a_chain(false);
+    parallel_for(tasks, [&](std::size_t task, unsigned thread) {
+      const range share = share_of(level.size(), tasks, task);
+      visit_and_offer(worker_at(thread), {level.begin + share.begin, level.begin + share.end});
+    });
+    end_stage(level.end, true);
+  }
+
+  /// Turns the last level's offers into frames. If they spread over enough shards to keep all threads busy, the frames
+  /// are also visited while they are in the cache, and it returns true.
+  bool claim_offers(bool may_visit) {
+    std::uint64_t shards = 0;
+    std::size_t elements = 0;
+    senders_.clear();
+    for (const std::unique_ptr<worker>& w : workers_) {
+      if (!w || w->shards_offered == 0) continue;
+      shards |= std::exchange(w->shards_offered, 0);
+      elements += std::exchange(w->elements_offered, 0);
+      std::swap(w->outgoing, w->sent);
+      senders_.push_back(&w->sent);
+    }
+    if (shards == 0) return false;
+    const std::size_t spread = std::min<std::size_t>(shard_count / 2, parallel_grain);
+    const bool visiting = may_visit && static_cast<std::size_t>(std::popcount(shards)) >= spread && is_wide(elements);
+    parallel_for(shard_count, [&](std::size_t shard, unsigned thread) {
+      if ((shards >> shard & 1U) != 0) claim_shard(worker_at(thread), shard, visiting);
+    });
+    if (visiting) end_stage(shape_.frames.size(), true);
+    return visiting;
+  }
+
+  void claim_shard(worker& by, std::size_t shard, bool visiting) {
+    struct batch {
+      std::size_t count = 0;
+      std::array<offer, 128> offers;
+    };
+    std::array<batch, 8> by_region;
+    const auto flush = [&](batch& full) {
+      make_frames(by, {full.offers.data(), std::exchange(full.count, 0)}, visiting);
+    };
+    for (const pigeonholes<offer>* sender : senders_) sender->expect(shard);
+    for (pigeonholes<offer>* sender : senders_) {
+      sender->drain(shard, &by.bundles, [&](std::span<const offer> offers) {
+        for (const offer& offered : offers) {
+          batch& mine = by_region[region_of(offered.page()) / shard_count % by_region.size()];
+          claim(shard, offered, [&](const offer& fresh) {
+            mine.offers[mine.count++] = fresh;
+            if (mine.count == mine.offers.size()) flush(mine);
+          });
+        }
+      });
+    }
+    std::ranges::for_each(by_region, flush);
+  }
+
+  [[gnu::noinline]] void make_frames(worker& by, std::span<const offer> claimed, bool visiting) {
+    if (claimed.empty()) return;
+    std::unique_lock lock(append_mutex_);
+    const std::size_t first = add_frames(claimed.size());
+    for (std::size_t at = 0; !visiting && at != claimed.size(); ++at) waiting_elements_ += claimed[at].elements();
+    lock.unlock();
+    const range indices{first, first + claimed.size()};
+    for (std::size_t done = 0; done != claimed.size();) {
+      const std::span<frame> room = shape_.frames.contiguous({first + done, indices.end});
+      prefetch(room.data(), room.size_bytes());
+      for (frame& made : room) claimed[done++].make_frame(made);
+    }
+    if (visiting) visit_and_offer(by, indices);
+  }
+
+  const walk_settings& settings_;
+  path_context names_;
+  host_regions regions_{settings_.device};
+  shape shape_;
+  std::size_t visited_ = 0;
+  std::size_t waiting_elements_ = 0;  // in the frames after those
+  alignas(128) spin_mutex append_mutex_;
+  alignas(128) std::array<std::unique_ptr<worker>, most_threads> workers_;
+  std::vector<pigeonholes<offer>*> senders_;
+  std::array<claim_table, shard_count> shards_;
+  range_claims ranges_;
+};
+
+}  // namespace
+
+frame root_frame(address holder, const view& seen_as) noexcept {
+  return {holder, &seen_as, {nullptr}, nullptr, {nullptr}, frame::no_parent, 1, 0, false};
+}
+
+shape discover(const seeds& start, const walk_settings& settings, const level_hook* before_level) {
+  const trace_range traced("ferry: discover");
+  return walk(start, settings).run(before_level);
+}
+
+}  // namespace ferry::detail
