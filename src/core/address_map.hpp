@@ -7,7 +7,7 @@
 namespace ferry::detail {
 
 /// A layout at an address on a device.
-struct placement {
+struct address_map {
   const layout& plan;
   address base;
   /// A root that lives in a symbol has a stand-in at these offsets, which transfers go through.

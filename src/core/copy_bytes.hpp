@@ -1,7 +1,7 @@
 #pragma once
 
-#include "support/bytes.hpp"
 #include "core/schedule.hpp"
+#include "support/bytes.hpp"
 
 #include <algorithm>
 #include <cstddef>

@@ -3,8 +3,8 @@
 
 #include <ferry/detail/bridge/visitor.hpp>
 
-#include "support/bytes.hpp"
 #include "core/schedule.hpp"
+#include "support/bytes.hpp"
 
 #include <bit>
 #include <cstddef>

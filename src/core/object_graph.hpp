@@ -95,7 +95,7 @@ inline constexpr std::size_t frame_look_ahead = 16;
 
 /// Runs `visit(frame, index)` on frames in order, with their objects fetched ahead, until it returns false.
 template <class Visit>
-bool visit_in_order(const pile<frame>& frames, range indices, const Visit& visit) {
+bool visit_in_order(const stable_vector<frame>& frames, range indices, const Visit& visit) {
   const auto fetch = [](const frame& later) {
     prefetch_object(later.first, later.seen_as->size);
     __builtin_prefetch(later.above);
@@ -127,9 +127,9 @@ struct view_use {
   friend bool operator==(const view_use&, const view_use&) = default;
 };
 
-struct shape {
+struct object_graph {
   /// The seeds come first, and every other frame comes after its parent.
-  pile<frame> frames;
+  stable_vector<frame> frames;
   std::size_t seed_count = 0;
   /// The frames after these are there for their slots alone, and the blocks that they lead to do not travel.
   std::size_t followed_count = 0;

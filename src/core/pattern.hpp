@@ -19,18 +19,18 @@
 namespace ferry::detail {
 
 /// All that a description says about a slot, but for its target and its count.
-struct sighting {
+struct slot_report {
   const view* elements;  ///< null if the slot is not followed
   std::uint64_t manner;  ///< which call the visitor got, with what traits and in what mode; never 0
 
-  friend bool operator==(sighting, sighting) = default;
+  friend bool operator==(slot_report, slot_report) = default;
 };
 
 /// One slot of an element.
 struct slot_form {
-  /// What came of a sighting the first time, and so comes of it every time.
+  /// What came of a slot report the first time, and so comes of it every time.
   struct outcome {
-    sighting seen{};
+    slot_report seen{};
     std::uint64_t edge_bits = 0;   ///< without the size if that is a word, as are the block's
     std::uint64_t block_bits = 0;  ///< 0 if there is no block, or if the frame that it leads to stands in for that
     std::uint64_t patch_bits = 0;  ///< 0 if the patches take more than a look at the target

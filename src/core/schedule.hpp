@@ -10,7 +10,7 @@
 
 namespace ferry::detail {
 
-/// What happens to a stretch of bytes. Where blocks overlap, it is the union of theirs.
+/// What happens to a range of bytes. Where blocks overlap, it is the union of theirs.
 namespace flow {
 inline constexpr unsigned send = 1;
 inline constexpr unsigned back = 2;
@@ -28,14 +28,14 @@ inline constexpr std::uint64_t most_bytes = (std::uint64_t{1} << 44U) - 1;
 
 /// Bytes that are contiguous on both sides. Lists of segments ascend in both `host` and `offset`.
 struct segment {
-  static constexpr std::size_t convoy = 64;
+  static constexpr std::size_t batch_size = 64;
 
   address host;
   std::uint64_t offset;
   std::uint64_t size : 48;
   std::uint64_t flows : 15;
-  /// It is the first of `convoy` small segments that flow alike and have little padding between them.
-  bool leads_convoy : 1 = false;
+  /// It is the first of `batch_size` small segments that flow alike and have little padding between them.
+  bool starts_batch : 1 = false;
 
   void set(address on_host, std::uint64_t in_image, std::uint64_t bytes, std::uint64_t all_flows) noexcept {
     host = on_host;

@@ -72,7 +72,7 @@ class backend {
   virtual void wait(stream on) = 0;
   virtual bool capturing(stream on) = 0;
   /// Waits without throwing, as when no copy may outlive a transfer that has already failed.
-  void settle(stream on) noexcept {
+  void wait_ignoring_errors(stream on) noexcept {
     try {
       wait(on);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first failure is the one to report

@@ -8,7 +8,7 @@ namespace ferry::detail {
 /// on every thread.
 class borrowed_stream {
  public:
-  explicit borrowed_stream(channel& lender) : lender_(lender), stream_(lender.borrow_stream()) {}
+  explicit borrowed_stream(device_context& lender) : lender_(lender), stream_(lender.borrow_stream()) {}
   borrowed_stream(const borrowed_stream&) = delete;
   borrowed_stream& operator=(const borrowed_stream&) = delete;
   ~borrowed_stream() { lender_.return_stream(stream_); }
@@ -16,7 +16,7 @@ class borrowed_stream {
   [[nodiscard]] stream get() const noexcept { return stream_; }
 
  private:
-  channel& lender_;
+  device_context& lender_;
   stream stream_;
 };
 

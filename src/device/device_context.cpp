@@ -3,9 +3,9 @@
 #include <ferry/error.hpp>
 #include <ferry/resources.hpp>
 
+#include "device/borrowed_stream.hpp"
 #include "support/page_cache.hpp"
 #include "support/text.hpp"
-#include "device/borrowed_stream.hpp"
 
 #include <algorithm>
 #include <list>
@@ -30,7 +30,7 @@ std::uint64_t identity_at(const void* block) { return classify_if_driver_loaded(
 /// reset stays for the mirrors that refer to it.
 struct registry {
   std::mutex mutex;
-  std::list<channel> channels;  // the newest first
+  std::list<device_context> contexts;  // the newest first
 
   static registry& instance() {
     static auto* const only = new registry;
@@ -40,14 +40,15 @@ struct registry {
 
 }  // namespace
 
-channel::channel(std::unique_ptr<backend> device) : device_(std::move(device)), staging_(*device_), code_(*device_) {}
+device_context::device_context(std::unique_ptr<backend> device)
+    : device_(std::move(device)), staging_(*device_), code_(*device_) {}
 
-channel::~channel() {
+device_context::~device_context() {
   for (event mark : idle_events_) device_->destroy_event(mark);
 }
 
 template <class Predicate>
-std::vector<channel::deferred_release> channel::take_deferred(const Predicate& wanted) {
+std::vector<device_context::deferred_release> device_context::take_deferred(const Predicate& wanted) {
   const std::lock_guard lock(mutex_);
   const auto taken = std::ranges::partition(deferred_, [&](const deferred_release& r) { return !wanted(r); });
   std::vector<deferred_release> result(taken.begin(), taken.end());
@@ -56,12 +57,12 @@ std::vector<channel::deferred_release> channel::take_deferred(const Predicate& w
   return result;
 }
 
-void channel::require_alive() const {
+void device_context::require_alive() const {
   if (device_->alive()) return;
   throw error(errc::cuda, {}, "the GPU was reset, which destroyed this mirror's image; make a new mirror");
 }
 
-void channel::require_ready(stream on) {
+void device_context::require_ready(stream on) {
   require_alive();
   if (device_->capturing(on)) {
     throw error(errc::capturing, {},
@@ -75,14 +76,14 @@ void channel::require_ready(stream on) {
 }
 
 /// The legacy stream is never destroyed, so a program that uses no other is spared the thread.
-void channel::prepare_for_pools(stream on) {
+void device_context::prepare_for_pools(stream on) {
   if (on == legacy_stream() || device_->where().is_host()) return;
   std::call_once(prepared_, [&] {
     if (device_->alive()) device_->with_device([] { start_callback_thread(); });
   });
 }
 
-allocation channel::allocate(stream on, memory_ref owner, std::size_t size, std::size_t alignment) {
+allocation device_context::allocate(stream on, memory_ref owner, std::size_t size, std::size_t alignment) {
   prepare_for_pools(on);
   void* block = nullptr;
   try {
@@ -104,7 +105,7 @@ allocation channel::allocate(stream on, memory_ref owner, std::size_t size, std:
   return memory;
 }
 
-void channel::release(stream on, const allocation& memory) noexcept {
+void device_context::release(stream on, const allocation& memory) noexcept {
   try {
     if (device_->alive() && device_->capturing(on)) {
       const std::lock_guard lock(mutex_);
@@ -117,7 +118,7 @@ void channel::release(stream on, const allocation& memory) noexcept {
   free_now(on, memory);
 }
 
-void channel::free_now(stream on, const allocation& memory) noexcept {
+void device_context::free_now(stream on, const allocation& memory) noexcept {
   const auto give_back = [&](stream after) {
     memory.owner.deallocate(after, memory.data, memory.size, memory.alignment);
   };
@@ -136,7 +137,7 @@ void channel::free_now(stream on, const allocation& memory) noexcept {
   }
 }
 
-void channel::order(stream earlier, stream later) {
+void device_context::order(stream earlier, stream later) {
   require_alive();
   if (earlier == later) return;
   const std::optional<event> idle = pop(mutex_, idle_events_);
@@ -152,18 +153,18 @@ void channel::order(stream earlier, stream later) {
   }
 }
 
-stream channel::borrow_stream() {
+stream device_context::borrow_stream() {
   const std::optional<stream> idle = pop(mutex_, idle_streams_);
   return idle ? *idle : device_->create_stream();
 }
 
 /// Streams are reused in turn, so that one which is stuck behind a long kernel is the last to be lent again.
-void channel::return_stream(stream borrowed) noexcept {
+void device_context::return_stream(stream borrowed) noexcept {
   const std::lock_guard lock(mutex_);
   idle_streams_.insert(idle_streams_.begin(), borrowed);
 }
 
-void channel::release_caches() {
+void device_context::release_caches() {
   const auto free_deferred = [&](stream on) {
     for (const deferred_release& r : take_deferred([](const auto&) { return true; })) free_now(on, r.memory);
   };
@@ -179,25 +180,25 @@ void channel::release_caches() {
   staging_.release_idle();
 }
 
-channel& open_channel(device which) {
-  if (channel* substitute = channel_override) return *substitute;
+device_context& open_device(device which) {
+  if (device_context* substitute = device_override) return *substitute;
   if (which == device{}) which = current_gpu();
   registry& all = registry::instance();
   const std::lock_guard lock(all.mutex);
-  const auto found = std::ranges::find(all.channels, which, [](const channel& c) { return c.device().where(); });
-  if (found != all.channels.end()) {
+  const auto found = std::ranges::find(all.contexts, which, [](const device_context& c) { return c.device().where(); });
+  if (found != all.contexts.end()) {
     if (found->device().alive()) return *found;
     found->staging().release_idle();
   }
-  return all.channels.emplace_front(which.is_host() ? make_host_backend() : make_cuda_backend(which));
+  return all.contexts.emplace_front(which.is_host() ? make_host_backend() : make_cuda_backend(which));
 }
 
 }  // namespace ferry::detail
 
 void ferry::release_caches() {
   detail::empty_page_cache();
-  if (detail::channel* substitute = detail::channel_override) substitute->release_caches();
+  if (detail::device_context* substitute = detail::device_override) substitute->release_caches();
   detail::registry& all = detail::registry::instance();
   const std::lock_guard lock(all.mutex);
-  for (detail::channel& one : all.channels) one.release_caches();
+  for (detail::device_context& one : all.contexts) one.release_caches();
 }

@@ -24,12 +24,12 @@ struct allocation {
   std::uint64_t identity = 0;  ///< of CUDA's allocation, if there is an owner
 };
 
-class channel {
+class device_context {
  public:
-  explicit channel(std::unique_ptr<backend> device);
-  channel(const channel&) = delete;
-  channel& operator=(const channel&) = delete;
-  ~channel();
+  explicit device_context(std::unique_ptr<backend> device);
+  device_context(const device_context&) = delete;
+  device_context& operator=(const device_context&) = delete;
+  ~device_context();
 
   [[nodiscard]] backend& device() const noexcept { return *device_; }
   [[nodiscard]] staging_pool& staging() noexcept { return staging_; }
@@ -86,34 +86,35 @@ class device_memory {
  public:
   device_memory() = default;
   /// `*on` is read at the release, so that it may change meanwhile.
-  device_memory(channel& to, const stream* on, allocation memory) : channel_(&to), stream_(on), memory_(memory) {}
+  device_memory(device_context& to, const stream* on, allocation memory)
+      : context_(&to), stream_(on), memory_(memory) {}
   device_memory(device_memory&& other) noexcept { swap(other); }
   device_memory& operator=(device_memory other) noexcept {
     swap(other);
     return *this;
   }
   ~device_memory() {
-    if (memory_.data != nullptr) channel_->release(*stream_, memory_);
+    if (memory_.data != nullptr) context_->release(*stream_, memory_);
   }
 
   [[nodiscard]] std::byte* data() const noexcept { return memory_.data; }
 
  private:
   void swap(device_memory& other) noexcept {
-    std::swap(channel_, other.channel_);
+    std::swap(context_, other.context_);
     std::swap(stream_, other.stream_);
     std::swap(memory_, other.memory_);
   }
 
-  channel* channel_ = nullptr;
+  device_context* context_ = nullptr;
   const stream* stream_ = nullptr;
   allocation memory_;
 };
 
-/// The channel to that device, which lives as long as the process. Throws `errc::no_device`.
-channel& open_channel(device which);
+/// The device context to that device, which lives as long as the process. Throws `errc::no_device`.
+device_context& open_device(device which);
 
-/// While it is not null, `open_channel` returns this for every device. It is how tests bring in their double.
-inline std::atomic<channel*> channel_override{nullptr};
+/// While it is not null, `open device` returns this for every device. It is how tests bring in their double.
+inline std::atomic<device_context*> device_override{nullptr};
 
 }  // namespace ferry::detail

@@ -1,10 +1,10 @@
 #include "fetch/assemble.hpp"
 
+#include "core/copy_bytes.hpp"
 #include "support/collect.hpp"
 #include "support/parallel.hpp"
 #include "support/text.hpp"
 #include "support/trace.hpp"
-#include "core/copy_bytes.hpp"
 
 #include <algorithm>
 #include <array>
@@ -30,7 +30,7 @@ void share_parcels(const survey& found, const layout& held, const Work& work) {
 }
 
 /// Gives a few parcels their homes. Doing that together overlaps their cache misses.
-void find_homes(const pile<parcel*>& parcels, range batch, const layout& held, std::byte* base) noexcept {
+void find_homes(const stable_vector<parcel*>& parcels, range batch, const layout& held, std::byte* base) noexcept {
   std::array<std::size_t, homes_at_once> hints;
   for (std::size_t at = 0; at != batch.size(); ++at) hints[at] = held.find_bin(parcels[batch.begin + at]->source);
   for (std::size_t at = 0; at != batch.size(); ++at) hints[at] = held.hint_in(hints[at]);
@@ -68,7 +68,7 @@ void copy_blocks(const survey& found, const layout& held, std::byte* base) {
   }
 }
 
-void apply_fixups(const pile<fixup>& fixups, const layout& held, std::byte* base) {
+void apply_fixups(const stable_vector<fixup>& fixups, const layout& held, std::byte* base) {
   // Blanks go first: a pointer that any view describes is translated.
   for (std::size_t index = 0; index != fixups.size(); ++index) {
     const fixup& f = fixups[index];
@@ -100,7 +100,7 @@ layout lay_out(const survey& found) {
       emit(block{one.source, std::max(one.room, one.size), alignment_log, 0});
     }
   });
-  const shape none;
+  const object_graph none;
   return {sorted_blocks(none, blocks), none};
 }
 

@@ -164,7 +164,7 @@ std::span<const std::byte> depot::preview_of(address first) const noexcept {
   return found != previews_.end() ? found->second : std::span<const std::byte>();
 }
 
-void depot::deliver(channel& from, stream on, std::vector<cargo>& more) {
+void depot::deliver(device_context& from, stream on, std::vector<cargo>& more) {
   ordered_.insert(ordered_.end(), more.begin(), more.end());
   more.clear();
   gather(from, on, ordered_);

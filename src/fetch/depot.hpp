@@ -1,10 +1,10 @@
 // Owns the host copies of a survey, and gives parcels that are the same block the same copies.
 #pragma once
 
-#include "transfer/gather.hpp"
+#include "device/device_context.hpp"
 #include "fetch/parcel.hpp"
 #include "support/buffer.hpp"
-#include "device/device_context.hpp"
+#include "transfer/gather.hpp"
 
 #include <array>
 #include <map>
@@ -41,7 +41,7 @@ class depot {
   [[nodiscard]] std::span<const std::byte> preview_of(address first) const noexcept;
 
   /// Fills all the copies that have been ordered since the last call, and those in `more`, which it empties.
-  void deliver(channel& from, stream on, std::vector<cargo>& more);
+  void deliver(device_context& from, stream on, std::vector<cargo>& more);
 
  private:
   struct entry {

@@ -3,9 +3,9 @@
 
 #include <ferry/detail/containers/container_bindings.hpp>
 
+#include "device/code_map.hpp"
 #include "fetch/parcel.hpp"
 #include "walk/slot_visitor.hpp"
-#include "device/code_map.hpp"
 
 #include <cstring>
 #include <optional>
@@ -43,10 +43,11 @@ inline bool adopt_vtables(const parcel& holder, const std::byte* object, const c
 
 /// It evaluates no rule. So the pointers that only `custom` or `FERRY_HIDDEN` can find keep their device values, which
 /// those two need to see.
-class masker final : public outliner {
+class masker final : public slot_visitor {
  public:
   /// Pointers become `absent`.
-  masker(const context& objects, code_map& code, address absent = 0) : outliner(objects), code_(code), absent_(absent) {
+  masker(const context& objects, code_map& code, address absent = 0)
+      : slot_visitor(objects), code_(code), absent_(absent) {
     staged = true;
   }
 

@@ -39,7 +39,7 @@ struct harvest {
 
 /// What all the scouts of a survey share.
 struct survey_settings {
-  channel& from;
+  device_context& from;
   const context& objects;
   territory& memory;
   const depot& copies;

@@ -1,9 +1,9 @@
 #include "fetch/survey.hpp"
 
+#include "device/borrowed_stream.hpp"
 #include "fetch/path_maker.hpp"
 #include "support/parallel.hpp"
 #include "support/trace.hpp"
-#include "device/borrowed_stream.hpp"
 
 #include <algorithm>
 
@@ -33,15 +33,15 @@ bool owns_small_copies(const parcel& block) noexcept {
 }  // namespace
 
 survey::survey(const roots& from, const options& settings, on_flaw manner)
-    : channel_(open_channel(settings.device)),
+    : context_(open_device(settings.device)),
       stream_(settings.stream),
-      memory_(channel_),
-      stand_in_(settings.context, channel_.code()),
-      settings_{channel_, settings.context, memory_, copies_, manner == on_flaw::go_on ? &stand_in_ : nullptr},
+      memory_(context_),
+      stand_in_(settings.context, context_.code()),
+      settings_{context_, settings.context, memory_, copies_, manner == on_flaw::go_on ? &stand_in_ : nullptr},
       raw_root_(bytes_at(from.where()), bytes_at(from.where() + from.seen_as().size)) {
   const trace_range traced("ferry: survey");
-  channel_.require_ready(stream_);
-  channel_.device().wait(stream_);  // memory that the stream has yet to allocate cannot be classified
+  context_.require_ready(stream_);
+  context_.device().wait(stream_);  // memory that the stream has yet to allocate cannot be classified
   root_.seen_as = &from.seen_as();
   root_.seen = bytes_at(from.where());
   root_.raw = raw_root_.data();
@@ -78,10 +78,11 @@ void survey::take_turn(std::span<const parcel_part> parts, const entry_path& tur
   if (shares_.size() < tasks) shares_.resize(tasks);
   const std::span<share_of_turn> shares(shares_.data(), tasks);
   parallel_for(tasks, [&](std::size_t task, unsigned thread) {
-    scout& explorer = worker_at(thread).explorer;
+    scout& walk_visitor = worker_at(thread).walk_visitor;
     share_of_turn& mine = shares[task];
     const range share = share_of(parts.size(), tasks, task);
-    for (const parcel_part& part : parts.subspan(share.begin, share.size())) explorer.explore(part, turn, mine.found);
+    for (const parcel_part& part : parts.subspan(share.begin, share.size()))
+      walk_visitor.explore(part, turn, mine.found);
     for (parcel* block : mine.found.parcels) mine.lanes[depot::lane_of(*block)].push_back(block);
   });
   for (const share_of_turn& one : shares) {
@@ -117,14 +118,14 @@ void survey::bring_home(std::span<share_of_turn> shares) {
       if (owns_small_copies(*block)) depot::order(*block, 0, mine.ordered);
     }
     if (shares.size() == 1) {
-      copies_.deliver(channel_, stream_, mine.ordered);
+      copies_.deliver(context_, stream_, mine.ordered);
     } else {
-      gather(channel_, borrowed_stream(channel_).get(), mine.ordered);
+      gather(context_, borrowed_stream(context_).get(), mine.ordered);
       mine.ordered.clear();
     }
     show_small(mine, worker_at(thread).mask);
   });
-  if (shares.size() != 1) copies_.deliver(channel_, stream_, shares.front().ordered);
+  if (shares.size() != 1) copies_.deliver(context_, stream_, shares.front().ordered);
 }
 
 /// Aims the share's slots at their blocks, and makes the small blocks fit for the rules to read.

@@ -27,8 +27,8 @@ class survey {
   survey(const roots& from, const options& settings, on_flaw manner);
 
   /// The first is the holder of the root.
-  [[nodiscard]] const pile<parcel*>& parcels() const noexcept { return parcels_; }
-  [[nodiscard]] const pile<fixup>& fixups() const noexcept { return fixups_; }
+  [[nodiscard]] const stable_vector<parcel*>& parcels() const noexcept { return parcels_; }
+  [[nodiscard]] const stable_vector<fixup>& fixups() const noexcept { return fixups_; }
   /// A flaw may be there more than once.
   [[nodiscard]] const std::vector<flaw>& flaws() const noexcept { return flaws_; }
   [[nodiscard]] territory& memory() noexcept { return memory_; }
@@ -48,8 +48,8 @@ class survey {
 
   struct worker {
     explicit worker(const survey_settings& settings)
-        : explorer(settings), mask(settings.objects, settings.from.code()) {}
-    scout explorer;
+        : walk_visitor(settings), mask(settings.objects, settings.from.code()) {}
+    scout walk_visitor;
     masker mask;
   };
 
@@ -70,7 +70,7 @@ class survey {
   void collect(share_of_turn& done, aftermath& left);
   worker& worker_at(unsigned index);
 
-  channel& channel_;
+  device_context& context_;
   stream stream_;
   territory memory_;
   depot copies_;
@@ -85,8 +85,8 @@ class survey {
   std::vector<parcel*> rest_;  // of this turn: the parcels that are in no lane, and those of them that are to be walked
   std::vector<parcel*> fresh_rest_;
 
-  pile<parcel*> parcels_;
-  pile<fixup> fixups_;
+  stable_vector<parcel*> parcels_;
+  stable_vector<fixup> fixups_;
   std::vector<flaw> flaws_;
 };
 

@@ -1,8 +1,8 @@
 #include "fetch/territory.hpp"
 
+#include "device/borrowed_stream.hpp"
 #include "device/cuda/kernel_heap.hpp"
 #include "support/text.hpp"
-#include "device/borrowed_stream.hpp"
 
 namespace ferry::detail {
 
@@ -24,12 +24,12 @@ std::size_t territory::readable_from(address first) {
 
 range territory::kernel_heap() {
 #ifdef FERRY_WITH_CUDA
-  if (channel_.device().where().is_host()) return {};
+  if (context_.device().where().is_host()) return {};
   std::call_once(heap_located_, [&] {
-    const borrowed_stream own(channel_);
+    const borrowed_stream own(context_);
     const staging_pool::lease pinned =
-        channel_.staging().acquire(staging_sizes::current().small, own.get(), staging_pool::need::essential);
-    channel_.device().with_device(
+        context_.staging().acquire(staging_sizes::current().small, own.get(), staging_pool::need::essential);
+    context_.device().with_device(
         [&] { heap_ = locate_kernel_heap(own.get(), reinterpret_cast<address*>(pinned.data())); });
   });
 #endif
@@ -37,7 +37,7 @@ range territory::kernel_heap() {
 }
 
 region territory::at(address target) {
-  const memory_info memory = channel_.device().classify(target);
+  const memory_info memory = context_.device().classify(target);
   if (memory.kind != memory_kind::pageable) {
     const terrain otherwise = memory.kind == memory_kind::device ? terrain::other_gpu : terrain::host;
     return {memory.reachable ? terrain::device : otherwise, memory.allocation};

@@ -3,8 +3,8 @@
 
 #include <ferry/error.hpp>
 
-#include "support/machine.hpp"
 #include "device/device_context.hpp"
+#include "support/machine.hpp"
 
 #include <array>
 #include <mutex>
@@ -36,7 +36,7 @@ struct region {
 /// Any thread may call it.
 class territory {
  public:
-  explicit territory(channel& of) : channel_(of) {}
+  explicit territory(device_context& of) : context_(of) {}
 
   region at(address target);
 
@@ -46,7 +46,7 @@ class territory {
  private:
   range kernel_heap();
 
-  channel& channel_;
+  device_context& context_;
   std::once_flag heap_located_;
   range heap_;
   std::once_flag mapped_;

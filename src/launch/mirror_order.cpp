@@ -1,8 +1,8 @@
 // Fits a kernel in between the earlier and the later work on its mirrors' streams.
 #include <ferry/detail/bridge/launch_checks.hpp>
 
-#include "launch/argument_text.hpp"
 #include "device/device_context.hpp"
+#include "launch/argument_text.hpp"
 
 #include <algorithm>
 #include <string>
@@ -13,7 +13,7 @@ namespace {
 /// False if the kernel is only being recorded in a graph, which cannot wait for a stream outside its capture. The
 /// legacy stream is never in a capture, though the back end says so while one blocks it.
 bool can_order(const image_handle& mirrored, stream on, std::size_t argument) {
-  backend& gpu = open_channel(mirrored.device()).device();
+  backend& gpu = open_device(mirrored.device()).device();
   const bool kernel_captured = gpu.capturing(on) && on != legacy_stream();
   const bool mirror_captured = gpu.capturing(mirrored.stream());
   if (kernel_captured) return mirror_captured && mirrored.stream() != legacy_stream();

@@ -1,12 +1,12 @@
 #include <ferry/detail/bridge/code_table.hpp>
 #include <ferry/detail/launch/reachable.hpp>
 
+#include "device/device_context.hpp"
 #include "launch/argument_text.hpp"
-#include "walk/walk.hpp"
-#include "walk/slot_visitor.hpp"
 #include "support/machine.hpp"
 #include "support/text.hpp"
-#include "device/device_context.hpp"
+#include "walk/slot_visitor.hpp"
+#include "walk/walk.hpp"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -55,9 +55,9 @@ std::string subject(const destination& to) {
 
 const context no_context;
 
-class pointer_checker final : public outliner {
+class pointer_checker final : public slot_visitor {
  public:
-  pointer_checker(const view& type, const destination& to) : outliner(no_context), type_(type), to_(to) {}
+  pointer_checker(const view& type, const destination& to) : slot_visitor(no_context), type_(type), to_(to) {}
 
   void check(address element, std::size_t index) {
     index_ = index;
@@ -80,7 +80,7 @@ class pointer_checker final : public outliner {
   static constexpr address end_of_addresses = address{1} << 57U;
 
   backend& gpu() {
-    if (gpu_ == nullptr) gpu_ = &open_channel({}).device();
+    if (gpu_ == nullptr) gpu_ = &open_device({}).device();
     return *gpu_;
   }
 
@@ -114,7 +114,7 @@ class pointer_checker final : public outliner {
 
 void require_reachable(address pointer, const destination& to) {
   if (pointer == 0) return;
-  backend& gpu = open_channel({}).device();
+  backend& gpu = open_device({}).device();
   if (!can_reach(gpu, pointer)) refuse_pointer(gpu, pointer, {}, to);
 }
 

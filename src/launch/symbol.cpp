@@ -9,8 +9,8 @@
 namespace ferry::detail {
 namespace {
 
-channel& ready_channel(stream on) {
-  channel& current = open_channel({});
+device_context& ready_device(stream on) {
+  device_context& current = open_device({});
   current.require_ready(on);
   return current;
 }
@@ -18,13 +18,13 @@ channel& ready_channel(stream on) {
 }  // namespace
 
 void write_symbol(void* on_device, const void* from, std::size_t size, stream on) {
-  channel& to = ready_channel(on);
+  device_context& to = ready_device(on);
   traffic tally;
   if (size != 0) upload({to, on, static_cast<std::byte*>(on_device), tally}, from, {0, size});
 }
 
 void read_symbol(void* on_device, void* into, std::size_t size, stream on) {
-  channel& from = ready_channel(on);
+  device_context& from = ready_device(on);
   traffic tally;
   if (size == 0) return from.device().wait(on);
   download({from, on, static_cast<std::byte*>(on_device), tally}, {0, size}, into);

@@ -29,13 +29,13 @@ std::string change_text(const edge& recorded, const edge& found) {
 
 }  // namespace
 
-std::string shape_referee::review(edge& found, const frame_visitor& by) const {
+std::string history_check::review(edge& found, const frame_visitor& by) const {
   std::optional<edge> same_target;
   bool identical = false;
   bool recorded = false;
   bool recorded_matters = false;
   bool recorded_blank = false;
-  ledger_.for_each_edge({found.slot, found.slot + 1}, [&](const edge& e) {
+  history_.for_each_edge({found.slot, found.slot + 1}, [&](const edge& e) {
     identical = identical || e == found;
     // A flexible array borrows the slot of its header's first member.
     if (((e.marks ^ found.marks) & mark::glued) != 0) return;
@@ -66,7 +66,7 @@ std::string shape_referee::review(edge& found, const frame_visitor& by) const {
   return host_has(found.kind == edge_kind::constant ? "changed the container" : "changed the pointer");
 }
 
-std::optional<address> shape_referee::review_slots(std::span<const edge> found, range window,
+std::optional<address> history_check::review_slots(std::span<const edge> found, range window,
                                                    const frame_visitor& by) const {
   const frame& visited = by.current();
   std::optional<address> refused;
@@ -80,7 +80,7 @@ std::optional<address> shape_referee::review_slots(std::span<const edge> found, 
     const bool overwritten = e.is_pointer() && by.load(bytes_at(e.slot)) != e.target;
     if (overwritten || !explained_by_partial_transfer(e, visited, consulted)) refused = e.slot;
   };
-  ledger_.for_each_edge(visited.bytes() & window, [&](const edge& recorded) {
+  history_.for_each_edge(visited.bytes() & window, [&](const edge& recorded) {
     if (!std::ranges::binary_search(found, recorded.slot, {}, &edge::slot)) judge(recorded, false);
   });
   for (const edge& e : found) judge(e, true);
@@ -88,10 +88,10 @@ std::optional<address> shape_referee::review_slots(std::span<const edge> found, 
 }
 
 /// Whether the element was walked through that view, and never with this answer to whether the slot exists.
-bool shape_referee::contradicts_record(address slot, const view& seen_as, bool exists) const {
+bool history_check::contradicts_record(address slot, const view& seen_as, bool exists) const {
   bool walked = false;
   bool agrees = false;
-  ledger_.for_each_frame({slot, slot + 1}, [&](const plan& source, std::size_t index, range piece) {
+  history_.for_each_frame({slot, slot + 1}, [&](const plan& source, std::size_t index, range piece) {
     const frame& earlier = source.walked().frames[index];
     if (earlier.seen_as != &seen_as || earlier.is_spare() || !source.walked().window_of(index).contains(slot)) return;
     walked = true;
@@ -102,17 +102,17 @@ bool shape_referee::contradicts_record(address slot, const view& seen_as, bool e
 
 /// A count in the slot's own object is known exactly. One that lies elsewhere is taken to have moved if a partial
 /// transfer moved an object that the rule consulted, or a block that such an object points to.
-bool shape_referee::explained_by_partial_transfer(const edge& found, const frame& holder,
+bool history_check::explained_by_partial_transfer(const edge& found, const frame& holder,
                                                   std::span<const range> consulted) const {
-  if (ledger_.was_recounted(found.slot)) return true;
+  if (history_.was_recounted(found.slot)) return true;
   if ((found.marks & mark::frozen) != 0 && found.kind == edge_kind::vector) return false;
   bool explained = false;
   for (const range object : consulted) {
-    explained = explained || (!holder.bytes().contains(object.begin) && ledger_.was_moved(object));
+    explained = explained || (!holder.bytes().contains(object.begin) && history_.was_moved(object));
     if (explained) break;
-    ledger_.for_each_edge(object, [&](const edge& e) {
+    history_.for_each_edge(object, [&](const edge& e) {
       const bool leads_here = e.slot == found.slot || e.bytes().contains(found.slot);
-      explained = explained || (e.has_block() && !leads_here && ledger_.was_moved(e.bytes()));
+      explained = explained || (e.has_block() && !leads_here && history_.was_moved(e.bytes()));
     });
   }
   if (explained) {

@@ -1,4 +1,4 @@
-// Judges each edge of a walk against the ledger.
+// Judges each edge of a walk against the transfer history.
 #pragma once
 
 #include "mirror/transfer_history.hpp"
@@ -13,7 +13,7 @@
 
 namespace ferry::detail {
 
-class shape_referee final : public referee {
+class history_check final : public edge_check {
  public:
   enum class duty {
     observe,   ///< for a push: only note whether anything differs
@@ -21,7 +21,7 @@ class shape_referee final : public referee {
     enforce,   ///< for a checked pull: also object to what the host has changed
   };
 
-  shape_referee(const ledger& record, duty task) noexcept : ledger_(record), duty_(task) {}
+  history_check(const transfer_history& record, duty task) noexcept : history_(record), duty_(task) {}
 
   std::string review(edge& found, const frame_visitor& by) const override;
   [[nodiscard]] std::optional<address> review_slots(std::span<const edge> found, range window,
@@ -35,7 +35,7 @@ class shape_referee final : public referee {
   [[nodiscard]] bool explained_by_partial_transfer(const edge& found, const frame& holder,
                                                    std::span<const range> consulted) const;
 
-  const ledger& ledger_;
+  const transfer_history& history_;
   duty duty_;
   mutable std::atomic<bool> differs_{false};
   mutable std::mutex mutex_;

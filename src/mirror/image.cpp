@@ -12,7 +12,7 @@ namespace {
 /// A root that is larger cannot be a kernel's argument, and a copy of it would be a second copy of the user's data.
 constexpr std::size_t largest_remembered_root = 32 * kib;
 
-edge root_edge(const shape& walked) noexcept { return walked.frames[0].all_edges().front(); }
+edge root_edge(const object_graph& walked) noexcept { return walked.frames[0].all_edges().front(); }
 
 }  // namespace
 
@@ -20,23 +20,23 @@ image::image(roots from, std::size_t value_size, options settings, root_symbol s
     : roots_(std::move(from)),
       value_size_(value_size),
       options_(std::move(settings)),
-      channel_(open_channel(options_.device)),
+      context_(open_device(options_.device)),
       symbol_(symbol) {
   if (symbol.locate != nullptr) {
-    if (channel_.device().runs_host_code()) {
+    if (context_.device().runs_host_code()) {
       throw error(errc::bad_symbol, {}, "the host device has no symbols; mirror to a GPU, or pass get() to the code");
     }
-    channel_.require_ready(on());
-    channel_.device().with_device([&] { symbol_at_ = symbol.locate(); });
+    context_.require_ready(on());
+    context_.device().with_device([&] { symbol_at_ = symbol.locate(); });
   }
   rebuild();
 }
 
 void image::rebuild() {
   operation call(*this);
-  std::unique_ptr<edition> fresh = plan_and_allocate(call);
+  std::unique_ptr<image_state> fresh = plan_and_allocate(call);
   send_first(*fresh);
-  edition_ = std::move(fresh);
+  state_ = std::move(fresh);
 }
 
 coverage image::whole() const {
@@ -45,18 +45,18 @@ coverage image::whole() const {
   return {.frames = {holder}, .own_blocks = {}};
 }
 
-std::unique_ptr<edition> image::plan_and_allocate(operation& call) {
+std::unique_ptr<image_state> image::plan_and_allocate(operation& call) {
   const path_context names{options_.context};
-  shape walked = discover({.frames = whole().frames, .from_root = true}, call.settings(nullptr));
+  object_graph walked = walk_in_place({.frames = whole().frames, .from_root = true}, call.settings(nullptr));
   const bool anchored = symbol_.locate != nullptr && !symbol_.receives_pointer;
   const block root_apart{root_edge(walked).target, root_edge(walked).size, 0, mark::apart};
   sorted_blocks blocks(walked, {&root_apart, anchored ? 1U : 0U});
-  auto fresh = std::make_unique<edition>(lay_out(blocks, walked, names));
+  auto fresh = std::make_unique<image_state>(lay_out(blocks, walked, names));
   if (anchored) anchor_root(*fresh, walked);
 
   if (const std::size_t size = fresh->held.size(); size != 0) {
-    fresh->memory = {channel_, &options_.stream,
-                     channel_.allocate(on(), options_.memory, size, fresh->held.alignment())};
+    fresh->memory = {context_, &options_.stream,
+                     context_.allocate(on(), options_.memory, size, fresh->held.alignment())};
     if (fresh->memory.data() == nullptr) {
       throw error(errc::out_of_memory, path_to_slot(walked, 0, root_edge(walked).slot, names),
                   "the device has no room for an image of " + size_text(size) + " (" + std::to_string(size) +
@@ -67,12 +67,12 @@ std::unique_ptr<edition> image::plan_and_allocate(operation& call) {
     fresh->placed.base = address_of(fresh->memory.data());
   }
   fresh->record.emplace(std::make_shared<plan>(std::move(walked), std::move(blocks), plan::lineage::made_the_layout,
-                                               patch_settings{fresh->placed, channel_.code(), names}));
+                                               patch_settings{fresh->placed, context_.code(), names}));
   if (value_size_ <= largest_remembered_root) fresh->root_value.resize(value_size_);
   return fresh;
 }
 
-void image::anchor_root(edition& fresh, const shape& walked) const {
+void image::anchor_root(image_state& fresh, const object_graph& walked) const {
   const edge root = root_edge(walked);
   const segment& run = *fresh.held.find(root.target);
   if (run.on_host() != root.bytes()) {
@@ -85,20 +85,20 @@ void image::anchor_root(edition& fresh, const shape& walked) const {
   fresh.placed.symbol_is_constant = symbol_at_.constant;
 }
 
-void image::send_first(edition& fresh) {
+void image::send_first(image_state& fresh) {
   const plan& first = fresh.record->original();
-  const route& way = fresh.up.emplace(channel_.device(), first.segments(), selection{flow::send}, direction::up);
+  const route& way = fresh.up.emplace(context_.device(), first.segments(), selection{flow::send}, direction::up);
   // Whatever the upload leaves out starts as zero, padding too, so that no later download reads unwritten memory.
   if (!way.covers({fresh.held.span_of_runs().begin, fresh.held.size()}))
-    channel_.device().fill_zero(on(), fresh.memory.data(), fresh.held.size());
+    context_.device().fill_zero(on(), fresh.memory.data(), fresh.held.size());
   send(fresh, first, way);
   if (symbol_.receives_pointer) {
     const address value = fresh.placed.value_of(root_edge(first.walked()));
-    upload({channel_, on(), static_cast<std::byte*>(symbol_at_.where), traffic_}, &value, {0, sizeof value});
+    upload({context_, on(), static_cast<std::byte*>(symbol_at_.where), traffic_}, &value, {0, sizeof value});
   }
 }
 
-void image::remember_root(edition& of, const plan& moved, unsigned flows) {
+void image::remember_root(image_state& of, const plan& moved, unsigned flows) {
   const address root = root_edge(of.record->original().walked()).target;
   moved.for_each_segment_in({root, root + of.root_value.size()}, [&](const segment& s) {
     if ((s.flows & flows) == 0) return;
@@ -110,8 +110,8 @@ void image::remember_root(edition& of, const plan& moved, unsigned flows) {
 
 address image::root(std::size_t offset) const noexcept {
   const address slot = roots_.where() + offset;
-  const edge_list edges = edition_->record->original().walked().frames[0].edges_in({slot, slot + 1});
-  if (!edges.empty()) return edges.front().kind == edge_kind::blank ? 0 : edition_->placed.value_of(edges.front());
+  const edge_list edges = state_->record->original().walked().frames[0].edges_in({slot, slot + 1});
+  if (!edges.empty()) return edges.front().kind == edge_kind::blank ? 0 : state_->placed.value_of(edges.front());
   address kept = 0;
   std::memcpy(&kept, bytes_at(slot), sizeof kept);
   return kept;
@@ -121,18 +121,17 @@ void image::read_value(void* into, std::size_t size, std::size_t offset) {
   const address where = root(offset);
   if (where == 0)
     throw error(errc::not_mirrored, {}, "the root is null or empty, so it has no value; test get() first");
-  if (offset == 0 && size == edition_->root_value.size()) {
-    std::memcpy(into, edition_->root_value.data(), size);
+  if (offset == 0 && size == state_->root_value.size()) {
+    std::memcpy(into, state_->root_value.data(), size);
     return;
   }
-  channel_.require_ready(on());
-  const std::size_t left =
-      edition_->placed.symbol != 0 ? size : edition_->held.size() - (where - edition_->placed.base);
-  download({channel_, on(), bytes_at(where), traffic_}, {0, std::min(size, left)}, into);
+  context_.require_ready(on());
+  const std::size_t left = state_->placed.symbol != 0 ? size : state_->held.size() - (where - state_->placed.base);
+  download({context_, on(), bytes_at(where), traffic_}, {0, std::min(size, left)}, into);
 }
 
 address image::translate(address host) const {
-  const address on_device = edition_->placed.to_device(host);
+  const address on_device = state_->placed.to_device(host);
   if (on_device != 0 || host == 0) return on_device;
   throw error(errc::not_mirrored, {},
               address_text(host) +
@@ -141,12 +140,12 @@ address image::translate(address host) const {
 }
 
 address image::target(address slot) const {
-  if (edition_->held.held_from(slot) < sizeof(address)) {
+  if (state_->held.held_from(slot) < sizeof(address)) {
     throw error(errc::not_mirrored, {}, "target() needs a pointer member of the mirrored structure itself, not a copy");
   }
   address value = 0;
   bool patched = false;
-  edition_->record->for_each_segment({slot, slot + 1}, [&](const plan& source, const segment& s) {
+  state_->record->for_each_segment({slot, slot + 1}, [&](const plan& source, const segment& s) {
     for (const patch& p : source.patches_in(s.in_image())) value = p.value, patched = true;
   });
   if (!patched) std::memcpy(&value, bytes_at(slot), sizeof value);  // it travelled as bits
@@ -154,9 +153,9 @@ address image::target(address slot) const {
 }
 
 statistics image::stats() const noexcept {
-  return {edition_->held.size(),
-          edition_->held.block_count(),
-          edition_->record->current()->pointer_count(),
+  return {state_->held.size(),
+          state_->held.block_count(),
+          state_->record->current()->pointer_count(),
           allocations_,
           traffic_.copies,
           traffic_.bytes_up,
@@ -164,9 +163,9 @@ statistics image::stats() const noexcept {
 }
 
 void image::set_stream(stream next) {
-  channel_.require_ready(on());
-  channel_.require_ready(next);
-  channel_.order(on(), next);
+  context_.require_ready(on());
+  context_.require_ready(next);
+  context_.order(on(), next);
   options_.stream = next;
 }
 

@@ -3,16 +3,16 @@
 
 #include <ferry/detail/bridge/image.hpp>
 
+#include "core/address_map.hpp"
+#include "device/device_context.hpp"
+#include "mirror/history_check.hpp"
+#include "mirror/pull_transaction.hpp"
 #include "mirror/snapshot.hpp"
 #include "mirror/transfer_history.hpp"
-#include "mirror/pull_transaction.hpp"
-#include "mirror/history_check.hpp"
-#include "walk/walk.hpp"
-#include "core/address_map.hpp"
 #include "plan/plan.hpp"
 #include "support/machine.hpp"
-#include "device/device_context.hpp"
 #include "transfer/engine.hpp"
+#include "walk/walk.hpp"
 
 #include <memory>
 #include <optional>
@@ -21,24 +21,24 @@
 namespace ferry::detail {
 
 /// All that `rebuild` replaces.
-struct edition {
-  explicit edition(layout arranged) : held(std::move(arranged)), placed{held, 0} {}
+struct image_state {
+  explicit image_state(layout arranged) : held(std::move(arranged)), placed{held, 0} {}
 
   layout held;
   device_memory memory;
-  placement placed;
-  std::optional<ledger> record;
-  /// The routes of the ledger's current plan.
+  address_map placed;
+  std::optional<transfer_history> record;
+  /// The routes of the transfer history's current plan.
   std::optional<route> up;
-  way_back down;
-  /// A pull failed after it had written, so the ledger may not match the host.
+  download_routes down;
+  /// A pull failed after it had written, so the transfer history may not match the host.
   bool unsettled = false;
   /// The root as the device had it at the last transfer.
   std::vector<std::byte> root_value;
 
-  void settle(shared_plan whole) noexcept {
+  void replace_plan(shared_plan whole) noexcept {
     if (whole != record->current()) up.reset(), down = {};
-    record->settle(std::move(whole));
+    record->replace_plan(std::move(whole));
     unsettled = false;
   }
 };
@@ -67,9 +67,9 @@ class image {
   [[nodiscard]] address translate(address host) const;
   [[nodiscard]] address target(address slot) const;
   [[nodiscard]] statistics stats() const noexcept;
-  [[nodiscard]] const shape& walked() const noexcept { return edition_->record->current()->walked(); }
+  [[nodiscard]] const object_graph& walked() const noexcept { return state_->record->current()->walked(); }
 
-  [[nodiscard]] channel& to() const noexcept { return channel_; }
+  [[nodiscard]] device_context& to() const noexcept { return context_; }
   [[nodiscard]] stream on() const noexcept { return options_.stream; }
   void set_stream(stream next);
 
@@ -79,24 +79,24 @@ class image {
 
   struct walk_manner {
     bool tolerant = false;
-    const referee* judge = nullptr;
+    const edge_check* judge = nullptr;
     const level_hook* before_level = nullptr;
   };
 
-  [[nodiscard]] image_link link(const edition& of) noexcept { return {channel_, on(), of.memory.data(), traffic_}; }
+  [[nodiscard]] image_link link(const image_state& of) noexcept { return {context_, on(), of.memory.data(), traffic_}; }
   [[nodiscard]] coverage whole() const;
   [[nodiscard]] coverage cover_part(const operation& call, range part, direction way) const;
   /// A walk probes what it follows a pointer to, which a part's own bytes are not.
   void probe(const operation& call, const segment& own, direction way) const;
 
-  std::unique_ptr<edition> plan_and_allocate(operation& call);
-  void anchor_root(edition& fresh, const shape& walked) const;
-  void send_first(edition& fresh);
+  std::unique_ptr<image_state> plan_and_allocate(operation& call);
+  void anchor_root(image_state& fresh, const object_graph& walked) const;
+  void send_first(image_state& fresh);
 
   /// Walks the host within the image's bounds.
   shared_plan replan(operation& call, const coverage& what, const walk_manner& manner) const;
   /// Where a part reaches bytes that the rest of the structure sees as other objects, their pointers must be
-  /// translated too, though not followed. Each coverage is one such stretch.
+  /// translated too, though not followed. Each coverage is one such range.
   [[nodiscard]] std::vector<coverage> other_views(const plan& part) const;
   /// If the part leads somewhere new, that may be memory that the host freed and was given again for another type. Only
   /// a walk of the whole can tell which of the old views are left.
@@ -105,11 +105,11 @@ class image {
   void note_unlinked(operation& call, const plan& sent, const plan& received);
   [[nodiscard]] bool still_holds(operation& call, const plan& recorded) const;
 
-  void send(edition& to, const plan& what, const route& way);
+  void send(image_state& to, const plan& what, const route& way);
   /// Returns the plan of the host as the pull leaves it. With `enforce`, what a kernel newly reaches is first checked
   /// for changes by the host, as `sent` was.
-  shared_plan receive(operation& call, const coverage& what, shared_plan sent, way_back& way, bool enforce);
-  static void remember_root(edition& of, const plan& moved, unsigned flows);
+  shared_plan receive(operation& call, const coverage& what, shared_plan sent, download_routes& way, bool enforce);
+  static void remember_root(image_state& of, const plan& moved, unsigned flows);
 
   /// The edges of the elements that hold only some of a part, whose counts the part may hold. The bytes in
   /// `from_device` are taken as the device has them, pointers aside.
@@ -117,8 +117,8 @@ class image {
   /// The edges of one element, with the same meaning of `from_device`. A recorded slot that the element lacks is there
   /// as `edge::absent_at`.
   std::vector<edge> edges_of(operation& call, const frame& element, range from_device, image_reader& reader) const;
-  /// Throws if the element's own bytes, and so no partial transfer, changed a slot that the referee let pass.
-  void settle_doubts(operation& call, const shape_referee& judge, const plan& found);
+  /// Throws if the element's own bytes, and so no partial transfer, changed a slot that the edge check let pass.
+  void settle_doubts(operation& call, const history_check& judge, const plan& found);
   void note_pushed_counts(operation& call, const coverage& part);
   void note_recounts(std::span<const edge> before, std::span<const edge> after);
   void note_part(const plan& moved, unsigned flows);
@@ -126,26 +126,26 @@ class image {
   roots roots_;
   std::size_t value_size_;
   options options_;
-  channel& channel_;
+  device_context& context_;
   root_symbol symbol_;
   root_symbol::location symbol_at_{};
   traffic traffic_;
   std::size_t allocations_ = 0;
-  std::unique_ptr<edition> edition_;
+  std::unique_ptr<image_state> state_;
 };
 
 class image::operation {
  public:
   /// Throws unless a transfer can be made now.
   explicit operation(const image& of) : of_(of) {
-    of.channel_.require_ready(of.on());
+    of.context_.require_ready(of.on());
     if (of.options_.check_pointers) mappings_.emplace();
   }
 
   operation(const operation&) = delete;
   operation& operator=(const operation&) = delete;
 
-  /// For walks that start inside the image, whose seeds the ledger names.
+  /// For walks that start inside the image, whose seeds the transfer history names.
   [[nodiscard]] path_context names() const noexcept { return {of_.options_.context, &seed_path_}; }
 
   [[nodiscard]] bool probes() const noexcept { return mappings_.has_value(); }
@@ -154,14 +154,14 @@ class image::operation {
   }
 
   [[nodiscard]] walk_settings settings(const layout* bounds) const {
-    return {of_.channel_.device(), of_.options_.context, bounds, mappings_ ? &*mappings_ : nullptr};
+    return {of_.context_.device(), of_.options_.context, bounds, mappings_ ? &*mappings_ : nullptr};
   }
 
  private:
   struct seed_namer {
     const image& of;
     std::string operator()(address inside) const {
-      return of.edition_->record->path_of_element(inside, of.options_.context);
+      return of.state_->record->path_of_element(inside, of.options_.context);
     }
   };
 

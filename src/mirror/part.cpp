@@ -1,9 +1,9 @@
 // Pushing and pulling a part. Nothing here looks at more of the structure than the part leads to.
 #include "mirror/image.hpp"
 
-#include "walk/checking_visitor.hpp"
 #include "support/interval_set.hpp"
 #include "support/text.hpp"
+#include "walk/checking_visitor.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -32,7 +32,7 @@ void image::probe(const operation& call, const segment& own, direction way) cons
 coverage image::cover_part(const operation& call, range part, direction way) const {
   coverage covered{.frames = {}, .window = part, .own_blocks = {}};
   std::size_t held = 0;
-  edition_->record->for_each_segment(part, [&](const plan&, const segment& s) {
+  state_->record->for_each_segment(part, [&](const plan&, const segment& s) {
     probe(call, s, way);
     const bool asked_for_spare = way == direction::up && (s.flows & flow::spare) != 0;
     covered.own_blocks.push_back({s.host, s.size, 0, (s.flows & flow::of_blocks) | (asked_for_spare ? flow::send : 0)});
@@ -44,11 +44,11 @@ coverage image::cover_part(const operation& call, range part, direction way) con
                     " are not all in the mirrored structure; pass a member itself, not a copy (for one of a packed "
                     "struct, its address and a count), or call rebuild() if that memory is new");
   }
-  edition_->record->for_each_segment(part, [&](const plan& source, const segment& s) {
+  state_->record->for_each_segment(part, [&](const plan& source, const segment& s) {
     source.for_each_frame_in(s.on_host(), [&](std::size_t index) {
       frame seed = source.walked().frames[index].clipped_to(s.on_host());
       if (way == direction::up) seed.reached_as &= ~mode::spare;
-      if ((s.flows & ledger::reached_freely) != 0) seed.reached_as &= ~mode::in;
+      if ((s.flows & transfer_history::reached_freely) != 0) seed.reached_as &= ~mode::in;
       covered.frames.push_back(seed);
     });
   });
@@ -56,7 +56,7 @@ coverage image::cover_part(const operation& call, range part, direction way) con
 }
 
 std::vector<coverage> image::other_views(const plan& part) const {
-  const ledger& record = *edition_->record;
+  const transfer_history& record = *state_->record;
   std::vector<coverage> views;
   for (const segment& reached : part.segments()) {
     record.for_each_segment(reached.on_host(), [&](const plan& source, const segment& known) {
@@ -80,7 +80,7 @@ std::vector<coverage> image::other_views(const plan& part) const {
 
 void image::drop_stale_views(operation& call, const plan& part, std::vector<coverage>& views) const {
   if (views.empty()) return;
-  const auto is_new = [&](const edge& e) { return e.has_block() && !edition_->record->has(e); };
+  const auto is_new = [&](const edge& e) { return e.has_block() && !state_->record->has(e); };
   bool relinked = false;
   for (std::size_t index = 0; index != part.walked().frames.size() && !relinked; ++index) {
     for (const edge& e : part.walked().frames[index].all_edges()) relinked = relinked || is_new(e);
@@ -110,7 +110,7 @@ std::vector<edge> image::edges_of(operation& call, const frame& element, range f
   if (!from_device.empty()) {
     copy = aligned_room(storage, element.seen_as->size, element.seen_as->alignment);
     std::memcpy(copy, bytes_at(element.first), element.bytes().size());
-    edition_->record->for_each_segment(element.bytes() & from_device, [&](const plan& source, const segment& s) {
+    state_->record->for_each_segment(element.bytes() & from_device, [&](const plan& source, const segment& s) {
       reader.read(s.in_image(), copy + (s.host - element.first));
       patch_cursor(source.patches(), s.offset).for_each_in(s.in_image(), [&](const patch& p) {
         const range offsets = p.in_image() & s.in_image();
@@ -119,16 +119,16 @@ std::vector<edge> image::edges_of(operation& call, const frame& element, range f
       });
     });
   }
-  walk_settings settings = call.settings(&edition_->held);
+  walk_settings settings = call.settings(&state_->held);
   settings.tolerant = settings.replaying = true;
-  evaluator rules(settings);
+  checking_visitor rules(settings);
   try {
     rules.evaluate(element, everything, copy);
   } catch (const slot_error&) {  // NOLINT(bugprone-empty-catch): it is for a transfer of that slot to report
   }
   std::vector<edge> edges(rules.edges().begin(), rules.edges().end());
   if (!element.seen_as->dynamic) return edges;
-  edition_->record->for_each_frame(element.bytes(), [&](const plan& source, std::size_t index, range piece) {
+  state_->record->for_each_frame(element.bytes(), [&](const plan& source, std::size_t index, range piece) {
     const frame& earlier = source.walked().frames[index];
     if (earlier.seen_as != element.seen_as) return;
     for (const edge& e : earlier.edges_in(piece)) {
@@ -139,8 +139,8 @@ std::vector<edge> image::edges_of(operation& call, const frame& element, range f
 }
 
 std::vector<edge> image::edges_beside(operation& call, const coverage& part, range from_device) {
-  const image_link to_image = link(*edition_);
-  image_reader reader(to_image, edition_->held.span_of_runs());
+  const image_link to_image = link(*state_);
+  image_reader reader(to_image, state_->held.span_of_runs());
   std::vector<edge> edges;
   for (const frame& seed : part.frames) {
     if (!seed.seen_as->data_dependent || seed.is_table() || seed.is_spare()) continue;
@@ -157,9 +157,9 @@ std::vector<edge> image::edges_beside(operation& call, const coverage& part, ran
   return edges;
 }
 
-void image::settle_doubts(operation& call, const shape_referee& judge, const plan& found) {
-  const image_link to_image = link(*edition_);
-  image_reader reader(to_image, edition_->held.span_of_runs());
+void image::settle_doubts(operation& call, const history_check& judge, const plan& found) {
+  const image_link to_image = link(*state_);
+  image_reader reader(to_image, state_->held.span_of_runs());
   for (const address slot : judge.given_the_doubt()) {
     const range at{slot, slot + 1};
     found.for_each_frame_in(at, [&](std::size_t index) {
@@ -167,10 +167,10 @@ void image::settle_doubts(operation& call, const shape_referee& judge, const pla
       if (holder.is_table() || (holder.edges_in(at).empty() && !holder.seen_as->dynamic)) return;
       const auto is_as_recorded = [&](range from_device) {
         return std::ranges::all_of(edges_of(call, holder.clipped_to(at), from_device, reader),
-                                   [&](const edge& e) { return e.slot != slot || edition_->record->has(e); });
+                                   [&](const edge& e) { return e.slot != slot || state_->record->has(e); });
       };
       if (!is_as_recorded(everything) || is_as_recorded({})) return;
-      throw error(errc::shape_changed, edition_->record->path_of_slot(slot, options_.context),
+      throw error(errc::shape_changed, state_->record->path_of_slot(slot, options_.context),
                   host_has("changed the count or the condition"));
     });
   }
@@ -179,7 +179,7 @@ void image::settle_doubts(operation& call, const shape_referee& judge, const pla
 /// A count beside the part that is not as recorded is no stray edit of the host's if the part is about to change it on
 /// the device, or if the device has it already.
 void image::note_pushed_counts(operation& call, const coverage& part) {
-  ledger& record = *edition_->record;
+  transfer_history& record = *state_->record;
   std::vector<edge> changed = edges_beside(call, part);
   std::erase_if(changed, [&](const edge& e) { return record.was_recounted(e.slot) || record.has(e); });
   if (changed.empty()) return;
@@ -193,50 +193,50 @@ void image::note_pushed_counts(operation& call, const coverage& part) {
 void image::note_recounts(std::span<const edge> before, std::span<const edge> after) {
   for (const edge& e : after) {
     const auto at_slot = std::ranges::equal_range(before, e.slot, {}, &edge::slot);
-    if (std::ranges::find(at_slot, e) == at_slot.end()) edition_->record->note_recounted(e.slot);
+    if (std::ranges::find(at_slot, e) == at_slot.end()) state_->record->note_recounted(e.slot);
   }
 }
 
 void image::note_part(const plan& moved, unsigned flows) {
   for (const segment& s : moved.segments()) {
-    if ((s.flows & flows) != 0) edition_->record->note_moved(s.on_host());
+    if ((s.flows & flows) != 0) state_->record->note_moved(s.on_host());
   }
 }
 
 void image::push(range part, shape_check check) {
   operation call(*this);
   if (part.empty()) return;
-  ledger& record = *edition_->record;
+  transfer_history& record = *state_->record;
   const coverage covered = cover_part(call, part, direction::up);
-  const shape_referee observer(record, shape_referee::duty::observe);
+  const history_check observer(record, history_check::duty::observe);
   const shared_plan sent = replan(call, covered, {.judge = &observer});
   if (check == shape_check::checked) note_pushed_counts(call, covered);
   if (observer.saw_difference()) record.amend(sent);
   note_part(*sent, flow::send);
-  send(*edition_, *sent, route(channel_.device(), sent->segments(), {flow::send}, direction::up));
+  send(*state_, *sent, route(context_.device(), sent->segments(), {flow::send}, direction::up));
 }
 
 void image::pull(range part, shape_check check) {
   operation call(*this);
-  if (part.empty()) return channel_.device().wait(on());
-  ledger& record = *edition_->record;
+  if (part.empty()) return context_.device().wait(on());
+  transfer_history& record = *state_->record;
   const coverage covered = cover_part(call, part, direction::down);
-  const bool enforce = check == shape_check::checked && !edition_->unsettled;
-  const shape_referee judge(record, enforce ? shape_referee::duty::enforce : shape_referee::duty::tolerate);
+  const bool enforce = check == shape_check::checked && !state_->unsettled;
+  const history_check judge(record, enforce ? history_check::duty::enforce : history_check::duty::tolerate);
   const shared_plan sent = replan(call, covered, {.tolerant = true, .judge = &judge});
   settle_doubts(call, judge, *sent);
 
   const std::vector<edge> beside = edges_beside(call, covered);
-  way_back once;
+  download_routes once;
   const shared_plan received = receive(call, covered, sent, once, enforce);
-  // Rules run again below, and may throw before the ledger has caught up with the host.
-  const bool was_unsettled = std::exchange(edition_->unsettled, true);
+  // Rules run again below, and may throw before the transfer history has caught up with the host.
+  const bool was_unsettled = std::exchange(state_->unsettled, true);
   if (received != sent) note_unlinked(call, *sent, *received);
   if (received != sent || judge.saw_difference()) record.amend(received);
   note_part(*sent, flow::any_back);
   if (received != sent) note_part(*received, flow::any_back);
   if (!beside.empty()) note_recounts(beside, edges_beside(call, covered));
-  edition_->unsettled = was_unsettled;
+  state_->unsettled = was_unsettled;
 }
 
 }  // namespace ferry::detail

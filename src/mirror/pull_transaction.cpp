@@ -1,10 +1,10 @@
 #include "mirror/pull_transaction.hpp"
 
-#include "walk/walk_visitor.hpp"
+#include "core/copy_bytes.hpp"
 #include "support/collect.hpp"
 #include "support/parallel.hpp"
 #include "support/trace.hpp"
-#include "core/copy_bytes.hpp"
+#include "walk/walk_visitor.hpp"
 
 #include <algorithm>
 #include <array>
@@ -15,7 +15,7 @@
 namespace ferry::detail {
 namespace {
 
-/// A small plan comes back whole through the inbox, which saves a second round trip.
+/// A small plan comes back whole through the snapshot, which saves a second round trip.
 selection what_to_stage(const plan& sent) {
   constexpr std::size_t small = 16 * kib;
   std::size_t size = 0;
@@ -29,18 +29,18 @@ void apply(const edit& change, std::byte* to) noexcept { std::memcpy(to, &change
 
 }  // namespace
 
-receiver::receiver(const surroundings& around, const plan& sent, way_back& way)
+pull_transaction::pull_transaction(const surroundings& around, const plan& sent, download_routes& way)
     : around_(around),
       plan_(sent),
       way_(way),
       staged_(what_to_stage(sent)),
-      inbox_(around.link, sent, staged_,
-             way.objects ? *way.objects : way.objects.emplace(inbox::stretches_for(sent.segments(), staged_))),
+      snapshot_(around.link, sent, staged_,
+                way.objects ? *way.objects : way.objects.emplace(snapshot::ranges_for(sent.segments(), staged_))),
       reader_(around.link, around.image.plan.span_of_runs()),
-      edits_(inbox_.tasks()) {}
+      edits_(snapshot_.tasks()) {}
 
 template <class Use>
-void receiver::for_each_missing(range bytes, bool as_objects, const Use& use) const {
+void pull_transaction::for_each_missing(range bytes, bool as_objects, const Use& use) const {
   const auto unless_later = [&](range gap) {
     if (!gap.empty()) (as_objects ? woken_ : received_later_).for_each_gap(gap, use);
   };
@@ -53,11 +53,11 @@ void receiver::for_each_missing(range bytes, bool as_objects, const Use& use) co
   unless_later(bytes);
 }
 
-void receiver::check() {
+void pull_transaction::check() {
   const trace_range traced("ferry: check pointers");
   try {
-    if (!inbox_.known_intact()) {
-      parallel_for(inbox_.tasks(), [&](std::size_t task, unsigned) { check_recorded(task, edits_[task]); });
+    if (!snapshot_.known_intact()) {
+      parallel_for(snapshot_.tasks(), [&](std::size_t task, unsigned) { check_recorded(task, edits_[task]); });
     }
     if (plan_.walked().has_open_frames) check_open_frames();
   } catch (const slot_error& problem) {
@@ -70,15 +70,15 @@ void receiver::check() {
   }
 }
 
-void receiver::check_recorded(std::size_t task, std::vector<edit>& edits) const {
-  const std::span<const patch> patches = plan_.patches_in(inbox_.offsets_of(task));
-  inbox_.for_each_patch(patches, [&](const patch& sent, const std::byte* copy) {
+void pull_transaction::check_recorded(std::size_t task, std::vector<edit>& edits) const {
+  const std::span<const patch> patches = plan_.patches_in(snapshot_.offsets_of(task));
+  snapshot_.for_each_patch(patches, [&](const patch& sent, const std::byte* copy) {
     if (!sent.is_intact(copy)) check_changed(sent, copy, edits);
   });
 }
 
-/// The referee lets the storage of an empty container change, which shows here if either place is in the image.
-bool receiver::is_as_last_sent(address slot, const patch& expected, const std::byte* bytes) const {
+/// The edge check lets the storage of an empty container change, which shows here if either place is in the image.
+bool pull_transaction::is_as_last_sent(address slot, const patch& expected, const std::byte* bytes) const {
   bool same = false;
   around_.record.for_each_segment({slot, slot + 1}, [&](const plan& source, const segment& s) {
     for (const patch& last : source.patches_in(s.in_image()))
@@ -87,7 +87,7 @@ bool receiver::is_as_last_sent(address slot, const patch& expected, const std::b
   return same;
 }
 
-void receiver::check_changed(const patch& sent, const std::byte* bytes, std::vector<edit>& edits) const {
+void pull_transaction::check_changed(const patch& sent, const std::byte* bytes, std::vector<edit>& edits) const {
   const segment* const holder = first_ending_after<&segment::in_image>(plan_.segments(), sent.offset);
   if (holder == std::to_address(plan_.segments().end()) || holder->offset > sent.offset || !staged_.has(*holder))
     return;
@@ -122,8 +122,8 @@ void receiver::check_changed(const patch& sent, const std::byte* bytes, std::vec
   }
 }
 
-void receiver::check_open_frames() {
-  const shape& walked = plan_.walked();
+void pull_transaction::check_open_frames() {
+  const object_graph& walked = plan_.walked();
   const std::size_t tasks = walked.tasks();
   const std::size_t first_list = edits_.size();
   edits_.resize(first_list + tasks);
@@ -139,7 +139,7 @@ void receiver::check_open_frames() {
         if ((s.flows & flow::any_back) == 0) return;
         const frame elements = open.clipped_to(s.on_host());
         const range offsets{s.offset - (s.host - elements.first), s.offset + (elements.bytes().end - s.host)};
-        const std::byte* raw = inbox_.find(offsets);
+        const std::byte* raw = snapshot_.find(offsets);
         if (raw == nullptr) {  // only some of an element comes back, but its rules may read the rest
           fetched.resize(offsets.size());
           raw = fetched.data();
@@ -155,7 +155,7 @@ void receiver::check_open_frames() {
 
 /// What a changed pointer leads to, if the plan does not have it, is brought back later, once the host's counts say how
 /// much of it is reached. Its pointers are checked now, so that a foreign one is found while the host is untouched.
-void receiver::check_newly_reached() {
+void pull_transaction::check_newly_reached() {
   struct way {
     address target;
     patch_kind kind;
@@ -201,7 +201,7 @@ void receiver::check_newly_reached() {
 }
 
 /// A segment may go on past the array that `first` is part of, into objects that the host no longer keeps.
-void receiver::note_newly_reached(const plan& source, const frame& first, range fresh) {
+void pull_transaction::note_newly_reached(const plan& source, const frame& first, range fresh) {
   if (around_.record.is_dormant(source)) return;
   around_.record.for_each_frame(fresh, [&](const plan& other, std::size_t index, range piece) {
     const frame& known = other.walked().frames[index];
@@ -210,7 +210,7 @@ void receiver::note_newly_reached(const plan& source, const frame& first, range 
   });
 }
 
-bool receiver::write() {
+bool pull_transaction::write() {
   std::optional<route>& flat = way_.flat;
   if (staged_.all != 0) {
     if (!flat || !flat->current()) {
@@ -218,12 +218,12 @@ bool receiver::write() {
                    selection{.any = flow::any_back, .none = flow::structured}, direction::down);
     }
     download(around_.link, *flat);
-  } else if (inbox_.tasks() == 0) {
+  } else if (snapshot_.tasks() == 0) {
     around_.link.to.device().wait(around_.link.on);
   }
 
   const trace_range traced("ferry: write objects");
-  parallel_for(inbox_.tasks(), [&](std::size_t task, unsigned) { write_objects(task); });
+  parallel_for(snapshot_.tasks(), [&](std::size_t task, unsigned) { write_objects(task); });
   bool changed = false;
   for (const std::vector<edit>& list : edits_) {
     for (const edit& change : list) apply(change, bytes_at(change.where));
@@ -234,7 +234,7 @@ bool receiver::write() {
 }
 
 /// Every patched slot gets its host value back here. The edits then change those that a kernel changed.
-void receiver::write_objects(std::size_t task) const {
+void pull_transaction::write_objects(std::size_t task) const {
   // Objects are written a batch behind, because reading a copy whose slots have only just been restored would stall.
   struct restored {
     piece bytes;
@@ -247,8 +247,8 @@ void receiver::write_objects(std::size_t task) const {
       write_to_host(one.flows, one.bytes.to, one.bytes.from, one.bytes.size);
     }
   };
-  patch_cursor patches(plan_.patches(), inbox_.offsets_of(task).begin);
-  inbox_.for_each_part(task, [&](const segment& s, range part, std::byte* copy) {
+  patch_cursor patches(plan_.patches(), snapshot_.offsets_of(task).begin);
+  snapshot_.for_each_part(task, [&](const segment& s, range part, std::byte* copy) {
     std::byte* const host = bytes_at(s.host + (part.begin - s.offset));
     __builtin_prefetch(copy + 2 * kib);
     const auto restore_word = [=](const patch&, std::size_t at) { std::memcpy(copy + at, host + at, sizeof(address)); };
@@ -261,7 +261,7 @@ void receiver::write_objects(std::size_t task) const {
   flush();
 }
 
-void receiver::wake(const shape& walking, range level) {
+void pull_transaction::wake(const object_graph& walking, range level) {
   std::vector<std::size_t> asleep;
   std::mutex mutex;
   parallel_shares(level.size(), [&](range share) {
@@ -278,7 +278,7 @@ void receiver::wake(const shape& walking, range level) {
   for (const std::size_t index : asleep) wake_frame(walking, index, everything);
 }
 
-void receiver::wake_frame(const shape& walking, std::size_t index, range wanted) {
+void pull_transaction::wake_frame(const object_graph& walking, std::size_t index, range wanted) {
   const frame& asleep = walking.frames[index];
   std::vector<range> missing;
   for_each_missing(asleep.bytes() & wanted, true, [&](range gap) { missing.push_back(gap); });
@@ -306,7 +306,7 @@ void receiver::wake_frame(const shape& walking, std::size_t index, range wanted)
   }
 }
 
-bool receiver::receive_the_rest(const plan& next) {
+bool pull_transaction::receive_the_rest(const plan& next) {
   const selection flat{.any = flow::any_back, .none = flow::structured};
   const std::span<const segment> all = next.segments();
   const std::size_t parts = tasks_for(all.size());

@@ -7,7 +7,7 @@
 
 namespace ferry::detail {
 
-address host_pointer_for(const placement& image, address slot, address on_device) {
+address host_pointer_for(const address_map& image, address slot, address on_device) {
   if (const std::optional<address> host = image.to_host(on_device)) return *host;
   throw slot_error{errc::foreign_pointer,
                    slot,

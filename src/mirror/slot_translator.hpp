@@ -4,9 +4,9 @@
 // tags a kernel may have changed. Here the description itself is run, on a copy that is made safe for rules to read.
 #pragma once
 
-#include "walk/slot_visitor.hpp"
 #include "core/address_map.hpp"
 #include "device/code_map.hpp"
+#include "walk/slot_visitor.hpp"
 
 #include <cstdint>
 #include <optional>
@@ -24,15 +24,15 @@ struct edit {
 };
 
 /// The host value of a pointer that a kernel left. Throws `slot_error`.
-address host_pointer_for(const placement& image, address slot, address on_device);
+address host_pointer_for(const address_map& image, address slot, address on_device);
 
 /// The host value of a function pointer that a kernel left. Throws `slot_error`.
 address host_function_for(code_map& code, const code_table& table, address slot, address on_device);
 
-class slot_translator final : public outliner {
+class slot_translator final : public slot_visitor {
  public:
-  slot_translator(const context& objects, const placement& image, code_map& code)
-      : outliner(objects), image_(image), code_(code) {}
+  slot_translator(const context& objects, const address_map& image, code_map& code)
+      : slot_visitor(objects), image_(image), code_(code) {}
 
   struct job {
     const frame& elements;
@@ -53,7 +53,7 @@ class slot_translator final : public outliner {
   void refuse_if_new(const slot_found& slot) const;
   [[nodiscard]] std::optional<patch> recorded_at(address slot) const noexcept;
 
-  const placement& image_;
+  const address_map& image_;
   code_map& code_;
   const job* job_ = nullptr;
   std::uint64_t to_offset_ = 0;

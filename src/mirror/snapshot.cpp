@@ -9,7 +9,7 @@
 
 namespace ferry::detail {
 
-std::vector<range> inbox::stretches_for(std::span<const segment> segments, selection wanted) {
+std::vector<range> snapshot::ranges_for(std::span<const segment> segments, selection wanted) {
   constexpr std::size_t longest_gap = 48;
   std::vector<std::vector<range>> parts(tasks_for(segments.size()));
   parallel_for(parts.size(), [&](std::size_t part, unsigned) {
@@ -36,7 +36,7 @@ std::vector<range> inbox::stretches_for(std::span<const segment> segments, selec
   return all;
 }
 
-inbox::inbox(const image_link& image, const plan& sent, selection wanted, std::span<const range> stretches)
+snapshot::snapshot(const image_link& image, const plan& sent, selection wanted, std::span<const range> stretches)
     : segments_(sent.segments()), wanted_(wanted), stretches_(stretches.size()) {
   std::size_t size = 0;
   std::size_t total = 0;
@@ -52,7 +52,7 @@ inbox::inbox(const image_link& image, const plan& sent, selection wanted, std::s
   for (segment& stretch : stretches_) stretch.host += reinterpret_cast<address>(bytes_.data());
   tasks_ = tasks_for(size / 32);
 
-  // Long stretches are compared with their patches on the way, while they are in the cache.
+  // Long ranges are compared with their patches on the way, while they are in the cache.
   std::atomic<std::size_t> intact{0};
   const auto compare = [&](range offsets, const std::byte* bytes) {
     bool same = true;
@@ -69,13 +69,13 @@ inbox::inbox(const image_link& image, const plan& sent, selection wanted, std::s
   known_intact_ = intact == total;
 }
 
-const std::byte* inbox::find(range offsets) const noexcept {
+const std::byte* snapshot::find(range offsets) const noexcept {
   const segment* stretch = first_ending_after<&segment::in_image>(stretches_, offsets.begin);
   if (stretch == stretches_.end() || !stretch->in_image().contains(offsets)) return nullptr;
   return bytes_at(stretch->host + (offsets.begin - stretch->offset));
 }
 
-std::uint64_t inbox::cut(std::size_t task) const noexcept {
+std::uint64_t snapshot::cut(std::size_t task) const noexcept {
   if (task == tasks_) return stretches_[stretches_.size() - 1].in_image().end;
   const address point = reinterpret_cast<address>(bytes_.data()) + share_of(bytes_.size(), tasks_, task).begin;
   const segment& stretch = *first_ending_after<&segment::on_host>(stretches_, point);

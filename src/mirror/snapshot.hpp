@@ -12,18 +12,18 @@
 
 namespace ferry::detail {
 
-/// A copy of the selected segments, downloaded at once. Neighbours share a stretch and keep their distances.
-class inbox {
+/// A copy of the selected segments, downloaded at once. Neighbours share a range and keep their distances.
+class snapshot {
  public:
-  static std::vector<range> stretches_for(std::span<const segment> segments, selection wanted);
+  static std::vector<range> ranges_for(std::span<const segment> segments, selection wanted);
 
-  /// `stretches` are those for the plan's segments and that selection.
-  inbox(const image_link& image, const plan& sent, selection wanted, std::span<const range> stretches);
+  /// `ranges` are those for the plan's segments and that selection.
+  snapshot(const image_link& image, const plan& sent, selection wanted, std::span<const range> stretches);
 
   /// True only if every patch in the copy holds what was sent.
   [[nodiscard]] bool known_intact() const noexcept { return known_intact_; }
 
-  /// Null unless one stretch holds all of the range.
+  /// Null unless one range holds all of the range.
   [[nodiscard]] const std::byte* find(range offsets) const noexcept;
 
   /// The number of tasks that a pass over the copy is worth, and the offsets of each.
@@ -55,7 +55,7 @@ class inbox {
          s != end && s->offset < wanted.end; ++s) {
       const range part = s->in_image() & wanted;
       while (stretch->in_image().end <= part.begin) ++stretch;
-      if (stretch->offset > part.begin + far) {  // much flat data lies before the next stretch
+      if (stretch->offset > part.begin + far) {  // much flat data lies before the next range
         s = first_ending_after<&segment::in_image>({s, end}, stretch->offset) - 1;
         continue;
       }

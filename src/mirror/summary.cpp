@@ -11,11 +11,11 @@ namespace {
 
 class tally {
  public:
-  explicit tally(const shape& walked) : shape_(walked) {}
+  explicit tally(const object_graph& walked) : graph_(walked) {}
 
   summary run() && {
-    for (std::size_t index = 0; index != shape_.frames.size(); ++index) {
-      for (const edge& e : shape_.frames[index].all_edges()) {
+    for (std::size_t index = 0; index != graph_.frames.size(); ++index) {
+      for (const edge& e : graph_.frames[index].all_edges()) {
         if (e.has_block()) blocks_.push_back({e, index});
       }
     }
@@ -30,7 +30,7 @@ class tally {
     std::ranges::sort(result_.members, [](const member_total& a, const member_total& b) {
       return std::pair(b.bytes, a.name()) < std::pair(a.bytes, b.name());
     });
-    for (const view_use& use : shape_.uses) {
+    for (const view_use& use : graph_.uses) {
       if (use.to->trusted) result_.trusted.insert(tidy_type_name(use.to->name));
     }
     return std::move(result_);
@@ -48,7 +48,7 @@ class tally {
   member_key key_of(const found& slot) {
     if (slot.way.entry != nullptr) return {slot.way.entry, 0};
     if (const auto known = table_keys_.find(slot.holder); known != table_keys_.end()) return known->second;
-    const frame& table = shape_.frames[slot.holder];
+    const frame& table = graph_.frames[slot.holder];
     auto parent = std::ranges::upper_bound(blocks_, table.first, {}, [](const found& f) { return f.way.target; });
     do --parent;
     while (parent != blocks_.begin() && (parent->holder != table.parent || !parent->way.bytes().contains(table.first)));
@@ -60,15 +60,15 @@ class tally {
     const member_key key = key_of(slot);
     const auto [at, is_new] = totals_.try_emplace(key);
     member_total& total = at->second;
-    if (key.second == 0 && key.first != root_entry()) note_holder(total, key.first, shape_.frames[slot.holder].seen_as);
+    if (key.second == 0 && key.first != root_entry()) note_holder(total, key.first, graph_.frames[slot.holder].seen_as);
     if (!is_new) return total;
     const bool is_root = key.first == root_entry();
     const std::string type = tidy_type_name(key.first->owner->name);
     total.owner = is_root ? "" : type;
     total.member = is_root ? type : *key.first->member != '\0' ? key.first->member : "(unnamed)";
     for (int depth = 0; depth != key.second; ++depth) total.member += "[]";
-    for (const view_use& use : shape_.uses) {
-      const bool in_table = use.entry == nullptr && use.from == shape_.frames[slot.holder].seen_as;
+    for (const view_use& use : graph_.uses) {
+      const bool in_table = use.entry == nullptr && use.from == graph_.frames[slot.holder].seen_as;
       if (key.second == 0 ? use.entry == key.first : in_table) total.targets.insert(tidy_type_name(use.to->name));
     }
     return total;
@@ -80,7 +80,7 @@ class tally {
     }
   }
 
-  [[nodiscard]] const site* root_entry() const noexcept { return shape_.frames[0].all_edges().front().entry; }
+  [[nodiscard]] const site* root_entry() const noexcept { return graph_.frames[0].all_edges().front().entry; }
 
   void count_blocks() {
     address reach = 0;
@@ -101,8 +101,8 @@ class tally {
   }
 
   void count_other_slots() {
-    for (std::size_t index = 0; index != shape_.frames.size(); ++index) {
-      for (const edge& e : shape_.frames[index].all_edges()) {
+    for (std::size_t index = 0; index != graph_.frames.size(); ++index) {
+      for (const edge& e : graph_.frames[index].all_edges()) {
         const bool true_link = e.kind == edge_kind::link && (e.marks & (mark::array | mark::frozen)) == mark::array;
         if (true_link && e.target != 0) ++total_for({e, index}).links;
         if (e.kind == edge_kind::blank) ++total_for({e, index}).skipped;
@@ -115,7 +115,7 @@ class tally {
     }
   }
 
-  const shape& shape_;
+  const object_graph& graph_;
   std::vector<found> blocks_;
   std::map<member_key, member_total> totals_;
   std::map<std::size_t, member_key> table_keys_;
@@ -132,7 +132,7 @@ const char* member_total::direction() const noexcept {
   return comes_back ? "out" : "";
 }
 
-summary summarise(const shape& walked) { return tally(walked).run(); }
+summary summarise(const object_graph& walked) { return tally(walked).run(); }
 
 std::string largest_members(const summary& totals) {
   std::string text;

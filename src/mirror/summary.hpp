@@ -33,7 +33,7 @@ struct summary {
   std::size_t bytes = 0;
 };
 
-summary summarise(const shape& walked);
+summary summarise(const object_graph& walked);
 
 /// Such as "Cell.w (3.0 GiB), Mesh.cells (24.0 MiB)".
 std::string largest_members(const summary& totals);

@@ -5,14 +5,14 @@
 
 namespace ferry::detail {
 
-void ledger::settle(shared_plan whole) noexcept {
+void transfer_history::replace_plan(shared_plan whole) noexcept {
   current_ = std::move(whole);
   amendments_.clear();
   moved_ = {};
   recounted_.clear();
 }
 
-void ledger::amend(const shared_plan& part) {
+void transfer_history::amend(const shared_plan& part) {
   std::vector<segment> covered;
   for (const segment& reached : part->segments()) {
     covered.push_back({reached.host, reached.offset, reached.size, 0});
@@ -31,7 +31,7 @@ void ledger::amend(const shared_plan& part) {
   for (const segment& s : covered) cover(s.on_host(), part, s.flows & lasting);
 }
 
-void ledger::split_at(address point) {
+void transfer_history::split_at(address point) {
   const auto after = amendments_.lower_bound(point);
   if (after == amendments_.begin()) return;
   amendment& before = std::prev(after)->second;
@@ -40,7 +40,7 @@ void ledger::split_at(address point) {
   before.end = point;
 }
 
-void ledger::cover(range bytes, const shared_plan& source, unsigned earlier_flows) {
+void transfer_history::cover(range bytes, const shared_plan& source, unsigned earlier_flows) {
   if (bytes.empty()) return;
   split_at(bytes.begin);
   split_at(bytes.end);
@@ -48,7 +48,7 @@ void ledger::cover(range bytes, const shared_plan& source, unsigned earlier_flow
   amendments_.emplace_hint(after, bytes.begin, amendment{bytes.end, source, earlier_flows});
 }
 
-void ledger::for_each_segment(range wanted, function_ref<void(const plan&, const segment&)> use) const {
+void transfer_history::for_each_segment(range wanted, function_ref<void(const plan&, const segment&)> use) const {
   const auto from = [&](const plan& source, range bytes) {
     if (!bytes.empty()) source.for_each_segment_in(bytes, [&](const segment& s) { use(source, s); });
   };
@@ -75,14 +75,14 @@ void ledger::for_each_segment(range wanted, function_ref<void(const plan&, const
   from_lower_layers(wanted);
 }
 
-void ledger::for_each_frame(range wanted, function_ref<void(const plan&, std::size_t, range)> use) const {
+void transfer_history::for_each_frame(range wanted, function_ref<void(const plan&, std::size_t, range)> use) const {
   for_each_segment(wanted, [&](const plan& source, const segment& piece) {
     if ((piece.flows & flow::structured) == 0) return;
     source.for_each_frame_in(piece.on_host(), [&](std::size_t index) { use(source, index, piece.on_host()); });
   });
 }
 
-void ledger::for_each_edge(range slots, function_ref<void(const edge&)> use) const {
+void transfer_history::for_each_edge(range slots, function_ref<void(const edge&)> use) const {
   const frame& holder = current_->walked().frames[0];
   for (const edge& e : holder.edges_in(slots)) use(e);
   for_each_frame(slots, [&](const plan& source, std::size_t index, range piece) {
@@ -90,20 +90,20 @@ void ledger::for_each_edge(range slots, function_ref<void(const edge&)> use) con
   });
 }
 
-bool ledger::has(const edge& wanted) const {
+bool transfer_history::has(const edge& wanted) const {
   bool found = false;
   for_each_edge({wanted.slot, wanted.slot + 1}, [&](const edge& e) { found = found || e == wanted; });
   return found;
 }
 
-std::string ledger::path_of_slot(address slot, const context& objects) const {
+std::string transfer_history::path_of_slot(address slot, const context& objects) const {
   std::string path;
   for_each_segment({slot, slot + 1},
                    [&](const plan& source, const segment&) { path = source.path_of(slot, {objects}); });
   return path;
 }
 
-std::string ledger::path_of_element(address inside, const context& objects) const {
+std::string transfer_history::path_of_element(address inside, const context& objects) const {
   std::string path;
   for_each_frame({inside, inside + 1}, [&](const plan& source, std::size_t index, range) {
     if (path.empty()) path = path_to_element(source.walked(), index, inside, {objects});

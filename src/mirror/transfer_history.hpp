@@ -17,13 +17,13 @@ namespace ferry::detail {
 
 using shared_plan = std::shared_ptr<const plan>;
 
-class ledger {
+class transfer_history {
  public:
   /// A flow of an amended segment: an earlier transfer found a way to it with no `.in()`, which the amendment's own
   /// frames may not show.
   static constexpr unsigned reached_freely = 256;
 
-  explicit ledger(shared_plan first) : original_(first), current_(std::move(first)) {}
+  explicit transfer_history(shared_plan first) : original_(first), current_(std::move(first)) {}
 
   [[nodiscard]] const plan& original() const noexcept { return *original_; }
   [[nodiscard]] const shared_plan& current() const noexcept { return current_; }
@@ -41,7 +41,7 @@ class ledger {
   }
 
   /// After a whole transfer.
-  void settle(shared_plan whole) noexcept;
+  void replace_plan(shared_plan whole) noexcept;
   /// After a partial transfer that found another shape.
   void amend(const shared_plan& part);
   /// After any partial transfer.

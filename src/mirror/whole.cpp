@@ -14,7 +14,7 @@ walk_settings shallow(walk_settings settings) noexcept {
 }
 
 /// Adds the frames of a shallow walk for the sake of their slots. The blocks that they lead to do not come with them.
-void add_unfollowed(shape& walked, shape other) {
+void add_unfollowed(object_graph& walked, object_graph other) {
   for (std::size_t index = 0; index != other.frames.size(); ++index) walked.frames.push_back(other.frames[index]);
   walked.stages.push_back({walked.frames.size(), false});
   walked.edge_count += other.edge_count;
@@ -26,9 +26,9 @@ void add_unfollowed(shape& walked, shape other) {
 }  // namespace
 
 shared_plan image::replan(operation& call, const coverage& what, const walk_manner& manner) const {
-  const ledger& record = *edition_->record;
+  const transfer_history& record = *state_->record;
   const path_context names = call.names();
-  walk_settings settings = call.settings(&edition_->held);
+  walk_settings settings = call.settings(&state_->held);
   settings.tolerant = manner.tolerant;
   settings.judge = manner.judge;
   // The hook may rewrite an owner that was read before.
@@ -37,14 +37,14 @@ shared_plan image::replan(operation& call, const coverage& what, const walk_mann
   // The empty array that excused a link may lie outside a part.
   const auto as_recorded = [&](const edge& link) { return !what.is_whole() && record.has(link); };
   const function_ref<bool(const edge&)> excused = as_recorded;
-  const patch_settings patching{edition_->placed, channel_.code(), names, manner.tolerant, &excused};
+  const patch_settings patching{state_->placed, context_.code(), names, manner.tolerant, &excused};
 
   const auto plan_with = [&](std::span<const coverage> views) {
-    shape walked =
-        discover({what.frames, what.window, what.is_whole(), names.seed_path}, settings, manner.before_level);
+    object_graph walked =
+        walk_in_place({what.frames, what.window, what.is_whole(), names.seed_path}, settings, manner.before_level);
     std::vector<block> extra = what.own_blocks;
     for (const coverage& other : views) {
-      add_unfollowed(walked, discover({other.frames, other.window, false, names.seed_path}, shallow(settings)));
+      add_unfollowed(walked, walk_in_place({other.frames, other.window, false, names.seed_path}, shallow(settings)));
       extra.push_back(other.own_blocks.front());
     }
     sorted_blocks blocks(walked, extra);
@@ -76,27 +76,27 @@ void image::note_unlinked(operation& call, const plan& sent, const plan& receive
   }
   if (unlinked.frames.empty()) return;
 
-  shape walked;
-  add_unfollowed(walked, discover({unlinked.frames}, shallow(call.settings(&edition_->held))));
+  object_graph walked;
+  add_unfollowed(walked, walk_in_place({unlinked.frames}, shallow(call.settings(&state_->held))));
   sorted_blocks blocks(walked, unlinked.own_blocks);
-  edition_->record->amend(
+  state_->record->amend(
       std::make_shared<const plan>(std::move(walked), std::move(blocks), plan::lineage::later,
-                                   patch_settings{edition_->placed, channel_.code(), {options_.context}, true}));
+                                   patch_settings{state_->placed, context_.code(), {options_.context}, true}));
 }
 
 /// Probing is done by a full walk, so with `check_pointers` no plan is taken on trust.
 bool image::still_holds(operation& call, const plan& recorded) const {
-  return !call.probes() && !recorded.flawed() && is_unchanged(recorded.walked(), call.settings(&edition_->held));
+  return !call.probes() && !recorded.flawed() && is_unchanged(recorded.walked(), call.settings(&state_->held));
 }
 
-void image::send(edition& to, const plan& what, const route& way) {
+void image::send(image_state& to, const plan& what, const route& way) {
   upload(link(to), way, what.patches());
-  const placement& placed = to.placed;
+  const address_map& placed = to.placed;
   if (placed.symbol != 0) {
     const address root = *to.held.host_at(placed.stand_in.begin);
     what.for_each_segment_in({root, root + placed.stand_in.size()}, [&](const segment& s) {
       if ((s.flows & flow::send) != 0)
-        channel_.device().copy(on(), bytes_at(placed.at(s.offset)), to.memory.data() + s.offset, s.size);
+        context_.device().copy(on(), bytes_at(placed.at(s.offset)), to.memory.data() + s.offset, s.size);
     });
   }
   remember_root(to, what, flow::send);
@@ -104,55 +104,57 @@ void image::send(edition& to, const plan& what, const route& way) {
 
 void image::push(shape_check check) {
   operation call(*this);
-  edition& now = *edition_;
+  image_state& now = *state_;
   shared_plan next = now.record->current();
   const bool in_doubt = now.unsettled || now.record->amended() || now.record->may_have_recounted() || call.probes();
   if ((check == shape_check::checked || in_doubt) && !still_holds(call, *next)) next = replan(call, whole(), {});
-  now.settle(next);
+  now.replace_plan(next);
   if (!now.up || !now.up->current())
-    now.up.emplace(channel_.device(), next->segments(), selection{flow::send}, direction::up);
+    now.up.emplace(context_.device(), next->segments(), selection{flow::send}, direction::up);
   send(now, *next, *now.up);
 }
 
 void image::pull(shape_check check) {
   operation call(*this);
-  edition& now = *edition_;
+  image_state& now = *state_;
   shared_plan sent = now.record->current();
   const bool checked = check == shape_check::checked;
   const bool outdated = now.unsettled || now.record->amended();
   const bool in_doubt = checked || now.record->may_have_recounted() || call.probes();
   if (outdated || (in_doubt && !still_holds(call, *sent))) {
-    const shape_referee judge(*now.record, checked ? shape_referee::duty::enforce : shape_referee::duty::tolerate);
+    const history_check judge(*now.record, checked ? history_check::duty::enforce : history_check::duty::tolerate);
     sent = replan(call, whole(), {.tolerant = true, .judge = now.unsettled ? nullptr : &judge});
     settle_doubts(call, judge, *sent);
   }
-  way_back once;
-  now.settle(receive(call, whole(), sent, sent == now.record->current() ? now.down : once, checked && !now.unsettled));
+  download_routes once;
+  now.replace_plan(
+      receive(call, whole(), sent, sent == now.record->current() ? now.down : once, checked && !now.unsettled));
 }
 
-shared_plan image::receive(operation& call, const coverage& what, shared_plan sent, way_back& way, bool enforce) {
-  edition& now = *edition_;
-  const placement& placed = now.placed;
+shared_plan image::receive(operation& call, const coverage& what, shared_plan sent, download_routes& way,
+                           bool enforce) {
+  image_state& now = *state_;
+  const address_map& placed = now.placed;
   if (placed.symbol != 0 && !placed.symbol_is_constant) {
-    channel_.device().copy(on(), now.memory.data() + placed.stand_in.begin, bytes_at(placed.symbol),
+    context_.device().copy(on(), now.memory.data() + placed.stand_in.begin, bytes_at(placed.symbol),
                            placed.stand_in.size());
   }
   const image_link to_image = link(now);
-  receiver incoming({to_image, placed, *now.record, call.names()}, *sent, way);
+  pull_transaction incoming({to_image, placed, *now.record, call.names()}, *sent, way);
   incoming.check();
   if (enforce && !incoming.newly_reached().empty()) {
-    const shape_referee judge(*now.record, shape_referee::duty::enforce);
+    const history_check judge(*now.record, history_check::duty::enforce);
     walk_settings settings = call.settings(&now.held);
     settings.tolerant = settings.tables_may_be_lost = true;
     settings.judge = &judge;
-    discover({incoming.newly_reached(), everything, false, call.names().seed_path}, settings);
+    walk_in_place({incoming.newly_reached(), everything, false, call.names().seed_path}, settings);
   }
 
   const bool was_unsettled = std::exchange(now.unsettled, true);
   bool reshaped = incoming.write();
 
   // The host may now reach more than came back, and what then comes back may hold counts that reach further still.
-  const auto wake = [&](const shape& walking, range level) { incoming.wake(walking, level); };
+  const auto wake = [&](const object_graph& walking, range level) { incoming.wake(walking, level); };
   const level_hook before_level = wake;
   // Spare elements that were asked for by name hold the device's values now, so what they lead to is wanted too.
   coverage reached = what;

@@ -1,13 +1,13 @@
 #include "mpi/outgoing.hpp"
 
+#include "core/copy_bytes.hpp"
+#include "device/device_context.hpp"
 #include "mpi/code_identity.hpp"
-#include "walk/walk.hpp"
 #include "support/collect.hpp"
 #include "support/parallel.hpp"
 #include "support/sort.hpp"
 #include "support/text.hpp"
-#include "device/device_context.hpp"
-#include "core/copy_bytes.hpp"
+#include "walk/walk.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -27,7 +27,7 @@ struct pointer_offset {
 
 /// Calls `use(frame index, edge)` for the edges of a share of the image's frames.
 template <class Use>
-void for_each_edge(const shape& walked, std::size_t shares, std::size_t index, const Use& use) {
+void for_each_edge(const object_graph& walked, std::size_t shares, std::size_t index, const Use& use) {
   const range share = share_of(walked.frames.size() - walked.first_in_image(), shares, index);
   for (std::size_t at = share.begin; at != share.end; ++at) {
     for (const edge& e : walked.frames[walked.first_in_image() + at].all_edges()) use(walked.first_in_image() + at, e);
@@ -35,7 +35,7 @@ void for_each_edge(const shape& walked, std::size_t shares, std::size_t index, c
 }
 
 /// In order, and once each however many views describe them.
-buffer<pointer_offset> find_pointers(const shape& walked, const layout& held) {
+buffer<pointer_offset> find_pointers(const object_graph& walked, const layout& held) {
   const std::size_t tasks = walked.tasks();
   const buffer<pointer_offset> found = collect<pointer_offset>(tasks, [&](std::size_t task, const auto& emit) {
     for_each_edge(walked, tasks, task, [&](std::size_t, const edge& e) {
@@ -49,7 +49,7 @@ buffer<pointer_offset> find_pointers(const shape& walked, const layout& held) {
   return sorted;
 }
 
-std::vector<code_slot> find_code(const shape& walked, const layout& held, const path_context& names) {
+std::vector<code_slot> find_code(const object_graph& walked, const layout& held, const path_context& names) {
   std::vector<code_slot> slots;
   std::optional<loaded_modules> modules;
   for_each_edge(walked, 1, 0, [&](std::size_t frame_index, const edge& e) {
@@ -69,14 +69,14 @@ std::vector<code_slot> find_code(const shape& walked, const layout& held, const 
 }  // namespace
 
 outgoing::outgoing(const roots& from, const wire_type& type, const options& settings) {
-  channel& here = open_channel(host);
+  device_context& here = open_device(host);
   const path_context names{settings.context};
   std::optional<memory_map> mappings;
   if (settings.check_pointers) mappings.emplace();
   frame holder = root_frame(from.where(), from.seen_as());
   holder.reached_as = mode::in;  // nothing is written back, so read-only memory will do
-  shape walked = discover({.frames = {&holder, 1}, .from_root = true},
-                          {here.device(), settings.context, nullptr, mappings ? &*mappings : nullptr});
+  object_graph walked = walk_in_place({.frames = {&holder, 1}, .from_root = true},
+                                      {here.device(), settings.context, nullptr, mappings ? &*mappings : nullptr});
   const address root = walked.frames[0].all_edges().front().target;
   if (root == 0) {
     throw error(errc::bad_pointer, tidy_type_name(type.name), "the root rank passed null; only the other ranks may");
@@ -96,7 +96,7 @@ outgoing::outgoing(const roots& from, const wire_type& type, const options& sett
 
   memory_ = clone_memory(label_.message_size(), label_.alignment);
   label_.base = address_of(data());
-  const placement placed{held, label_.base};
+  const address_map placed{held, label_.base};
   plan_.emplace(std::move(walked), std::move(blocks), plan::lineage::made_the_layout,
                 patch_settings{placed, here.code(), names});
   std::byte* const after_pointers =

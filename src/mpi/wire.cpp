@@ -1,7 +1,7 @@
 #include "mpi/wire.hpp"
 
-#include "support/text.hpp"
 #include "core/schedule.hpp"
+#include "support/text.hpp"
 
 #include <bit>
 #include <cstring>

@@ -11,7 +11,7 @@ namespace ferry::detail {
 namespace {
 
 /// Each frame that is looked at gives its own address and one of its targets. Both are cache misses.
-splitters choose_splitters(const shape& walked, std::span<const block> extra) {
+splitters choose_splitters(const object_graph& walked, std::span<const block> extra) {
   const std::size_t frames = walked.frames.size();
   const std::size_t tries = frames != 0 ? splitters::samples_for(frames + walked.edge_count) : 0;
   std::vector<splitters::sample> samples(2 * tries);
@@ -37,18 +37,18 @@ splitters choose_splitters(const shape& walked, std::span<const block> extra) {
 
 }  // namespace
 
-sorted_blocks::sorted_blocks(const shape& walked, std::span<const block> extra) {
+sorted_blocks::sorted_blocks(const object_graph& walked, std::span<const block> extra) {
   const trace_range traced("ferry: sort");
   const splitters bounds = choose_splitters(walked, extra);
   const std::size_t buckets = bounds.buckets();
-  shape_buckets dealt(bounds, walked, extra);
+  graph_buckets dealt(bounds, walked, extra);
 
   std::vector<bucket_extent> extents(buckets);
   frames_.parts.resize(buckets);
   std::size_t key_count = 0;
   std::size_t block_count = 0;
   for (std::size_t bucket = 0; bucket != buckets; ++bucket) {
-    const shape_buckets::contents held = dealt.contents_of(bucket);
+    const graph_buckets::contents held = dealt.contents_of(bucket);
     frames_.parts[bucket] = {{key_count, key_count + held.frames}, held.patches};
     extents[bucket].indices = {block_count, block_count + held.blocks};
     key_count += held.frames;

@@ -1,4 +1,4 @@
-// The blocks and the frames of a shape, in the order of their addresses. Layouts and segments are made from the blocks,
+// The blocks and the frames of a graph, in the order of their addresses. Layouts and segments are made from the blocks,
 // and patches from the frames.
 #pragma once
 
@@ -35,7 +35,7 @@ struct sorted_frames {
 
 class sorted_blocks {
  public:
-  sorted_blocks(const shape& walked, std::span<const block> extra);
+  sorted_blocks(const object_graph& walked, std::span<const block> extra);
 
   /// No block of one part touches a block of another, so each part can be a task.
   [[nodiscard]] std::size_t part_count() const noexcept { return cuts_.size() - 1; }

@@ -55,14 +55,14 @@ class block_merger {
 
 }  // namespace
 
-/// Deals one thread's share of a shape into the buckets.
-class shape_buckets::dealer {
+/// Deals one thread's share of a graph into the buckets.
+class graph_buckets::filler {
  public:
-  dealer(shape_buckets& into, unsigned worker)
+  filler(graph_buckets& into, unsigned worker)
       : into_(into),
         worker_(worker),
-        keys_(into.keys_.dealer_for(worker)),
-        blocks_(into.blocks_.dealer_for(worker)),
+        keys_(into.keys_.filler_for(worker)),
+        blocks_(into.blocks_.filler_for(worker)),
         totals_(into.totals_[worker]) {
     totals_.resize(into.bounds_.buckets());
   }
@@ -105,7 +105,7 @@ class shape_buckets::dealer {
     std::size_t count = 0;
     if (!for_each_block(which, [&](address target, std::uint64_t) { return ++count, keys.contains(target); }))
       return false;
-    into_.sources_.dealer_for(worker_).deal(first) = {first, &which};
+    into_.sources_.filler_for(worker_).deal(first) = {first, &which};
     totals_[bucket].blocks_in_sources += count;
     return true;
   }
@@ -119,18 +119,18 @@ class shape_buckets::dealer {
     }
   }
 
-  shape_buckets& into_;
+  graph_buckets& into_;
   unsigned worker_;
-  bucket_sort<frame_key>::dealer& keys_;
-  bucket_sort<block>::dealer& blocks_;
+  bucket_sort<frame_key>::filler& keys_;
+  bucket_sort<block>::filler& blocks_;
   std::vector<frame_totals>& totals_;
 };
 
-shape_buckets::shape_buckets(const splitters& bounds, const shape& walked, std::span<const block> extra)
+graph_buckets::graph_buckets(const splitters& bounds, const object_graph& walked, std::span<const block> extra)
     : bounds_(bounds) {
   const std::size_t tasks = std::max(walked.tasks(), tasks_for(extra.size()));
   parallel_for(tasks, [&](std::size_t task, unsigned worker) {
-    dealer mine(*this, worker);
+    filler mine(*this, worker);
     const range frames = share_of(walked.frames.size(), tasks, task);
     for (std::size_t index = frames.begin; index != frames.end; ++index) {
       const frame& next = walked.frames[index];
@@ -139,11 +139,11 @@ shape_buckets::shape_buckets(const splitters& bounds, const shape& walked, std::
       if (index < walked.followed_count) mine.deal_blocks(next);
     }
     const range more = share_of(extra.size(), tasks, task);
-    for (const block& b : extra.subspan(more.begin, more.size())) blocks_.dealer_for(worker).deal(b.first) = b;
+    for (const block& b : extra.subspan(more.begin, more.size())) blocks_.filler_for(worker).deal(b.first) = b;
   });
 }
 
-shape_buckets::frame_totals shape_buckets::totals_of(std::size_t bucket) const noexcept {
+graph_buckets::frame_totals graph_buckets::totals_of(std::size_t bucket) const noexcept {
   frame_totals sum;
   for (const std::vector<frame_totals>& of_worker : totals_) {
     if (of_worker.empty()) continue;
@@ -154,13 +154,13 @@ shape_buckets::frame_totals shape_buckets::totals_of(std::size_t bucket) const n
   return sum;
 }
 
-shape_buckets::contents shape_buckets::contents_of(std::size_t bucket) const noexcept {
+graph_buckets::contents graph_buckets::contents_of(std::size_t bucket) const noexcept {
   const frame_totals sum = totals_of(bucket);
   return {keys_.size(bucket), sum.patches, sum.blocks_in_keys + sum.blocks_in_sources + blocks_.size(bucket)};
 }
 
 /// The list fills from its end: with the blocks that were dealt singly, then the sources', and then the keys'.
-void shape_buckets::sort_into(std::size_t bucket, frame_key* keys, std::span<block> blocks) {
+void graph_buckets::sort_into(std::size_t bucket, frame_key* keys, std::span<block> blocks) {
   const frame_totals sum = totals_of(bucket);
   blocks_.sort_into(bucket, blocks.data() + sum.blocks_in_keys + sum.blocks_in_sources);
   if (sum.blocks_in_sources != 0) merge_sources(bucket, blocks.subspan(sum.blocks_in_keys), sum.blocks_in_sources);
@@ -170,7 +170,7 @@ void shape_buckets::sort_into(std::size_t bucket, frame_key* keys, std::span<blo
   }
 }
 
-void shape_buckets::merge_sources(std::size_t bucket, std::span<block> blocks, std::size_t room) {
+void graph_buckets::merge_sources(std::size_t bucket, std::span<block> blocks, std::size_t room) {
   const buffer<block_source> sources(sources_.size(bucket));
   block_merger merged(blocks, room);
   address latest = 0;

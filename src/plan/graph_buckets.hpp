@@ -1,9 +1,9 @@
-// The two rounds of sorting a shape: its frames and blocks are dealt into buckets by address, and then each bucket is
+// The two rounds of sorting a graph: its frames and blocks are dealt into buckets by address, and then each bucket is
 // put in order by one thread.
 #pragma once
 
-#include "plan/blocks.hpp"
 #include "core/object_graph.hpp"
+#include "plan/blocks.hpp"
 #include "support/sort.hpp"
 
 #include <array>
@@ -14,7 +14,7 @@
 
 namespace ferry::detail {
 
-class shape_buckets {
+class graph_buckets {
  public:
   struct contents {
     std::size_t frames;
@@ -23,7 +23,7 @@ class shape_buckets {
   };
 
   /// `bounds` and `walked` must outlive it.
-  shape_buckets(const splitters& bounds, const shape& walked, std::span<const block> extra);
+  graph_buckets(const splitters& bounds, const object_graph& walked, std::span<const block> extra);
 
   [[nodiscard]] contents contents_of(std::size_t bucket) const noexcept;
 
@@ -31,7 +31,7 @@ class shape_buckets {
   void sort_into(std::size_t bucket, frame_key* keys, std::span<block> blocks);
 
  private:
-  class dealer;
+  class filler;
 
   /// A frame whose blocks all belong to one bucket, as those of rows that were allocated in turn do. It is dealt in
   /// their stead, so they are written only once.

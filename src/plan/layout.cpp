@@ -9,7 +9,7 @@
 namespace ferry::detail {
 namespace {
 
-/// Writes the runs of a part that begins at `base`, and collects the long stretches among them.
+/// Writes the runs of a part that begins at `base`, and collects the long shifted ranges among them.
 class run_writer {
  public:
   run_writer(segment* out, std::size_t base) : next_(out), base_(base) {}
@@ -29,14 +29,14 @@ class run_writer {
       out++->set(b.first, b.first + distance, b.size, flows_from(b.marks));
       differences |= b.marks ^ marks;
     }
-    for (std::size_t at = 0; differences == 0 && at + segment::convoy <= lone.size(); at += segment::convoy) {
-      next_[at].leads_convoy = true;
+    for (std::size_t at = 0; differences == 0 && at + segment::batch_size <= lone.size(); at += segment::batch_size) {
+      next_[at].starts_batch = true;
     }
     next_ = out;
     note({lone.front().first, lone.back().end()}, distance, lone.size());
   }
 
-  std::vector<stretch> finish() && {
+  std::vector<shifted_range> finish() && {
     close();
     return std::move(found_);
   }
@@ -60,14 +60,14 @@ class run_writer {
   segment* next_;
   std::size_t base_;
   std::size_t least_runs_ = parallel_grain / 8;
-  std::vector<stretch> found_;
-  stretch open_{};
+  std::vector<shifted_range> found_;
+  shifted_range open_{};
   std::size_t runs_ = 0;
 };
 
 }  // namespace
 
-layout::layout(const sorted_blocks& blocks, const shape& walked) {
+layout::layout(const sorted_blocks& blocks, const object_graph& walked) {
   place_runs(blocks);
   if (walked.has_scratch) place_scratch(walked);
 }
@@ -77,7 +77,7 @@ void layout::place_runs(const sorted_blocks& blocks) {
     part_placer placer;
     std::size_t base = 0;
     std::size_t first_run = 0;
-    std::vector<stretch> stretches;
+    std::vector<shifted_range> shifted_ranges;
   };
   std::vector<measured_part> parts(blocks.part_count());
   parallel_for(parts.size(), [&](std::size_t part, unsigned) {
@@ -109,29 +109,30 @@ void layout::place_runs(const sorted_blocks& blocks) {
   parallel_for(parts.size(), [&](std::size_t part, unsigned) {
     run_writer writer(runs_.data() + parts[part].first_run, parts[part].base);
     part_placer().place(blocks.part(part), writer);
-    parts[part].stretches = std::move(writer).finish();
+    parts[part].shifted_ranges = std::move(writer).finish();
     start_groups_in({parts[part].first_run, parts[part].first_run + parts[part].placer.runs});
   });
 
   reach = 0;
   std::vector<address> starts;
   for (const measured_part& part : parts) {
-    for (const stretch& next : part.stretches) {
-      const bool goes_on = !stretches_.empty() && stretches_.back().shift == next.shift &&
-                           stretches_.back().on_host.end == reach && next.on_host.begin == part.placer.on_host.begin;
+    for (const shifted_range& next : part.shifted_ranges) {
+      const bool goes_on = !shifted_ranges_.empty() && shifted_ranges_.back().shift == next.shift &&
+                           shifted_ranges_.back().on_host.end == reach &&
+                           next.on_host.begin == part.placer.on_host.begin;
       if (goes_on) {
-        stretches_.back().on_host.end = next.on_host.end;
+        shifted_ranges_.back().on_host.end = next.on_host.end;
       } else {
-        stretches_.push_back(next);
+        shifted_ranges_.push_back(next);
         starts.push_back(next.on_host.begin);
       }
     }
     reach = part.placer.on_host.end;
   }
-  stretch_starts_ = boundaries(std::move(starts));
+  shifted_starts_ = boundaries(std::move(starts));
 }
 
-void layout::place_scratch(const shape& walked) {
+void layout::place_scratch(const object_graph& walked) {
   for (std::size_t index = 0; index != walked.frames.size(); ++index) {
     for (const edge& e : walked.frames[index].all_edges()) {
       if (e.kind == edge_kind::scratch && e.size != 0)

@@ -4,11 +4,11 @@
 // between them, so addresses translate both ways by searching one list.
 #pragma once
 
-#include "plan/blocks.hpp"
 #include "core/object_graph.hpp"
+#include "core/schedule.hpp"
+#include "plan/blocks.hpp"
 #include "support/boundaries.hpp"
 #include "support/buffer.hpp"
-#include "core/schedule.hpp"
 
 #include <atomic>
 #include <optional>
@@ -18,12 +18,12 @@
 namespace ferry::detail {
 
 /// Consecutive runs that all move by one distance, as the small blocks of a dense heap do.
-struct stretch {
+struct shifted_range {
   range on_host;
   std::uint64_t shift;  ///< added to a host address, gives its offset
 
-  /// A lone run is a stretch too.
-  static stretch of(const segment& run) noexcept { return {run.on_host(), run.offset - run.host}; }
+  /// A lone run is a shifted range too.
+  static shifted_range of(const segment& run) noexcept { return {run.on_host(), run.offset - run.host}; }
 
   [[nodiscard]] bool holds(address host) const noexcept { return host - on_host.begin < on_host.size(); }
 };
@@ -31,7 +31,7 @@ struct stretch {
 class layout {
  public:
   /// Throws `alignment_conflict`.
-  layout(const sorted_blocks& blocks, const shape& walked);
+  layout(const sorted_blocks& blocks, const object_graph& walked);
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] std::size_t alignment() const noexcept { return alignment_; }
@@ -43,10 +43,11 @@ class layout {
   /// No two blocks overlap, and all in a run flow alike, so the runs can serve as the segments.
   [[nodiscard]] bool uniform() const noexcept { return uniform_; }
 
-  /// The long stretch that spans the address, if any does. It translates a held address with no search for its run.
-  [[nodiscard]] const stretch* stretch_at(address host) const noexcept {
-    if (stretches_.empty()) return nullptr;
-    const stretch& nearest = stretches_[stretch_starts_.index_of(host)];
+  /// The long shifted range that spans the address, if any does. It translates a held address with no search for its
+  /// run.
+  [[nodiscard]] const shifted_range* shifted_range_at(address host) const noexcept {
+    if (shifted_ranges_.empty()) return nullptr;
+    const shifted_range& nearest = shifted_ranges_[shifted_starts_.index_of(host)];
     return nearest.holds(host) ? &nearest : nullptr;
   }
 
@@ -116,7 +117,8 @@ class layout {
     std::size_t alignment;
   };
 
-  /// A group gets its bins once it has been searched a few times. A dense heap is planned by stretches, and needs none.
+  /// A group gets its bins once it has been searched a few times. A dense heap is planned by shifted ranges, and needs
+  /// none.
   struct guide {
     static constexpr std::uint8_t no_bins = 64;
 
@@ -125,13 +127,13 @@ class layout {
   };
 
   void place_runs(const sorted_blocks& blocks);
-  void place_scratch(const shape& walked);
+  void place_scratch(const object_graph& walked);
   void start_groups_in(range indices) noexcept;
   void count_search(std::size_t group) const noexcept;
 
   buffer<segment> runs_;
-  std::vector<stretch> stretches_;
-  boundaries stretch_starts_;
+  std::vector<shifted_range> shifted_ranges_;
+  boundaries shifted_starts_;
   std::vector<scratch_area> scratch_;  // in the order of their slots
   std::size_t size_ = 0;
   std::size_t alignment_ = 256;

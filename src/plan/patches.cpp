@@ -10,11 +10,11 @@ namespace ferry::detail {
 namespace {
 
 /// Frames, their edges and their targets' runs are each a cache miss in a scattered structure. So frames and edges are
-/// fetched ahead, and targets that are in no stretch are looked up in batches.
+/// fetched ahead, and targets that are in no shifted range are looked up in batches.
 class patch_writer {
  public:
-  patch_writer(const shape& walked, const patch_settings& settings, patch* out)
-      : shape_(walked), settings_(settings), layout_(settings.image.plan), next_(out) {}
+  patch_writer(const object_graph& walked, const patch_settings& settings, patch* out)
+      : graph_(walked), settings_(settings), layout_(settings.image.plan), next_(out) {}
 
   patch_findings run(std::span<const frame_key> keys) && {
     constexpr std::size_t ahead = 16;
@@ -22,7 +22,7 @@ class patch_writer {
     for (std::size_t at = 0; at != keys.size() + coming.size(); ++at) {
       const frame*& place = coming[at % coming.size()];
       if (place != nullptr) add_frame(*place, keys[at - coming.size()].index);
-      place = at < keys.size() ? &shape_.frames[keys[at].index] : nullptr;
+      place = at < keys.size() ? &graph_.frames[keys[at].index] : nullptr;
       if (place != nullptr) prefetch_object(address_of(place), sizeof(frame));
       if (const frame* nearer = coming[(at + ahead) % coming.size()]) __builtin_prefetch(nearer->words);
     }
@@ -45,7 +45,7 @@ class patch_writer {
     findings_.longest_frame = std::max(findings_.longest_frame, bytes.size());
     if (holder.follows == nullptr && holder.patch_count() == 0) return;
 
-    if (!holders_.holds(holder.first)) holders_ = stretch_round(holder.first);
+    if (!holders_.holds(holder.first)) holders_ = shifted_range_round(holder.first);
     if (holder.follows != nullptr) return add_by_pattern(holder, index);
     for (const edge& e : holder.listed->all()) add_edge(e, holder, index);
   }
@@ -62,7 +62,7 @@ class patch_writer {
     }
   }
 
-  /// A patch takes the short way if its value needs no translation, or if its target has a block in a stretch.
+  /// A patch takes the short way if its value needs no translation, or if its target has a block in a shifted range.
   [[gnu::always_inline]] bool add_quickly(const slot_form& slot, const std::uint64_t* words, std::uint64_t element) {
     const address target = words[slot.word];
     const slot_form::outcome& known = slot.outcome_in(words);
@@ -109,10 +109,10 @@ class patch_writer {
   }
 
   /// Frames come in order, so the search goes on from the last.
-  stretch stretch_round(address held) noexcept {
-    if (const stretch* found = layout_.stretch_at(held)) return *found;
+  shifted_range shifted_range_round(address held) noexcept {
+    if (const shifted_range* found = layout_.shifted_range_at(held)) return *found;
     holder_run_ = holder_run_ == nullptr ? layout_.find(held) : layout_.finish_search(index_of(holder_run_), held);
-    return stretch::of(*holder_run_);
+    return shifted_range::of(*holder_run_);
   }
 
   [[gnu::noinline]] void add_edge(const edge& e, const frame& holder, std::size_t index) {
@@ -145,18 +145,18 @@ class patch_writer {
     }
   }
 
-  /// Makes the stretch of a target that has a block the latest. That is a long one, or the run after the latest
+  /// Makes the shifted range of a target that has a block the latest. That is a long one, or the run after the latest
   /// target's, as it is for large rows that were allocated in turn. False if neither serves.
   [[gnu::noinline]] bool aim_at(address target) noexcept {
-    stretch found{};
-    if (const stretch* const dense = layout_.stretch_at(target)) {
+    shifted_range found{};
+    if (const shifted_range* const dense = layout_.shifted_range_at(target)) {
       found = *dense;
     } else if (target_run_ != nullptr && target_run_ != &layout_.runs().back() && target_run_[1].host == target) {
-      found = stretch::of(*++target_run_);
+      found = shifted_range::of(*++target_run_);
     } else {
       return false;
     }
-    const placement& image = settings_.image;
+    const address_map& image = settings_.image;
     const range offsets{found.on_host.begin + found.shift, found.on_host.end + found.shift};
     if (image.symbol != 0 && offsets.overlaps(image.stand_in)) return false;
     targets_ = {found.on_host.begin, found.on_host.size() - 1, image.base + found.shift};
@@ -165,7 +165,8 @@ class patch_writer {
 
   void translate(const lookup& wanted) {
     // Only a target with a block is known to be held, and not in a gap.
-    if (const stretch* found = wanted.pointer.size != 0 ? layout_.stretch_at(wanted.pointer.target) : nullptr) {
+    if (const shifted_range* found =
+            wanted.pointer.size != 0 ? layout_.shifted_range_at(wanted.pointer.target) : nullptr) {
       return set_value(wanted, wanted.pointer.target + found->shift);
     }
     batch_[batched_++] = wanted;
@@ -176,7 +177,7 @@ class patch_writer {
     try {
       return settings_.code.to_device(*e.code, e.target);
     } catch (const error& failure) {
-      throw error(failure.code(), path_to_slot(shape_, frame_index, e.slot, settings_.names), failure.what(),
+      throw error(failure.code(), path_to_slot(graph_, frame_index, e.slot, settings_.names), failure.what(),
                   failure.cuda_status());
     }
   }
@@ -213,7 +214,7 @@ class patch_writer {
   }
 
   void set_value(const lookup& wanted, std::uint64_t offset) {
-    const placement& image = settings_.image;
+    const address_map& image = settings_.image;
     if (image.symbol_is_constant && image.in_symbol(offset)) {
       findings_.strays.push_back({wanted.frame_index, wanted.pointer, true});
     }
@@ -229,17 +230,17 @@ class patch_writer {
   static constexpr std::size_t word = sizeof(address);
   static constexpr std::size_t fewest_rows = 8;
 
-  const shape& shape_;
+  const object_graph& graph_;
   const patch_settings& settings_;
   const layout& layout_;
   patch* next_;
   patch_findings findings_;
-  stretch holders_{};  // that of the latest frame
+  shifted_range holders_{};  // that of the latest frame
   struct {
     address first = 0;
     std::uint64_t span = 0;  // to the last byte
     std::uint64_t to_device = 0;
-  } targets_;  // the stretch of the latest target
+  } targets_;  // the shifted range of the latest target
   const segment* holder_run_ = nullptr;
   const segment* target_run_ = nullptr;
   address last_slot_ = 0;
@@ -248,7 +249,7 @@ class patch_writer {
 };
 
 /// The values of pointers that have a count of zero, in order.
-std::vector<address> empty_arrays_in(const shape& walked) {
+std::vector<address> empty_arrays_in(const object_graph& walked) {
   std::vector<address> targets;
   for (std::size_t index = 0; index != walked.frames.size(); ++index) {
     for (const edge& e : walked.frames[index].all_edges()) {
@@ -262,12 +263,12 @@ std::vector<address> empty_arrays_in(const shape& walked) {
 
 }  // namespace
 
-patch_findings write_patches(const shape& walked, std::span<const frame_key> frames, const patch_settings& settings,
-                             patch* out) {
+patch_findings write_patches(const object_graph& walked, std::span<const frame_key> frames,
+                             const patch_settings& settings, patch* out) {
   return patch_writer(walked, settings, out).run(frames);
 }
 
-bool report_strays(std::vector<stray_pointer> strays, const shape& walked, const patch_settings& settings) {
+bool report_strays(std::vector<stray_pointer> strays, const object_graph& walked, const patch_settings& settings) {
   const std::vector<address> empty_arrays = empty_arrays_in(walked);
   std::erase_if(strays, [&](const stray_pointer& stray) {
     return !stray.into_constant && (std::ranges::binary_search(empty_arrays, stray.which.target) ||

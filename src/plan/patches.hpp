@@ -26,10 +26,10 @@ struct patch_findings {
 };
 
 /// Writes the frames' patches to `out`.
-patch_findings write_patches(const shape& walked, std::span<const frame_key> frames, const patch_settings& settings,
-                             patch* out);
+patch_findings write_patches(const object_graph& walked, std::span<const frame_key> frames,
+                             const patch_settings& settings, patch* out);
 
 /// Throws for the first stray that is not excused. Returns whether a tolerant plan had any such.
-bool report_strays(std::vector<stray_pointer> strays, const shape& walked, const patch_settings& settings);
+bool report_strays(std::vector<stray_pointer> strays, const object_graph& walked, const patch_settings& settings);
 
 }  // namespace ferry::detail

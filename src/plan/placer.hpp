@@ -24,7 +24,7 @@ inline constexpr std::size_t large_array = 4 * kib;
 inline constexpr std::size_t large_array_alignment = 256;
 
 /// The padding between two runs that lie this far apart on the host. It is never none, so that one past the end is
-/// never ambiguous. A gap no wider than malloc leaves is kept as it is, so that the runs form a stretch.
+/// never ambiguous. A gap no wider than malloc leaves is kept as it is, so that the runs form a shifted range.
 inline std::size_t padding_for(std::size_t gap) noexcept { return gap - 1 < longest_kept_gap ? gap : 1; }
 
 /// A demand on how far a run moves: its offset less its host address must be `residue` modulo a power of two.

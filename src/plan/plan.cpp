@@ -12,8 +12,8 @@
 
 namespace ferry::detail {
 
-plan::plan(shape walked, sorted_blocks blocks, lineage origin, const patch_settings& settings)
-    : shape_(std::move(walked)) {
+plan::plan(object_graph walked, sorted_blocks blocks, lineage origin, const patch_settings& settings)
+    : graph_(std::move(walked)) {
   const trace_range traced("ferry: plan");
   sorted_frames frames = blocks.take_frames();
   if (const sorted_blocks used = std::move(blocks);
@@ -43,14 +43,14 @@ void plan::build_patches(std::span<const sorted_frames::part> parts, const patch
       const range share = share_of(keys.size(), shares, index);
       tasks.push_back({keys.subspan(share.begin, share.size()), next});
       if (index + 1 == shares) break;
-      for (const frame_key& key : tasks.back().keys) next += shape_.frames[key.index].patch_count();
+      for (const frame_key& key : tasks.back().keys) next += graph_.frames[key.index].patch_count();
     }
     patch_count += part.patches;
   }
   patches_ = buffer<patch>(patch_count);
   std::vector<patch_findings> findings(tasks.size());
   parallel_for(tasks.size(), [&](std::size_t index, unsigned) {
-    findings[index] = write_patches(shape_, tasks[index].keys, settings, patches_.data() + tasks[index].first_patch);
+    findings[index] = write_patches(graph_, tasks[index].keys, settings, patches_.data() + tasks[index].first_patch);
   });
 
   std::vector<stray_pointer> strays;
@@ -65,7 +65,7 @@ void plan::build_patches(std::span<const sorted_frames::part> parts, const patch
     reach = std::max(reach, found.reach);
     ascending = ascending && found.ascending;
   }
-  if (!strays.empty()) shape_.flawed |= report_strays(std::move(strays), shape_, settings);
+  if (!strays.empty()) graph_.flawed |= report_strays(std::move(strays), graph_, settings);
   if (!ascending || frames_overlap_) reconcile_patches();
 }
 
@@ -96,17 +96,17 @@ std::span<const patch> plan::patches_in(range offsets) const noexcept {
 }
 
 std::string plan::path_of(address slot, const path_context& names) const {
-  std::size_t best = shape_.frames.size();
+  std::size_t best = graph_.frames.size();
   bool best_has_edge = false;
   for_each_frame_in({slot, slot + 1}, [&](std::size_t index) {
-    const bool has_edge = !shape_.frames[index].edges_in({slot, slot + 1}).empty();
+    const bool has_edge = !graph_.frames[index].edges_in({slot, slot + 1}).empty();
     if (std::pair(!has_edge, index) < std::pair(!best_has_edge, best))
       std::tie(best, best_has_edge) = std::pair(index, has_edge);
   });
-  return best != shape_.frames.size() ? path_to_slot(shape_, best, slot, names) : std::string();
+  return best != graph_.frames.size() ? path_to_slot(graph_, best, slot, names) : std::string();
 }
 
-layout lay_out(const sorted_blocks& blocks, const shape& walked, const path_context& names) {
+layout lay_out(const sorted_blocks& blocks, const object_graph& walked, const path_context& names) {
   const trace_range traced("ferry: lay out");
   try {
     return {blocks, walked};

@@ -1,13 +1,13 @@
-// A plan is a shape, made ready for the transfer engine: its segments, its patches, and its frames by address.
+// A plan is a graph, made ready for the transfer engine: its segments, its patches, and its frames by address.
 #pragma once
 
-#include "plan/blocks.hpp"
-#include "walk/path.hpp"
 #include "core/address_map.hpp"
 #include "core/object_graph.hpp"
-#include "support/function_ref.hpp"
-#include "device/code_map.hpp"
 #include "core/schedule.hpp"
+#include "device/code_map.hpp"
+#include "plan/blocks.hpp"
+#include "support/function_ref.hpp"
+#include "walk/path.hpp"
 
 #include <span>
 #include <string>
@@ -15,7 +15,7 @@
 namespace ferry::detail {
 
 struct patch_settings {
-  const placement& image;
+  const address_map& image;
   code_map& code;
   path_context names;
   /// A link that leads nowhere is null, and no error.
@@ -30,14 +30,14 @@ class plan {
   enum class lineage { made_the_layout, later };
 
   /// Throws `errc::dangling_link`, and the errors of code that cannot be translated.
-  plan(shape walked, sorted_blocks blocks, lineage origin, const patch_settings& settings);
+  plan(object_graph walked, sorted_blocks blocks, lineage origin, const patch_settings& settings);
 
-  [[nodiscard]] const shape& walked() const noexcept { return shape_; }
+  [[nodiscard]] const object_graph& walked() const noexcept { return graph_; }
   [[nodiscard]] std::span<const segment> segments() const noexcept { return segments_; }
   [[nodiscard]] std::span<const patch> patches() const noexcept { return patches_; }
   [[nodiscard]] std::size_t pointer_count() const noexcept { return pointer_count_; }
   /// A strict walk of the same structure would fail.
-  [[nodiscard]] bool flawed() const noexcept { return shape_.flawed; }
+  [[nodiscard]] bool flawed() const noexcept { return graph_.flawed; }
 
   /// Calls `use(index)` for each frame that overlaps the host range.
   template <class Use>
@@ -50,7 +50,7 @@ class plan {
       --next;
     }
     for (; next != index_.end() && next->first < wanted.end; ++next) {
-      if (shape_.frames[next->index].bytes().overlaps(wanted)) use(std::size_t{next->index});
+      if (graph_.frames[next->index].bytes().overlaps(wanted)) use(std::size_t{next->index});
     }
   }
 
@@ -74,7 +74,7 @@ class plan {
   void build_patches(std::span<const sorted_frames::part> parts, const patch_settings& settings);
   void reconcile_patches();
 
-  shape shape_;
+  object_graph graph_;
   buffer<segment> own_segments_;
   std::span<const segment> segments_;
   buffer<patch> patches_;
@@ -85,6 +85,6 @@ class plan {
 };
 
 /// Lays out the blocks of a first walk. Throws `errc::bad_alignment`.
-layout lay_out(const sorted_blocks& blocks, const shape& walked, const path_context& names);
+layout lay_out(const sorted_blocks& blocks, const object_graph& walked, const path_context& names);
 
 }  // namespace ferry::detail

@@ -52,7 +52,7 @@ class buffer {
 
 /// A growing array whose elements stay where they are, so threads may use some while another thread adds more.
 template <class T>
-class pile {
+class stable_vector {
  public:
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 

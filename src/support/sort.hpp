@@ -121,19 +121,19 @@ class splitters {
 template <keyed T>
 class bucket_sort {
  public:
-  class alignas(128) dealer {
+  class alignas(128) filler {
    public:
-    explicit dealer(const splitters& bounds)
-        : bounds_(bounds), holes_(bounds.buckets()), latest_keys_(bounds.keys_of(0)) {}
+    explicit filler(const splitters& bounds)
+        : bounds_(bounds), bins_(bounds.buckets()), latest_keys_(bounds.keys_of(0)) {}
 
     /// The place for a record with that key.
     [[gnu::always_inline]] T& deal(std::uint64_t key) {
-      // Records that were made in the order of their addresses come in stretches that belong to one bucket.
+      // Records that were made in the order of their addresses come in ranges that belong to one bucket.
       if (key - latest_keys_.begin >= latest_keys_.size()) {
         latest_ = bounds_.bucket_of(key);
         latest_keys_ = bounds_.keys_of(latest_);
       }
-      return holes_.add(latest_, store_);
+      return bins_.add(latest_, store_);
     }
 
     [[nodiscard]] std::size_t latest_bucket() const noexcept { return latest_; }
@@ -142,33 +142,33 @@ class bucket_sort {
     friend bucket_sort;
 
     const splitters& bounds_;
-    bundle_store<T> store_;
-    pigeonholes<T> holes_;
+    bin_chunk_store<T> store_;
+    thread_bins<T> bins_;
     std::size_t latest_ = 0;
     range latest_keys_;
   };
 
   explicit bucket_sort(const splitters& bounds) : bounds_(bounds) {}
 
-  dealer& dealer_for(unsigned worker) {
-    if (!dealers_[worker]) dealers_[worker] = std::make_unique<dealer>(bounds_);
-    return *dealers_[worker];
+  filler& filler_for(unsigned worker) {
+    if (!fillers_[worker]) fillers_[worker] = std::make_unique<filler>(bounds_);
+    return *fillers_[worker];
   }
 
   [[nodiscard]] std::size_t size(std::size_t bucket) const noexcept {
     std::size_t records = 0;
-    for (const std::unique_ptr<dealer>& one : dealers_) records += one ? one->holes_.size(bucket) : 0;
+    for (const std::unique_ptr<filler>& one : fillers_) records += one ? one->bins_.size(bucket) : 0;
     return records;
   }
 
   /// Moves the bucket's records to `out`, in order.
   std::span<T> sort_into(std::size_t bucket, T* out) {
-    for (const std::unique_ptr<dealer>& one : dealers_) {
-      if (one) one->holes_.expect(bucket);
+    for (const std::unique_ptr<filler>& one : fillers_) {
+      if (one) one->bins_.expect(bucket);
     }
     T* next = out;
-    for (const std::unique_ptr<dealer>& one : dealers_) {
-      if (one) one->holes_.drain(bucket, nullptr, [&](auto some) { next = std::ranges::copy(some, next).out; });
+    for (const std::unique_ptr<filler>& one : fillers_) {
+      if (one) one->bins_.drain(bucket, nullptr, [&](auto some) { next = std::ranges::copy(some, next).out; });
     }
     sort_bucket(std::span(out, next));
     return {out, next};
@@ -176,7 +176,7 @@ class bucket_sort {
 
  private:
   const splitters& bounds_;
-  std::array<std::unique_ptr<dealer>, most_threads> dealers_;
+  std::array<std::unique_ptr<filler>, most_threads> fillers_;
 };
 
 /// A copy of the records, in the order of their keys.
@@ -192,8 +192,8 @@ buffer<T> sort_by_key(std::span<const T> records) {
   const std::size_t tasks = tasks_for(records.size());
   parallel_for(tasks, [&](std::size_t task, unsigned worker) {
     const range share = share_of(records.size(), tasks, task);
-    auto& dealer = buckets.dealer_for(worker);
-    for (const T& record : records.subspan(share.begin, share.size())) dealer.deal(record.key()) = record;
+    auto& filler = buckets.filler_for(worker);
+    for (const T& record : records.subspan(share.begin, share.size())) filler.deal(record.key()) = record;
   });
 
   std::vector<std::size_t> starts(bounds.buckets());

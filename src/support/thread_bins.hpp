@@ -1,5 +1,5 @@
 // Deals records into bins whose sizes are not known beforehand, in one pass and with no lock. Each thread has
-// pigeonholes of its own, and afterwards one thread empties the same bin of all of them.
+// thread bins of its own, and afterwards one thread empties the same bin of all of them.
 #pragma once
 
 #include "support/buffer.hpp"
@@ -14,57 +14,57 @@
 namespace ferry::detail {
 
 template <class T>
-struct bundle {
+struct bin_chunk {
   static constexpr std::size_t capacity = 64;
 
-  bundle* next;
+  bin_chunk* next;
   std::array<T, capacity> records;
 };
 
-/// One thread's supply of bundles. It may be given those of other stores, if all are destroyed together.
+/// One thread's supply of chunks. It may be given those of other stores, if all are destroyed together.
 template <class T>
-class bundle_store {
+class bin_chunk_store {
  public:
-  bundle<T>* take() {
+  bin_chunk<T>* take() {
     if (spare_ != nullptr) return std::exchange(spare_, spare_->next);
-    bundle<T>* const fresh = memory_.take<bundle<T>>(1);
+    bin_chunk<T>* const fresh = memory_.take<bin_chunk<T>>(1);
     prefetch(fresh, sizeof *fresh);
     return fresh;
   }
 
-  void give_back(bundle<T>* emptied) noexcept { emptied->next = std::exchange(spare_, emptied); }
+  void give_back(bin_chunk<T>* emptied) noexcept { emptied->next = std::exchange(spare_, emptied); }
 
  private:
   arena memory_;
-  bundle<T>* spare_ = nullptr;
+  bin_chunk<T>* spare_ = nullptr;
 };
 
 template <class T>
-class pigeonholes {
+class thread_bins {
  public:
-  explicit pigeonholes(std::size_t bins = 0) : holes_(bins) {}
+  explicit thread_bins(std::size_t bins = 0) : bins_(bins) {}
 
-  [[nodiscard]] std::size_t bins() const noexcept { return holes_.size(); }
+  [[nodiscard]] std::size_t bins() const noexcept { return bins_.size(); }
   [[nodiscard]] std::size_t size(std::size_t bin) const noexcept {
-    return holes_[bin].capacity - static_cast<std::size_t>(holes_[bin].limit - holes_[bin].next);
+    return bins_[bin].capacity - static_cast<std::size_t>(bins_[bin].limit - bins_[bin].next);
   }
 
   /// The place for one more record.
-  T& add(std::size_t bin, bundle_store<T>& store) {
-    hole& into = holes_[bin];
-    if (into.next == into.limit) add_bundle(into, store);
+  T& add(std::size_t bin, bin_chunk_store<T>& store) {
+    bin_state& into = bins_[bin];
+    if (into.next == into.limit) add_chunk(into, store);
     return *into.next++;
   }
 
-  /// Calls `use(records)` for a bin's records, in the order of their adding, and empties it. The bundles go to `reuse`,
+  /// Calls `use(records)` for a bin's records, in the order of their adding, and empties it. The chunks go to `reuse`,
   /// if it is given: they are in this thread's cache now.
   template <class Use>
-  void drain(std::size_t bin, bundle_store<T>* reuse, const Use& use) {
+  void drain(std::size_t bin, bin_chunk_store<T>* reuse, const Use& use) {
     std::size_t left = size(bin);
-    for (bundle<T>* next = std::exchange(holes_[bin], {}).first; next != nullptr;) {
-      bundle<T>* const current = std::exchange(next, next->next);
+    for (bin_chunk<T>* next = std::exchange(bins_[bin], {}).first; next != nullptr;) {
+      bin_chunk<T>* const current = std::exchange(next, next->next);
       if (next != nullptr) prefetch(next, sizeof *next);
-      const std::size_t count = std::min(left, bundle<T>::capacity);
+      const std::size_t count = std::min(left, bin_chunk<T>::capacity);
       left -= count;
       use(std::span<const T>(current->records.data(), count));
       if (reuse != nullptr) reuse->give_back(current);
@@ -73,29 +73,29 @@ class pigeonholes {
 
   /// Starts fetching what `drain` will read first.
   void expect(std::size_t bin) const noexcept {
-    if (size(bin) != 0) prefetch(holes_[bin].first, std::min(size(bin), bundle<T>::capacity) * sizeof(T));
+    if (size(bin) != 0) prefetch(bins_[bin].first, std::min(size(bin), bin_chunk<T>::capacity) * sizeof(T));
   }
 
  private:
-  struct hole {
+  struct bin_state {
     T* next = nullptr;
     T* limit = nullptr;
-    bundle<T>* first = nullptr;
-    bundle<T>* last = nullptr;
+    bin_chunk<T>* first = nullptr;
+    bin_chunk<T>* last = nullptr;
     std::size_t capacity = 0;
   };
 
-  [[gnu::noinline]] static void add_bundle(hole& into, bundle_store<T>& store) {
-    bundle<T>* const fresh = store.take();
+  [[gnu::noinline]] static void add_chunk(bin_state& into, bin_chunk_store<T>& store) {
+    bin_chunk<T>* const fresh = store.take();
     fresh->next = nullptr;
     (into.first == nullptr ? into.first : into.last->next) = fresh;
     into.last = fresh;
     into.next = fresh->records.data();
-    into.limit = into.next + bundle<T>::capacity;
-    into.capacity += bundle<T>::capacity;
+    into.limit = into.next + bin_chunk<T>::capacity;
+    into.capacity += bin_chunk<T>::capacity;
   }
 
-  std::vector<hole> holes_;
+  std::vector<bin_state> bins_;
 };
 
 }  // namespace ferry::detail

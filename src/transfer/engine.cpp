@@ -1,9 +1,9 @@
 #include "transfer/engine.hpp"
 
+#include "device/borrowed_stream.hpp"
 #include "support/await.hpp"
 #include "support/parallel.hpp"
 #include "support/trace.hpp"
-#include "device/borrowed_stream.hpp"
 #include "transfer/slice_copy.hpp"
 
 #include <algorithm>
@@ -41,8 +41,8 @@ class transfer {
       if (!route_.direct().empty() || (direction_ == direction::down && workers == 0)) device_.wait(image_.on);
     } catch (...) {
       // No copy may outlive the buffers and the image.
-      device_.settle(copy_stream());
-      device_.settle(image_.on);
+      device_.wait_ignoring_errors(copy_stream());
+      device_.wait_ignoring_errors(image_.on);
       throw;
     }
     image_.tally.copies += copies_;

@@ -4,9 +4,9 @@
 // copies are long, which the link needs, and yet it starts at once.
 #pragma once
 
+#include "core/schedule.hpp"
 #include "device/device_context.hpp"
 #include "transfer/route.hpp"
-#include "core/schedule.hpp"
 #include "transfer/slice_copy.hpp"
 
 #include <cstddef>
@@ -22,7 +22,7 @@ struct traffic {
 
 /// An image, the stream that its transfers are ordered on, and the tally of them.
 struct image_link {
-  channel& to;
+  device_context& to;
   stream on;
   std::byte* base;
   traffic& tally;
@@ -31,13 +31,13 @@ struct image_link {
 /// Returns once the host's bytes have been read. Later work on the stream sees them, with the patches applied.
 void upload(const image_link& image, const route& way, std::span<const patch> patches);
 
-/// Uploads one stretch of the image.
+/// Uploads one range of the image.
 void upload(const image_link& image, const void* from, range offsets);
 
 /// Waits for the stream, and returns with the host's bytes written.
 void download(const image_link& image, const route& way, const inspector* inspect = nullptr);
 
-/// Downloads one stretch of the image.
+/// Downloads one range of the image.
 void download(const image_link& image, range offsets, void* into);
 
 }  // namespace ferry::detail

@@ -2,10 +2,10 @@
 // kernel's heap, which only a kernel can read. So everything goes through `copy_pieces` and the engine's staging.
 #include "transfer/gather.hpp"
 
+#include "core/copy_bytes.hpp"
+#include "device/borrowed_stream.hpp"
 #include "support/parallel.hpp"
 #include "support/trace.hpp"
-#include "device/borrowed_stream.hpp"
-#include "core/copy_bytes.hpp"
 #include "transfer/route.hpp"
 
 #include <algorithm>
@@ -45,7 +45,7 @@ progress pack(std::span<const cargo> wanted, progress next, progress stop, std::
 
 class gatherer {
  public:
-  gatherer(channel& from, stream on, std::span<const cargo> wanted) : from_(from), on_(on), wanted_(wanted) {
+  gatherer(device_context& from, stream on, std::span<const cargo> wanted) : from_(from), on_(on), wanted_(wanted) {
     const staging_sizes sizes = staging_sizes::current();
     std::size_t total = 0;
     for (const cargo& one : wanted) total += cost_of(one.size);
@@ -94,7 +94,7 @@ class gatherer {
     try {
       from_.device().wait(on);
     } catch (...) {
-      from_.device().settle(on);
+      from_.device().wait_ignoring_errors(on);
       throw;
     }
     return pack(wanted_, first, stop, buffer_size_,
@@ -104,7 +104,7 @@ class gatherer {
                 });
   }
 
-  channel& from_;
+  device_context& from_;
   stream on_;
   std::span<const cargo> wanted_;
   std::size_t buffer_size_;
@@ -114,7 +114,7 @@ class gatherer {
 
 }  // namespace
 
-void gather(channel& from, stream on, std::span<const cargo> wanted) {
+void gather(device_context& from, stream on, std::span<const cargo> wanted) {
   if (wanted.empty()) return;
   const trace_range traced("ferry: gather from the device");
   gatherer(from, on, wanted).run();

@@ -1,4 +1,4 @@
-// Brings many scattered stretches of device memory home at once.
+// Brings many scattered ranges of device memory home at once.
 #pragma once
 
 #include "device/device_context.hpp"
@@ -15,7 +15,7 @@ struct cargo {
   std::byte* also_to;  ///< may be null
 };
 
-/// Waits for the stream, and returns with the host's bytes written. It reads no byte between two stretches.
-void gather(channel& from, stream on, std::span<const cargo> wanted);
+/// Waits for the stream, and returns with the host's bytes written. It reads no byte between two ranges.
+void gather(device_context& from, stream on, std::span<const cargo> wanted);
 
 }  // namespace ferry::detail

@@ -160,10 +160,10 @@ void route::cut(backend& device, std::span<const segment> part, std::vector<slic
            next->size < small && next->offset - end <= packer::longest_gap && next->in_image().end <= limit;
          ++next) {
       __builtin_prefetch(next + 64);
-      if (next->leads_convoy && static_cast<std::size_t>(last - next) >= segment::convoy &&
-          next[segment::convoy - 1].in_image().end <= limit) {
-        next += segment::convoy - 1;
-        __builtin_prefetch(next + 4 * segment::convoy);
+      if (next->starts_batch && static_cast<std::size_t>(last - next) >= segment::batch_size &&
+          next[segment::batch_size - 1].in_image().end <= limit) {
+        next += segment::batch_size - 1;
+        __builtin_prefetch(next + 4 * segment::batch_size);
       }
       end = next->in_image().end;
     }

@@ -5,8 +5,8 @@
 // structure is one copy for each chunk. Spans are packed end to end, and a chunk of many is moved by one kernel.
 #pragma once
 
-#include "device/backend.hpp"
 #include "core/schedule.hpp"
+#include "device/backend.hpp"
 #include "device/staging.hpp"
 
 #include <cstddef>
@@ -44,7 +44,7 @@ struct chunk {
   std::size_t spans;
 };
 
-/// A stretch of the image, and its position in a staging buffer.
+/// A range of the image, and its position in a staging buffer.
 struct span_in_buffer {
   range offsets;
   std::size_t position;

@@ -1,7 +1,7 @@
 #include "transfer/slice_copy.hpp"
 
-#include "support/trace.hpp"
 #include "core/copy_bytes.hpp"
+#include "support/trace.hpp"
 
 #include <algorithm>
 #include <array>

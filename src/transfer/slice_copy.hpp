@@ -1,9 +1,9 @@
 // Copies one slice between the host structure and a staging buffer.
 #pragma once
 
+#include "core/schedule.hpp"
 #include "support/function_ref.hpp"
 #include "transfer/route.hpp"
-#include "core/schedule.hpp"
 
 #include <cstddef>
 #include <span>

@@ -2,9 +2,9 @@
 
 #include <ferry/detail/bridge/code_table.hpp>
 
-#include "walk/path.hpp"
 #include "support/sort.hpp"
 #include "support/text.hpp"
+#include "walk/path.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -17,7 +17,7 @@ constexpr std::size_t most_alignment = 1024 * mib;
 
 }  // namespace
 
-void evaluator::evaluate(const frame& which, range window, const std::byte* copy) {
+void checking_visitor::evaluate(const frame& which, range window, const std::byte* copy) {
   edge_count_ = 0;
   forget_children();
   in_order_ = true;
@@ -38,7 +38,7 @@ void evaluator::evaluate(const frame& which, range window, const std::byte* copy
 }
 
 /// Stable, so that a replay gives the same order. Entries are seldom far out of order.
-void evaluator::sort_edges(const frame& which) {
+void checking_visitor::sort_edges(const frame& which) {
   const std::span<edge> found(edges_.data(), edge_count_);
   if (found.size() <= 16 * std::size_t{which.elements}) {
     insertion_sort(found);
@@ -47,8 +47,8 @@ void evaluator::sort_edges(const frame& which) {
   }
 }
 
-inline edge& evaluator::add(const std::byte* slot, edge_kind kind, address target, std::size_t size, unsigned marks,
-                            std::size_t alignment) {
+inline edge& checking_visitor::add(const std::byte* slot, edge_kind kind, address target, std::size_t size,
+                                   unsigned marks, std::size_t alignment) {
   if (edge_count_ == edges_.size()) edges_.resize(2 * edge_count_ + 8);
   const address where = home(slot);
   if (edge_count_ != 0 && edges_[edge_count_ - 1].slot > where) in_order_ = false;
@@ -61,36 +61,36 @@ inline edge& evaluator::add(const std::byte* slot, edge_kind kind, address targe
   return added;
 }
 
-void evaluator::review(edge& found) {
+void checking_visitor::review(edge& found) {
   if (settings.judge == nullptr) return;
   const std::string problem = settings.judge->review(found, *this);
   if (!problem.empty()) throw slot_error{errc::shape_changed, found.slot, members(), problem};
 }
 
-void evaluator::refuse(const std::byte* slot, errc code, std::string_view problem) {
+void checking_visitor::refuse(const std::byte* slot, errc code, std::string_view problem) {
   if (!settings.tolerant) return frame_visitor::refuse(slot, code, problem);
   flaw_pending_ = met_flaw_ = true;
 }
 
-void evaluator::pointer(const std::byte* slot, unsigned traits) {
+void checking_visitor::pointer(const std::byte* slot, unsigned traits) {
   if (!in_frame(slot)) return;
   const address target = load(slot);
   review(add(slot, kind_of_unfollowed(target, traits), target, 0, marks_of(traits)));
 }
 
-void evaluator::blank(const std::byte* slot, std::size_t size) {
+void checking_visitor::blank(const std::byte* slot, std::size_t size) {
   if (!in_frame(slot) || size == 0) return;
   review(add(slot, edge_kind::blank, 0, size, 0));
 }
 
-void evaluator::constant(const std::byte* slot, std::size_t size) {
+void checking_visitor::constant(const std::byte* slot, std::size_t size) {
   if (!in_frame(slot)) return;
   address value = 0;
   std::memcpy(&value, slot, size);
   review(add(slot, edge_kind::constant, value, size, mark::frozen));
 }
 
-void evaluator::code(const std::byte* slot, const code_table& table) {
+void checking_visitor::code(const std::byte* slot, const code_table& table) {
   if (!in_frame(slot)) return;
   const address value = load(slot);
   const bool is_function = table.functions != nullptr;
@@ -104,7 +104,7 @@ void evaluator::code(const std::byte* slot, const code_table& table) {
   review(added);
 }
 
-std::span<const std::byte> evaluator::searchable(const std::byte* slot, address target) {
+std::span<const std::byte> checking_visitor::searchable(const std::byte* slot, address target) {
   std::size_t size = most_host_bytes;
   if (settings.bounds != nullptr) {
     size = settings.bounds->held_from(target);
@@ -115,7 +115,7 @@ std::span<const std::byte> evaluator::searchable(const std::byte* slot, address 
   return {bytes_at(target), size};
 }
 
-address evaluator::vtable_at(const std::byte* slot, address target) {
+address checking_visitor::vtable_at(const std::byte* slot, address target) {
   if (!in_frame(slot)) return 0;
   const bool unheld = settings.replaying && settings.bounds->held_from(target) < sizeof(address);
   if (unheld || admit(slot, target, sizeof(address), false) < sizeof(address)) return 0;
@@ -130,7 +130,7 @@ address evaluator::vtable_at(const std::byte* slot, address target) {
 }
 
 /// A count that is refused in a tolerant walk becomes none if it is negative, and otherwise the most there can be.
-std::size_t evaluator::bytes_in(const reference& pointer, const count& elements, const char* noun) {
+std::size_t checking_visitor::bytes_in(const reference& pointer, const count& elements, const char* noun) {
   const view& type = *pointer.elements;
   std::size_t size = 0;
   const bool overflows = __builtin_mul_overflow(elements.bits, type.size, &size);
@@ -147,7 +147,7 @@ std::size_t evaluator::bytes_in(const reference& pointer, const count& elements,
   return elements.negative ? 0 : most_host_bytes / type.size * type.size;
 }
 
-std::size_t evaluator::alignment_of(const reference& pointer) {
+std::size_t checking_visitor::alignment_of(const reference& pointer) {
   if ((pointer.traits & trait::aligned) == 0) return pointer.elements->alignment;
   const count wanted = pointer.alignment;
   if (std::has_single_bit(wanted.bits) && wanted.bits <= most_alignment) {
@@ -158,14 +158,14 @@ std::size_t evaluator::alignment_of(const reference& pointer) {
   return pointer.elements->alignment;
 }
 
-void evaluator::require_host_memory(const std::byte* slot, address target) {
+void checking_visitor::require_host_memory(const std::byte* slot, address target) {
   if (regions->is_host(target)) return;
   refuse(slot, errc::bad_pointer,
          address_text(target) + " is already device memory, which the host cannot read; give the member keep()");
 }
 
 /// How many of the bytes may be used. Unless the walk is tolerant it is all of them, or an error.
-std::size_t evaluator::admit(const std::byte* slot, address target, std::size_t size, bool writable) {
+std::size_t checking_visitor::admit(const std::byte* slot, address target, std::size_t size, bool writable) {
   if (settings.replaying) return size;
   if (settings.bounds == nullptr) {
     require_host_memory(slot, target);
@@ -188,7 +188,7 @@ std::size_t evaluator::admit(const std::byte* slot, address target, std::size_t 
   return 0;
 }
 
-void evaluator::add_scratch(const reference& pointer, std::size_t size, std::size_t alignment) {
+void checking_visitor::add_scratch(const reference& pointer, std::size_t size, std::size_t alignment) {
   if (settings.bounds != nullptr && !settings.replaying &&
       size > settings.bounds->scratch_for(home(pointer.slot)).size()) {
     refuse(pointer.slot, errc::shape_changed,
@@ -198,13 +198,13 @@ void evaluator::add_scratch(const reference& pointer, std::size_t size, std::siz
   met_scratch_ = true;
 }
 
-void evaluator::add_elements(const reference& pointer, range bytes, unsigned reached) {
+void checking_visitor::add_elements(const reference& pointer, range bytes, unsigned reached) {
   const view& type = *pointer.elements;
   if (storage == nullptr || bytes.empty() || bytes.size() < type.extent) return;
   add_child(pointer, bytes.begin, (bytes.size() - type.extent) / type.size + 1, reached);
 }
 
-void evaluator::on_reference(const reference& pointer) {
+void checking_visitor::on_reference(const reference& pointer) {
   const unsigned traits = pointer.traits;
   const bool has_capacity = (traits & trait::capacity) != 0;
   std::size_t live = 0;

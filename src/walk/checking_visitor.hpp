@@ -8,11 +8,12 @@
 
 namespace ferry::detail {
 
-class evaluator final : public explorer {
+class checking_visitor final : public walk_visitor {
  public:
   /// For a replay.
-  explicit evaluator(const walk_settings& given) : explorer(given) {}
-  evaluator(const walk_settings& given, arena& memory, host_regions& known) : explorer(given, &memory, &known) {}
+  explicit checking_visitor(const walk_settings& given) : walk_visitor(given) {}
+  checking_visitor(const walk_settings& given, arena& memory, host_regions& known)
+      : walk_visitor(given, &memory, &known) {}
 
   /// Throws `slot_error`, or whatever a rule throws.
   void evaluate(const frame& which, range window = everything, const std::byte* copy = nullptr);

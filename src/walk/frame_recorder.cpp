@@ -32,7 +32,7 @@ void frame_recorder::list_edges(frame& which, range window) {
   quick_->learn_from(which);
 }
 
-void frame_recorder::add_findings_to(shape& walked) && {
+void frame_recorder::add_findings_to(object_graph& walked) && {
   walked.edge_count += listed_edges_;
   walked.data_dependent |= data_dependent_;
   walked.has_open_frames |= has_open_frames_;

@@ -1,8 +1,9 @@
-// Gives frames their edges, for one thread of a walk: by the tracer where it can, and otherwise by the evaluator.
+// Gives frames their edges, for one thread of a walk: by the pattern visitor where it can, and otherwise by the
+// checking visitor.
 #pragma once
 
-#include "walk/checking_visitor.hpp"
 #include "core/object_graph.hpp"
+#include "walk/checking_visitor.hpp"
 #include "walk/pattern_visitor.hpp"
 
 #include <optional>
@@ -16,7 +17,7 @@ class frame_recorder {
       : settings_(settings), regions_(regions), thorough_(settings, storage_, regions) {}
 
   /// Returns the frame's children, which last until the next call. Throws `slot_error`, or whatever a rule throws.
-  [[gnu::always_inline]] std::span<const child> record(frame& which, const shape& walking, std::size_t index) {
+  [[gnu::always_inline]] std::span<const child> record(frame& which, const object_graph& walking, std::size_t index) {
     if (quick_ && quick_->record(which)) return quick_->children();
     list_edges(which, walking.window_of(index));
     return thorough_.children();
@@ -27,10 +28,10 @@ class frame_recorder {
     if (quick_) quick_->follow_a_chain(narrow);
   }
 
-  /// Memory that lasts as long as the shape.
+  /// Memory that lasts as long as the graph.
   [[nodiscard]] arena& storage() noexcept { return storage_; }
 
-  void add_findings_to(shape& walked) &&;
+  void add_findings_to(object_graph& walked) &&;
 
  private:
   void list_edges(frame& which, range window);
@@ -38,8 +39,8 @@ class frame_recorder {
   const walk_settings& settings_;
   host_regions& regions_;
   arena storage_;
-  evaluator thorough_;
-  std::optional<tracer> quick_;
+  checking_visitor thorough_;
+  std::optional<pattern_visitor> quick_;
   std::size_t listed_edges_ = 0;
   bool data_dependent_ = false;
   bool has_open_frames_ = false;

@@ -1,7 +1,7 @@
 #include "walk/path.hpp"
 
-#include "walk/slot_visitor.hpp"
 #include "support/text.hpp"
+#include "walk/slot_visitor.hpp"
 
 #include <optional>
 #include <vector>
@@ -9,9 +9,9 @@
 namespace ferry::detail {
 namespace {
 
-class member_namer final : public outliner {
+class member_namer final : public slot_visitor {
  public:
-  explicit member_namer(const context& objects) : outliner(objects) { staged = true; }
+  explicit member_namer(const context& objects) : slot_visitor(objects) { staged = true; }
 
   std::string name(const frame& holder, address slot) {
     const range wanted{slot, slot + 1};
@@ -77,7 +77,8 @@ std::string members_at(const frame& holder, address slot, const context& objects
   return member_namer(objects).name(holder, slot);
 }
 
-std::string path_to_element(const shape& walked, std::size_t frame_index, address inside, const path_context& names) {
+std::string path_to_element(const object_graph& walked, std::size_t frame_index, address inside,
+                            const path_context& names) {
   std::vector<hop> nearest;  // from the element upwards
   std::vector<hop> farthest(steps_at_each_end);
   std::size_t steps = 0;
@@ -115,7 +116,7 @@ std::string path_to_element(const shape& walked, std::size_t frame_index, addres
   return path;
 }
 
-std::string path_to_slot(const shape& walked, std::size_t frame_index, address slot, const path_context& names) {
+std::string path_to_slot(const object_graph& walked, std::size_t frame_index, address slot, const path_context& names) {
   const frame& holder = walked.frames[frame_index];
   std::string path = path_to_element(walked, frame_index, slot, names);
   if (walked.from_root && frame_index == 0) return path;
@@ -124,7 +125,8 @@ std::string path_to_slot(const shape& walked, std::size_t frame_index, address s
          (edges.empty() ? members_at(holder, slot, names.objects) : member_text(holder, edges.front(), names.objects));
 }
 
-error to_error(const slot_error& problem, const shape& walked, std::size_t frame_index, const path_context& names) {
+error to_error(const slot_error& problem, const object_graph& walked, std::size_t frame_index,
+               const path_context& names) {
   const bool at_root = walked.from_root && frame_index == 0;
   const std::string element = at_root ? "" : path_to_element(walked, frame_index, problem.slot, names);
   return {problem.code, element + problem.members, problem.problem};

@@ -4,9 +4,9 @@
 
 #include <ferry/options.hpp>
 
-#include "walk/frame_visitor.hpp"
 #include "core/object_graph.hpp"
 #include "support/function_ref.hpp"
+#include "walk/frame_visitor.hpp"
 
 #include <string>
 
@@ -20,14 +20,16 @@ struct path_context {
 };
 
 /// The path of the element that holds `inside`, in that frame. It reads the host objects on the way there.
-std::string path_to_element(const shape& walked, std::size_t frame_index, address inside, const path_context& names);
+std::string path_to_element(const object_graph& walked, std::size_t frame_index, address inside,
+                            const path_context& names);
 
 /// The end of that path, from the frame's element down to the slot, such as ".rows[2]".
 std::string members_at(const frame& holder, address slot, const context& objects);
 
 /// The path of the member at `slot`.
-std::string path_to_slot(const shape& walked, std::size_t frame_index, address slot, const path_context& names);
+std::string path_to_slot(const object_graph& walked, std::size_t frame_index, address slot, const path_context& names);
 
-error to_error(const slot_error& problem, const shape& walked, std::size_t frame_index, const path_context& names);
+error to_error(const slot_error& problem, const object_graph& walked, std::size_t frame_index,
+               const path_context& names);
 
 }  // namespace ferry::detail

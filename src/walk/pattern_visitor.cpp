@@ -22,7 +22,7 @@ edge first_edge_of(const slot_form& slot) noexcept {
 }
 
 /// Works out, from the edge, what the later passes will want.
-slot_form::outcome outcome_for(sighting seen, address target, std::uint64_t edge_bits, const view& holder) noexcept {
+slot_form::outcome outcome_for(slot_report seen, address target, std::uint64_t edge_bits, const view& holder) noexcept {
   const edge e = edge_with(edge_bits);
   const bool followed = seen.elements != nullptr && target != 0;
   const bool needs_a_search = e.kind == edge_kind::link && target != 0;
@@ -63,7 +63,7 @@ bool arrange(pattern& form) {
 
 }  // namespace
 
-pattern* tracer::pattern_for(const frame& which) noexcept {
+pattern* pattern_visitor::pattern_for(const frame& which) noexcept {
   for (std::unique_ptr<pattern>& form : patterns_) {
     if (!form->is_for(*which.seen_as, which.reached_as)) continue;
     form.swap(patterns_.front());
@@ -72,7 +72,7 @@ pattern* tracer::pattern_for(const frame& which) noexcept {
   return nullptr;
 }
 
-void tracer::learn_from(const frame& sound) {
+void pattern_visitor::learn_from(const frame& sound) {
   if (sound.is_spare() || pattern_for(sound) != nullptr) return;
   pattern& form = *patterns_.emplace_back(std::make_unique<pattern>(pattern{sound.seen_as, sound.reached_as}));
   slot_form nothing_expected{};
@@ -85,7 +85,7 @@ void tracer::learn_from(const frame& sound) {
   form.abandoned = gave_up_ || !arrange(form);
 }
 
-bool tracer::trace(const frame& which, const pattern& form, std::uint64_t* words) {
+bool pattern_visitor::trace(const frame& which, const pattern& form, std::uint64_t* words) {
   forget_children();
   next_slot_ = form.first_reported;
   element_ = which.first;
@@ -96,7 +96,7 @@ bool tracer::trace(const frame& which, const pattern& form, std::uint64_t* words
   return !gave_up_;
 }
 
-bool tracer::replay(const frame& which) {
+bool pattern_visitor::replay(const frame& which) {
   const pattern& form = *which.follows;
   const std::span<const std::uint64_t> words(which.words, which.elements * form.words);
   if (!form.is_direct) {
@@ -113,26 +113,27 @@ bool tracer::replay(const frame& which) {
 }
 
 /// Closing the window keeps the description from evaluating any more rules, which might read through a bad pointer.
-void tracer::give_up() noexcept {
+void pattern_visitor::give_up() noexcept {
   gave_up_ = true;
   window_end = 0;
 }
 
-void tracer::abandon() noexcept {
+void pattern_visitor::abandon() noexcept {
   if (learning_ != nullptr) learning_->abandoned = true;
   give_up();
 }
 
-inline sighting tracer::sight(call made, std::uint64_t detail, const view* elements) const noexcept {
+inline slot_report pattern_visitor::sight(call made, std::uint64_t detail, const view* elements) const noexcept {
   return {elements, detail << 8U | std::uint64_t{reached_as} << 4U | static_cast<std::uint64_t>(made)};
 }
 
-inline slot_form::outcome* tracer::expected(const std::byte* slot, address target, sighting seen) const noexcept {
+inline slot_form::outcome* pattern_visitor::expected(const std::byte* slot, address target,
+                                                     slot_report seen) const noexcept {
   slot_form::outcome& known = next_slot_->outcomes[target != 0 ? 1 : 0];
   return address_of(slot) == element_ + next_slot_->offset && known.seen == seen ? &known : nullptr;
 }
 
-inline void tracer::accept(address target, std::size_t size) noexcept {
+inline void pattern_visitor::accept(address target, std::size_t size) noexcept {
   const slot_form& slot = *next_slot_;
   std::uint64_t* const words = words_;
   __builtin_prefetch(words + 64);
@@ -143,7 +144,7 @@ inline void tracer::accept(address target, std::size_t size) noexcept {
   words[slot.word] = target;
 }
 
-[[gnu::noinline]] void tracer::accept_reference(const reference& pointer, slot_form::outcome& known) {
+[[gnu::noinline]] void pattern_visitor::accept_reference(const reference& pointer, slot_form::outcome& known) {
   if (pointer.target == 0 || pointer.size.bits == 0) return accept(pointer.target, 0);
   std::size_t size = 0;
   if (__builtin_mul_overflow(pointer.size.bits, pointer.elements->size, &size) || size > most_host_bytes)
@@ -161,8 +162,8 @@ inline void tracer::accept(address target, std::size_t size) noexcept {
 }
 
 /// Returns the outcome if the slot is now to be accepted.
-slot_form::outcome* tracer::learn(const std::byte* slot, address target, const slot_form::outcome& news,
-                                  bool may_get_size) {
+slot_form::outcome* pattern_visitor::learn(const std::byte* slot, address target, const slot_form::outcome& news,
+                                           bool may_get_size) {
   if (gave_up_ || learning_ == nullptr) return give_up(), nullptr;
   const std::size_t offset = address_of(slot) - element_;
   if (listing_slots_) {
@@ -182,8 +183,8 @@ slot_form::outcome* tracer::learn(const std::byte* slot, address target, const s
   return &(unknown = news);
 }
 
-table_rows tracer::follow(const reference& pointer) {
-  const sighting seen = sight(call::follow, pointer.traits, pointer.elements);
+table_rows pattern_visitor::follow(const reference& pointer) {
+  const slot_report seen = sight(call::follow, pointer.traits, pointer.elements);
   slot_form::outcome* const known = expected(pointer.slot, pointer.target, seen);
   if (known == nullptr) return frame_visitor::follow(pointer);
   // The commonest case, a sound array of plain elements, makes no call.
@@ -199,7 +200,7 @@ table_rows tracer::follow(const reference& pointer) {
 }
 
 /// A reference that was not expected.
-void tracer::on_reference(const reference& pointer) {
+void pattern_visitor::on_reference(const reference& pointer) {
   constexpr unsigned unusual = trait::scratch | trait::capacity | trait::aligned | trait::no_slot | trait::unbounded;
   const view& type = *pointer.elements;
   const unsigned traits = pointer.traits;
@@ -221,53 +222,53 @@ void tracer::on_reference(const reference& pointer) {
     accept_reference(pointer, *known);
 }
 
-void tracer::accept_news(const std::byte* slot, address target, sighting seen, std::uint64_t edge_bits,
-                         bool may_get_size) {
+void pattern_visitor::accept_news(const std::byte* slot, address target, slot_report seen, std::uint64_t edge_bits,
+                                  bool may_get_size) {
   if (learn(slot, target, outcome_for(seen, target, edge_bits, *current().seen_as), may_get_size) != nullptr)
     accept(target, 0);
 }
 
-void tracer::pointer(const std::byte* slot, unsigned traits) {
+void pattern_visitor::pointer(const std::byte* slot, unsigned traits) {
   if (!in_frame(slot)) return;
   const address target = load(slot);
-  const sighting seen = sight(call::pointer, traits);
+  const slot_report seen = sight(call::pointer, traits);
   if (expected(slot, target, seen) != nullptr) return accept(target, 0);
   accept_news(slot, target, seen, edge::pack(0, kind_of_unfollowed(target, traits), 1, marks_of(traits)),
               (traits & (trait::single | trait::link)) == 0);
 }
 
-void tracer::blank(const std::byte* slot, std::size_t size) {
+void pattern_visitor::blank(const std::byte* slot, std::size_t size) {
   if (!in_frame(slot) || size == 0) return;
-  const sighting seen = sight(call::blank, size);
+  const slot_report seen = sight(call::blank, size);
   if (expected(slot, 0, seen) != nullptr) return accept(0, 0);
   accept_news(slot, 0, seen, edge::pack(size, edge_kind::blank, 1, 0), false);
 }
 
-void tracer::constant(const std::byte* slot, std::size_t size) {
+void pattern_visitor::constant(const std::byte* slot, std::size_t size) {
   if (!in_frame(slot)) return;
   address value = 0;
   std::memcpy(&value, slot, size);
-  const sighting seen = sight(call::constant, size);
+  const slot_report seen = sight(call::constant, size);
   if (expected(slot, value, seen) != nullptr) return accept(value, 0);
   if (learning_ != nullptr) learning_->is_direct = false;
   accept_news(slot, value, seen, edge::pack(size, edge_kind::constant, 1, mark::frozen), false);
 }
 
-void tracer::code(const std::byte* slot, const code_table& /*table*/) {
+void pattern_visitor::code(const std::byte* slot, const code_table& /*table*/) {
   if (in_frame(slot)) abandon();
 }
 
-address tracer::vtable_at(const std::byte* slot, address /*target*/) {
+address pattern_visitor::vtable_at(const std::byte* slot, address /*target*/) {
   if (in_frame(slot)) abandon();
   return 0;
 }
 
-void tracer::refuse(const std::byte* slot, errc /*code*/, std::string_view /*problem*/) {
+void pattern_visitor::refuse(const std::byte* slot, errc /*code*/, std::string_view /*problem*/) {
   if (in_frame(slot)) give_up();
 }
 
-/// With nothing to search the reference is unbounded, and so goes to the evaluator.
-std::span<const std::byte> tracer::searchable(const std::byte* /*slot*/, address target) {
+/// With nothing to search the reference is unbounded, and so goes to the checking visitor.
+std::span<const std::byte> pattern_visitor::searchable(const std::byte* /*slot*/, address target) {
   if (settings.bounds != nullptr) return {bytes_at(target), settings.bounds->held_from(target)};
   return {bytes_at(target), regions->is_host(target) ? most_host_bytes : 0};
 }

@@ -1,11 +1,11 @@
 // The quick way through a frame, for the many whose elements all have the same slots.
 //
 // It holds each call that a description makes against the pattern, and keeps only the target and the size. It refuses
-// nothing: at anything unusual it gives up, and the frame goes to the evaluator.
+// nothing: at anything unusual it gives up, and the frame goes to the checking visitor.
 #pragma once
 
-#include "walk/walk_visitor.hpp"
 #include "core/pattern.hpp"
+#include "walk/walk_visitor.hpp"
 
 #include <cstdint>
 #include <memory>
@@ -13,16 +13,18 @@
 
 namespace ferry::detail {
 
-class tracer final : public explorer {
+class pattern_visitor final : public walk_visitor {
  public:
   /// For replays, which change no pattern.
-  explicit tracer(const walk_settings& given) : explorer(given) {}
-  tracer(const walk_settings& given, arena& memory, host_regions& known) : explorer(given, &memory, &known) {}
+  explicit pattern_visitor(const walk_settings& given) : walk_visitor(given) {}
+  pattern_visitor(const walk_settings& given, arena& memory, host_regions& known)
+      : walk_visitor(given, &memory, &known) {}
 
-  /// Makes a pattern for frames like this one, unless there is one. The evaluator must have found the frame sound.
+  /// Makes a pattern for frames like this one, unless there is one. The checking visitor must have found the frame
+  /// sound.
   void learn_from(const frame& sound);
 
-  /// Gives the frame its pattern and words, and finds its children. False if it is for the evaluator.
+  /// Gives the frame its pattern and words, and finds its children. False if it is for the checking visitor.
   [[gnu::always_inline]] bool record(frame& which) {
     if (learning_ == nullptr || !learning_->is_for(*which.seen_as, which.reached_as)) learning_ = pattern_for(which);
     const pattern* const form = learning_;
@@ -88,11 +90,11 @@ class tracer final : public explorer {
 
   pattern* pattern_for(const frame& which) noexcept;
   bool trace(const frame& which, const pattern& form, std::uint64_t* words);
-  [[nodiscard]] sighting sight(call made, std::uint64_t detail, const view* elements = nullptr) const noexcept;
-  [[nodiscard]] slot_form::outcome* expected(const std::byte* slot, address target, sighting seen) const noexcept;
+  [[nodiscard]] slot_report sight(call made, std::uint64_t detail, const view* elements = nullptr) const noexcept;
+  [[nodiscard]] slot_form::outcome* expected(const std::byte* slot, address target, slot_report seen) const noexcept;
   void accept(address target, std::size_t size) noexcept;
   void accept_reference(const reference& pointer, slot_form::outcome& known);
-  void accept_news(const std::byte* slot, address target, sighting seen, std::uint64_t edge_bits, bool may_get_size);
+  void accept_news(const std::byte* slot, address target, slot_report seen, std::uint64_t edge_bits, bool may_get_size);
   slot_form::outcome* learn(const std::byte* slot, address target, const slot_form::outcome& news, bool may_get_size);
   void give_up() noexcept;
   void abandon() noexcept;

@@ -1,9 +1,9 @@
 #include "walk/replay.hpp"
 
-#include "walk/checking_visitor.hpp"
-#include "walk/pattern_visitor.hpp"
 #include "support/parallel.hpp"
 #include "support/trace.hpp"
+#include "walk/checking_visitor.hpp"
+#include "walk/pattern_visitor.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -11,9 +11,9 @@
 namespace ferry::detail {
 namespace {
 
-bool give_same_edges(const shape& walked, range indices, const walk_settings& settings) {
-  evaluator thorough(settings);
-  tracer quick(settings);
+bool give_same_edges(const object_graph& walked, range indices, const walk_settings& settings) {
+  checking_visitor thorough(settings);
+  pattern_visitor quick(settings);
   try {
     return visit_in_order(walked.frames, indices, [&](const frame& visited, std::size_t index) {
       if (visited.follows != nullptr) return quick.replay(visited);
@@ -28,7 +28,7 @@ bool give_same_edges(const shape& walked, range indices, const walk_settings& se
 
 }  // namespace
 
-bool is_unchanged(const shape& walked, walk_settings settings) {
+bool is_unchanged(const object_graph& walked, walk_settings settings) {
   const trace_range traced("ferry: check");
   settings.tolerant = settings.replaying = true;
   std::atomic<bool> same{true};

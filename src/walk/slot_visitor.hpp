@@ -5,7 +5,7 @@
 namespace ferry::detail {
 
 /// A visitor that is told where an object's slots are and what kind they are, and follows none of them.
-class outliner : public frame_visitor {
+class slot_visitor : public frame_visitor {
  public:
   enum class slot_kind { pointer, blank, constant, code, kept };
 
@@ -18,10 +18,10 @@ class outliner : public frame_visitor {
     const code_table* table = nullptr;
   };
 
-  explicit outliner(const context& objects) : frame_visitor(objects, true) {}
+  explicit slot_visitor(const context& objects) : frame_visitor(objects, true) {}
 
  protected:
-  ~outliner() = default;
+  ~slot_visitor() = default;
   virtual void on_slot(const slot_found& slot) = 0;
 
  private:

@@ -1,10 +1,10 @@
 // Remembers which elements a walk has visited, so that each is visited once for each view and mode.
 #pragma once
 
-#include "walk/walk_visitor.hpp"
 #include "core/object_graph.hpp"
 #include "support/buffer.hpp"
 #include "support/interval_set.hpp"
+#include "walk/walk_visitor.hpp"
 
 #include <array>
 #include <bit>
@@ -30,10 +30,11 @@ struct element_page {
 };
 
 /// Elements on one page that are to be a frame, unless they are in one already.
-class offer {
+class frame_candidate {
  public:
-  offer() = default;
-  offer(const child& found, address first, std::size_t elements, std::size_t index_on_page, std::size_t parent) noexcept
+  frame_candidate() = default;
+  frame_candidate(const child& found, address first, std::size_t elements, std::size_t index_on_page,
+                  std::size_t parent) noexcept
       : first_(first),
         seen_as_(found.seen_as),
         lineage_(found.seen_as->visit == nullptr ? static_cast<const void*>(found.origin) : found.above),
@@ -50,8 +51,8 @@ class offer {
   }
 
   /// The elements with those indices on the page.
-  [[nodiscard]] offer narrowed_to(range indices) const noexcept {
-    offer part = *this;
+  [[nodiscard]] frame_candidate narrowed_to(range indices) const noexcept {
+    frame_candidate part = *this;
     part.first_ = page().base + indices.begin * seen_as_->size;
     part.rest_ = (rest_ & ~(std::uint64_t{0xFFFFFF} << 32U)) | indices.size() << 32U | indices.begin << 48U;
     return part;
@@ -82,11 +83,11 @@ class offer {
 };
 
 /// A bit for each element, in a hash table of pages. It has no lock: a parallel walk has several and deals pages out.
-class alignas(cache_line) claim_table {
+class alignas(cache_line) element_set {
  public:
-  /// Claims the elements of `wanted`, and calls `fresh(offer)` for each stretch of new ones.
+  /// Claims the elements of `wanted`, and calls `fresh(offer)` for each range of new ones.
   template <class Fresh>
-  [[gnu::always_inline]] void claim(const offer& wanted, const Fresh& fresh) {
+  [[gnu::always_inline]] void claim(const frame_candidate& wanted, const Fresh& fresh) {
     const element_page page = wanted.page();
     std::array<std::uint64_t, words>& bits = find(wanted, page);
     if (wanted.elements() == 1) {
@@ -129,7 +130,7 @@ class alignas(cache_line) claim_table {
     return end;
   }
 
-  std::array<std::uint64_t, words>& find(const offer& wanted, element_page page) {
+  std::array<std::uint64_t, words>& find(const frame_candidate& wanted, element_page page) {
     if (2 * used_ >= entries_.size()) grow();
     entry& found = probe(&wanted.seen_as(), page, wanted.reached_as());
     if (found.seen_as == nullptr) {
@@ -159,9 +160,9 @@ class alignas(cache_line) claim_table {
 };
 
 /// Claims long arrays and tables as ranges, so that a million aliases of one array do not each cost its length.
-class range_claims {
+class range_set {
  public:
-  /// Whether the child is to come here. A short array costs little in a `claim_table`, and a short table is simply
+  /// Whether the child is to come here. A short array costs little in a `element set`, and a short table is simply
   /// walked again: it cannot form a cycle without a struct, which is claimed.
   static bool wanted_for(const child& found) noexcept {
     if (found.seen_as->visit != nullptr) return found.elements > 4 * frame::most_elements;

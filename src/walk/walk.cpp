@@ -1,11 +1,11 @@
 #include "walk/walk.hpp"
 
-#include "walk/visited_set.hpp"
-#include "walk/frame_recorder.hpp"
 #include "support/parallel.hpp"
-#include "support/thread_bins.hpp"
 #include "support/spin_mutex.hpp"
+#include "support/thread_bins.hpp"
 #include "support/trace.hpp"
+#include "walk/frame_recorder.hpp"
+#include "walk/visited_set.hpp"
 
 #include <algorithm>
 #include <array>
@@ -45,12 +45,12 @@ const table_origin* copy_chain(const table_origin* chain, arena& storage) {
 class walk {
  public:
   walk(const seeds& start, const walk_settings& settings) : settings_(settings), names_{settings.objects, start.path} {
-    shape_.window = start.window;
-    shape_.from_root = start.from_root;
-    shape_.seed_count = start.frames.size();
+    graph_.window = start.window;
+    graph_.from_root = start.from_root;
+    graph_.seed_count = start.frames.size();
     arena& storage = worker_at(0).recorder.storage();
     for (frame seed : start.frames) {
-      // The shape must not depend on the one that its seeds came from.
+      // The graph must not depend on the one that its seeds came from.
       if (seed.is_table()) {
         seed.origin = copy_chain(seed.origin, storage);
       } else {
@@ -58,14 +58,14 @@ class walk {
       }
       seed.parent = frame::no_parent;
       seed.is_block = false;
-      shape_.frames.push_back(seed);
+      graph_.frames.push_back(seed);
       waiting_elements_ += seed.elements;
     }
   }
 
-  shape run(const level_hook* before_level) && {
-    for (range level{0, shape_.frames.size()}; !level.empty(); level = {visited_, shape_.frames.size()}) {
-      if (before_level != nullptr) (*before_level)(shape_, level);
+  object_graph run(const level_hook* before_level) && {
+    for (range level{0, graph_.frames.size()}; !level.empty(); level = {visited_, graph_.frames.size()}) {
+      if (before_level != nullptr) (*before_level)(graph_, level);
       const std::size_t elements = std::exchange(waiting_elements_, 0);
       if (level.size() == 1 || !is_wide(elements)) {
         visit_serially(level);
@@ -74,11 +74,11 @@ class walk {
       visit_in_parallel(level, std::min(level.size(), tasks_for(4 * elements)));
       while (claim_offers(before_level == nullptr)) continue;
     }
-    shape_.followed_count = shape_.frames.size();
+    graph_.followed_count = graph_.frames.size();
     for (const std::unique_ptr<worker>& w : workers_) {
-      if (w) std::move(w->recorder).add_findings_to(shape_);
+      if (w) std::move(w->recorder).add_findings_to(graph_);
     }
-    return std::move(shape_);
+    return std::move(graph_);
   }
 
  private:
@@ -87,9 +87,9 @@ class walk {
 
     frame_recorder recorder;
     /// In a parallel level, the offers that it makes, and those that it made in the level before.
-    pigeonholes<offer> outgoing;
-    pigeonholes<offer> sent;
-    bundle_store<offer> bundles;
+    thread_bins<frame_candidate> outgoing;
+    thread_bins<frame_candidate> sent;
+    bin_chunk_store<frame_candidate> chunks;
     std::uint64_t shards_offered = 0;  // a bit for each
     std::size_t elements_offered = 0;
   };
@@ -100,20 +100,20 @@ class walk {
   }
 
   std::size_t add_frames(std::size_t count) {
-    if (shape_.frames.size() + count >= frame::no_parent / 2) {
+    if (graph_.frames.size() + count >= frame::no_parent / 2) {
       throw error(errc::bad_count, {}, "the structure has over two billion objects with pointers; mirror it in parts");
     }
-    return shape_.frames.grow(count);
+    return graph_.frames.grow(count);
   }
 
   void end_stage(std::size_t end, bool parallel) {
-    if (parallel || shape_.stages.empty() || shape_.stages.back().parallel) shape_.stages.push_back({0, parallel});
-    shape_.stages.back().end = visited_ = end;
+    if (parallel || graph_.stages.empty() || graph_.stages.back().parallel) graph_.stages.push_back({0, parallel});
+    graph_.stages.back().end = visited_ = end;
   }
 
   /// Tables have been claimed already, as ranges.
   template <class Fresh>
-  [[gnu::always_inline]] void claim(std::size_t shard, const offer& offered, const Fresh& fresh) {
+  [[gnu::always_inline]] void claim(std::size_t shard, const frame_candidate& offered, const Fresh& fresh) {
     if (offered.seen_as().visit == nullptr) return fresh(offered);
     shards_[shard].claim(offered, fresh);
   }
@@ -123,9 +123,9 @@ class walk {
   [[gnu::always_inline]] void visit(worker& by, frame& visited, std::size_t index, const Take& take) {
     std::span<const child> children;
     try {
-      children = by.recorder.record(visited, shape_, index);
+      children = by.recorder.record(visited, graph_, index);
     } catch (const slot_error& problem) {
-      throw to_error(problem, shape_, index, names_);
+      throw to_error(problem, graph_, index, names_);
     }
     for (const child& found : children) {
       if (found.elements != 1) {
@@ -133,7 +133,7 @@ class walk {
         continue;
       }
       const element_page page = element_page::of(found.first, found.seen_as->size);
-      take(shard_of(page), offer(found, found.first, 1, page.index, index));
+      take(shard_of(page), frame_candidate(found, found.first, 1, page.index, index));
     }
   }
 
@@ -144,21 +144,21 @@ class walk {
       while (!bytes.empty()) {
         const element_page page = element_page::of(bytes.begin, size);
         const std::size_t count = std::min(bytes.size() / size, frame::most_elements - page.index);
-        take(shard_of(page), offer(found, bytes.begin, count, page.index, parent));
+        take(shard_of(page), frame_candidate(found, bytes.begin, count, page.index, parent));
         bytes.begin += count * size;
       }
     };
-    if (!range_claims::wanted_for(found)) return offer_pages({found.first, found.first + found.elements * size});
+    if (!range_set::wanted_for(found)) return offer_pages({found.first, found.first + found.elements * size});
     std::ranges::for_each(ranges_.claim(found), offer_pages);
   }
 
   void visit_serially(range level) {
     worker& only = *workers_[0];
     only.recorder.follow_a_chain(level.size() <= frame_look_ahead);
-    visit_in_order(shape_.frames, level, [&](frame& visited, std::size_t index) {
-      visit(only, visited, index, [&](std::size_t shard, const offer& offered) {
-        claim(shard, offered, [&](const offer& fresh) {
-          frame& made = shape_.frames[add_frames(1)];
+    visit_in_order(graph_.frames, level, [&](frame& visited, std::size_t index) {
+      visit(only, visited, index, [&](std::size_t shard, const frame_candidate& offered) {
+        claim(shard, offered, [&](const frame_candidate& fresh) {
+          frame& made = graph_.frames[add_frames(1)];
           __builtin_prefetch(&made + 8, 1);
           fresh.make_frame(made);
           waiting_elements_ += fresh.elements();
@@ -172,10 +172,10 @@ class walk {
   /// Visits frames, and deals what they lead to among the shards. Each shard is then claimed by one thread, so no cache
   /// line is fought over, as the lines of a shared bitmap would be.
   void visit_and_offer(worker& by, range indices) {
-    if (by.outgoing.bins() == 0) by.outgoing = pigeonholes<offer>(shard_count);
-    visit_in_order(shape_.frames, indices, [&](frame& visited, std::size_t index) {
-      visit(by, visited, index, [&](std::size_t shard, const offer& offered) {
-        by.outgoing.add(shard, by.bundles) = offered;
+    if (by.outgoing.bins() == 0) by.outgoing = thread_bins<frame_candidate>(shard_count);
+    visit_in_order(graph_.frames, indices, [&](frame& visited, std::size_t index) {
+      visit(by, visited, index, [&](std::size_t shard, const frame_candidate& offered) {
+        by.outgoing.add(shard, by.chunks) = offered;
         by.shards_offered |= std::uint64_t{1} << shard;
         by.elements_offered += offered.elements();
       });
@@ -211,25 +211,25 @@ class walk {
     parallel_for(shard_count, [&](std::size_t shard, unsigned thread) {
       if ((shards >> shard & 1U) != 0) claim_shard(worker_at(thread), shard, visiting);
     });
-    if (visiting) end_stage(shape_.frames.size(), true);
+    if (visiting) end_stage(graph_.frames.size(), true);
     return visiting;
   }
 
   void claim_shard(worker& by, std::size_t shard, bool visiting) {
     struct batch {
       std::size_t count = 0;
-      std::array<offer, 128> offers;
+      std::array<frame_candidate, 128> offers;
     };
     std::array<batch, 8> by_region;
     const auto flush = [&](batch& full) {
       make_frames(by, {full.offers.data(), std::exchange(full.count, 0)}, visiting);
     };
-    for (const pigeonholes<offer>* sender : senders_) sender->expect(shard);
-    for (pigeonholes<offer>* sender : senders_) {
-      sender->drain(shard, &by.bundles, [&](std::span<const offer> offers) {
-        for (const offer& offered : offers) {
+    for (const thread_bins<frame_candidate>* sender : senders_) sender->expect(shard);
+    for (thread_bins<frame_candidate>* sender : senders_) {
+      sender->drain(shard, &by.chunks, [&](std::span<const frame_candidate> offers) {
+        for (const frame_candidate& offered : offers) {
           batch& mine = by_region[region_of(offered.page()) / shard_count % by_region.size()];
-          claim(shard, offered, [&](const offer& fresh) {
+          claim(shard, offered, [&](const frame_candidate& fresh) {
             mine.offers[mine.count++] = fresh;
             if (mine.count == mine.offers.size()) flush(mine);
           });
@@ -239,7 +239,7 @@ class walk {
     std::ranges::for_each(by_region, flush);
   }
 
-  [[gnu::noinline]] void make_frames(worker& by, std::span<const offer> claimed, bool visiting) {
+  [[gnu::noinline]] void make_frames(worker& by, std::span<const frame_candidate> claimed, bool visiting) {
     if (claimed.empty()) return;
     std::unique_lock lock(append_mutex_);
     const std::size_t first = add_frames(claimed.size());
@@ -247,7 +247,7 @@ class walk {
     lock.unlock();
     const range indices{first, first + claimed.size()};
     for (std::size_t done = 0; done != claimed.size();) {
-      const std::span<frame> room = shape_.frames.contiguous({first + done, indices.end});
+      const std::span<frame> room = graph_.frames.contiguous({first + done, indices.end});
       prefetch(room.data(), room.size_bytes());
       for (frame& made : room) claimed[done++].make_frame(made);
     }
@@ -257,14 +257,14 @@ class walk {
   const walk_settings& settings_;
   path_context names_;
   host_regions regions_{settings_.device};
-  shape shape_;
+  object_graph graph_;
   std::size_t visited_ = 0;
   std::size_t waiting_elements_ = 0;  // in the frames after those
   alignas(128) spin_mutex append_mutex_;
   alignas(128) std::array<std::unique_ptr<worker>, most_threads> workers_;
-  std::vector<pigeonholes<offer>*> senders_;
-  std::array<claim_table, shard_count> shards_;
-  range_claims ranges_;
+  std::vector<thread_bins<frame_candidate>*> senders_;
+  std::array<element_set, shard_count> shards_;
+  range_set ranges_;
 };
 
 }  // namespace
@@ -273,7 +273,7 @@ frame root_frame(address holder, const view& seen_as) noexcept {
   return {holder, &seen_as, {nullptr}, nullptr, {nullptr}, frame::no_parent, 1, 0, false};
 }
 
-shape discover(const seeds& start, const walk_settings& settings, const level_hook* before_level) {
+object_graph walk_in_place(const seeds& start, const walk_settings& settings, const level_hook* before_level) {
   const trace_range traced("ferry: discover");
   return walk(start, settings).run(before_level);
 }

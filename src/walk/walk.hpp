@@ -1,10 +1,10 @@
 // Walks a host structure breadth first. A wide level is shared among threads, and depth costs no stack.
 #pragma once
 
-#include "walk/walk_visitor.hpp"
-#include "walk/path.hpp"
 #include "core/object_graph.hpp"
 #include "support/function_ref.hpp"
+#include "walk/path.hpp"
+#include "walk/walk_visitor.hpp"
 
 #include <span>
 
@@ -19,10 +19,10 @@ struct seeds {
 };
 
 /// Called before the frames with those indices are read.
-using level_hook = function_ref<void(const shape&, range)>;
+using level_hook = function_ref<void(const object_graph&, range)>;
 
 frame root_frame(address holder, const view& seen_as) noexcept;
 
-shape discover(const seeds& start, const walk_settings& settings, const level_hook* before_level = nullptr);
+object_graph walk_in_place(const seeds& start, const walk_settings& settings, const level_hook* before_level = nullptr);
 
 }  // namespace ferry::detail

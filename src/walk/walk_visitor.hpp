@@ -1,12 +1,12 @@
 // The part that a walk's two visitors share: its settings, and the children that a frame leads to.
 #pragma once
 
+#include "core/object_graph.hpp"
 #include "device/backend.hpp"
+#include "plan/layout.hpp"
+#include "support/machine.hpp"
 #include "walk/frame_visitor.hpp"
 #include "walk/host_regions.hpp"
-#include "plan/layout.hpp"
-#include "core/object_graph.hpp"
-#include "support/machine.hpp"
 
 #include <algorithm>
 #include <optional>
@@ -24,7 +24,7 @@ inline std::string host_has(std::string_view change) {
 }
 
 /// Compares the edges of a walk with those of an earlier one.
-class referee {
+class edge_check {
  public:
   /// Returns what is wrong with the edge, or nothing. It may shorten the edge's block. Any thread may call it.
   virtual std::string review(edge& found, const frame_visitor& by) const = 0;
@@ -34,7 +34,7 @@ class referee {
                                                             const frame_visitor& by) const = 0;
 
  protected:
-  ~referee() = default;
+  ~edge_check() = default;
 };
 
 struct walk_settings {
@@ -48,7 +48,7 @@ struct walk_settings {
   bool tolerant = false;
   /// The edges are only compared with an earlier walk's, so whether `bounds` holds them need not be asked.
   bool replaying = false;
-  const referee* judge = nullptr;
+  const edge_check* judge = nullptr;
   /// Only the seeds are visited.
   bool shallow = false;
   /// A table that its owner no longer leads to has no edges, and is no error.
@@ -70,7 +70,7 @@ struct child {
   bool is_block;  ///< no edge reports its block, so a frame must stand in for that
 };
 
-class explorer : public frame_visitor {
+class walk_visitor : public frame_visitor {
  public:
   /// Children are about to be visited, with too little else to do meanwhile, so they are fetched as soon as found.
   void follow_a_chain(bool narrow) noexcept { follows_a_chain_ = narrow; }
@@ -82,15 +82,15 @@ class explorer : public frame_visitor {
 
  protected:
   /// For a replay, which reports no children and asks nothing about memory.
-  explicit explorer(const walk_settings& given) : explorer(given, nullptr, nullptr) {}
+  explicit walk_visitor(const walk_settings& given) : walk_visitor(given, nullptr, nullptr) {}
   /// `memory` is for the children's scopes.
-  explorer(const walk_settings& given, arena* memory, host_regions* known)
+  walk_visitor(const walk_settings& given, arena* memory, host_regions* known)
       : frame_visitor(given.objects, false),
         settings(given),
         storage(given.shallow ? nullptr : memory),
         regions(known),
         most_host_bytes(std::min(host_memory_size(), most_bytes)) {}
-  ~explorer() = default;
+  ~walk_visitor() = default;
 
   [[nodiscard]] unsigned mode_below(unsigned traits) const noexcept {
     const unsigned inherited = mode::in | ((traits & trait::part) != 0 || current().holds_root() ? mode::read_only : 0);

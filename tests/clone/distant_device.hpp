@@ -1,7 +1,7 @@
 #pragma once
 
-#include "device/host/host_backend.hpp"
 #include "device/device_context.hpp"
+#include "device/host/host_backend.hpp"
 
 #include <sys/mman.h>
 
@@ -18,11 +18,11 @@ class distant_device {
   using address = ferry::detail::address;
 
  public:
-  distant_device() : channel_(std::make_unique<distant_backend>(*this)) { ferry::detail::channel_override = &channel_; }
+  distant_device() : channel_(std::make_unique<distant_backend>(*this)) { ferry::detail::device_override = &channel_; }
   distant_device(const distant_device&) = delete;
   distant_device& operator=(const distant_device&) = delete;
   ~distant_device() {
-    ferry::detail::channel_override = nullptr;
+    ferry::detail::device_override = nullptr;
     munmap(addresses_, capacity);
   }
 
@@ -73,7 +73,7 @@ class distant_device {
   std::unique_ptr<std::byte[]> contents_{new std::byte[capacity]};
   std::size_t used_ = 0;
   std::map<address, address> ends_;
-  ferry::detail::channel channel_;
+  ferry::detail::device_context channel_;
 };
 
 }  // namespace test

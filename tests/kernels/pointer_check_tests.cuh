@@ -2,9 +2,9 @@
 // what the GPU can reach, so these run on any machine.
 #pragma once
 
+#include "device/device_context.hpp"
 #include "device/host/host_backend.hpp"
 #include "fixtures.cuh"
-#include "device/device_context.hpp"
 
 #include <array>
 #include <cstdio>
@@ -77,8 +77,8 @@ class pretend_gpu final : public ferry::detail::host_backend {
 
 class Reach : public testing::Test {
  protected:
-  Reach() { ferry::detail::channel_override = &channel_; }
-  ~Reach() override { ferry::detail::channel_override = nullptr; }
+  Reach() { ferry::detail::device_override = &channel_; }
+  ~Reach() override { ferry::detail::device_override = nullptr; }
 
   template <class T>
   static void pass(const T& value) {
@@ -93,7 +93,7 @@ class Reach : public testing::Test {
   }
 
  private:
-  ferry::detail::channel channel_{std::make_unique<pretend_gpu>()};
+  ferry::detail::device_context channel_{std::make_unique<pretend_gpu>()};
 };
 
 TEST_F(Reach, APointerArgument) {

@@ -1,8 +1,8 @@
 // CUDA's corners. A test that poisons or resets the context does so in a child process of its own.
+#include "device/device_context.hpp"
 #include "kernels/fixtures.cuh"
 #include "proof/mesh.hpp"
 #include "support/tiny_limits.hpp"
-#include "device/device_context.hpp"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -424,11 +424,11 @@ TEST(Devices, ANumberThatDoesNotExist) {
 
 TEST(Devices, OneWithoutMemoryPools) {
   SKIP_WITHOUT_GPU();
-  ferry::detail::channel plain(ferry::detail::make_cuda_backend(ferry::gpu(0), false));
-  ferry::detail::channel_override = &plain;
+  ferry::detail::device_context plain(ferry::detail::make_cuda_backend(ferry::gpu(0), false));
+  ferry::detail::device_override = &plain;
   const own_stream stream;
   EXPECT_NO_THROW(exercise(stream, 40, 300));
-  ferry::detail::channel_override = nullptr;
+  ferry::detail::device_override = nullptr;
   EXPECT_EQ(cudaGetLastError(), cudaSuccess);
 }
 

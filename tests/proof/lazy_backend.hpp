@@ -2,8 +2,8 @@
 // run it, so a missing wait gives wrong bytes every time. It can also fail any operation, and counts what is not freed.
 #pragma once
 
-#include "device/host/host_backend.hpp"
 #include "device/device_context.hpp"
+#include "device/host/host_backend.hpp"
 
 #include <atomic>
 #include <cstddef>
@@ -102,16 +102,16 @@ class lazy_device {
  public:
   explicit lazy_device(lazy_backend::sabotage planted = lazy_backend::sabotage::none)
       : channel_(std::make_unique<lazy_backend>(planted)) {
-    ferry::detail::channel_override = &channel_;
+    ferry::detail::device_override = &channel_;
   }
   lazy_device(const lazy_device&) = delete;
   lazy_device& operator=(const lazy_device&) = delete;
-  ~lazy_device() { ferry::detail::channel_override = nullptr; }
+  ~lazy_device() { ferry::detail::device_override = nullptr; }
 
   lazy_backend* operator->() const { return &static_cast<lazy_backend&>(channel_.device()); }
 
  private:
-  ferry::detail::channel channel_;
+  ferry::detail::device_context channel_;
 };
 
 }  // namespace test

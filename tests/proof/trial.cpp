@@ -2,9 +2,9 @@
 
 #include <ferry/mirror.hpp>
 
+#include "device/device_context.hpp"
 #include "proof/oracle.hpp"
 #include "proof/specimen_types.hpp"
-#include "device/device_context.hpp"
 
 #include <algorithm>
 #include <deque>
@@ -30,7 +30,7 @@ class trial {
         subject_(random_, device.is_host()),
         model_(subject_),
         where_(device),
-        device_(ferry::detail::open_channel(device).device()),
+        device_(ferry::detail::open_device(device).device()),
         taken_(taken) {}
   trial(const trial&) = delete;
   trial& operator=(const trial&) = delete;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <ferry/cuda/check.cuh>
-#include <ferry/detail/launch/reachable.hpp>
 #include <ferry/detail/bridge/symbol_access.hpp>
+#include <ferry/detail/launch/reachable.hpp>
 #include <ferry/mirror.hpp>
 
 #ifdef __CUDACC__

@@ -2,8 +2,8 @@
 // and tells it about each slot of an object in terms that mention no user type.
 #pragma once
 
-#include <ferry/detail/describe/rule_types.hpp>
 #include <ferry/detail/bridge/type_name.hpp>
+#include <ferry/detail/describe/rule_types.hpp>
 #include <ferry/error.hpp>
 
 #include <cstddef>

@@ -3,10 +3,10 @@
 // A container is read through its words, not its member functions, so that it can be read wherever it was copied to.
 #pragma once
 
+#include <ferry/detail/containers/standard_layouts.hpp>
 #include <ferry/detail/describe/binding.hpp>
 #include <ferry/detail/describe/member_bindings.hpp>
 #include <ferry/detail/describe/pointer_bindings.hpp>
-#include <ferry/detail/containers/standard_layouts.hpp>
 #include <ferry/detail/describe/struct_bindings.hpp>
 
 #include <cstddef>

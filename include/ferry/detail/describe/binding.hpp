@@ -8,10 +8,10 @@
 // temporary. This file holds what all bindings share; *_bindings.hpp hold the specialisations.
 #pragma once
 
-#include <ferry/detail/describe/member_counts.hpp>
-#include <ferry/detail/describe/faults.hpp>
-#include <ferry/detail/describe/rule_types.hpp>
 #include <ferry/detail/bridge/visitor.hpp>
+#include <ferry/detail/describe/faults.hpp>
+#include <ferry/detail/describe/member_counts.hpp>
+#include <ferry/detail/describe/rule_types.hpp>
 
 #include <cstddef>
 #include <type_traits>

@@ -92,13 +92,13 @@ struct ferry_vocabulary {
                        ::ferry::detail::end_of_entries{});                                                             \
     }                                                                                                                  \
     FERRY_DETAIL_END_ALLOW_PACKED                                                                                      \
-    template <class FerryVerdict>                                                                                      \
+    template <class FerryCheck>                                                                                      \
     static constexpr void ferry_report() {                                                                             \
-      FERRY_DETAIL_REFUSE_FAULTS(FerryVerdict::value.what.problem, name)                                               \
+      FERRY_DETAIL_REFUSE_FAULTS(FerryCheck::value.what.problem, name)                                               \
       FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_REPORT, name), __VA_ARGS__)                                     \
-      static_assert(!FerryVerdict::value.lacks_pointer, "ferry: " name " holds a pointer that its description does "   \
+      static_assert(!FerryCheck::value.lacks_pointer, "ferry: " name " holds a pointer that its description does "   \
           "not list; list every pointer, container and nested struct with pointers, or add FERRY_SKIP_REST");          \
-      static_assert(!FerryVerdict::value.lacks_opaque, "ferry: " name " holds a union, or a class whose members "      \
+      static_assert(!FerryCheck::value.lacks_opaque, "ferry: " name " holds a union, or a class whose members "      \
           "cannot be enumerated, that is neither described nor listed; describe that type, or give it a rule");        \
     }                                                                                                                  \
   }
@@ -152,9 +152,9 @@ struct ferry_vocabulary {
 #define FERRY_DETAIL_FERRY_VALUE_FERRY_STRAY(...)
 
 #define FERRY_DETAIL_FERRY_REPORT_FERRY_MEMBER(name, member, ...)                                                      \
-  static_assert(FerryVerdict::value.misfit != #member,                                                                 \
+  static_assert(FerryCheck::value.misfit != #member,                                                                 \
                 "ferry: " name ": the rule that does not fit is " #member "'s");                                       \
-  static_assert(FerryVerdict::value.repeated != #member,                                                               \
+  static_assert(FerryCheck::value.repeated != #member,                                                               \
                 "ferry: " name ": " #member " is listed twice; keep one entry");
 #define FERRY_DETAIL_FERRY_REPORT_FERRY_PARENT(...)
 #define FERRY_DETAIL_FERRY_REPORT_FERRY_PRIVATE(...)

@@ -1,9 +1,9 @@
 // Judges a description at compile time: whether each rule fits, no member is listed twice, and none is missing.
 #pragma once
 
-#include <ferry/detail/describe/member_counts.hpp>
 #include <ferry/detail/describe/entries.hpp>
 #include <ferry/detail/describe/entry_names.hpp>
+#include <ferry/detail/describe/member_counts.hpp>
 #include <ferry/detail/describe/rest.hpp>
 
 #include <array>
@@ -17,7 +17,7 @@ inline constexpr std::size_t no_offset = ~std::size_t{0};
 
 struct entry_summary {
   facts what = {};
-  census covers = {};
+  member_counts covers = {};
   bool covers_rest = false;
   std::size_t offset = no_offset;           ///< known only where members may share a union
   std::size_t trailing_offset = no_offset;  ///< known only for a flexible array member
@@ -39,11 +39,11 @@ constexpr entry_summary summarise(std::type_identity<member_entry<M, MakeRule, O
     return {.what = fault_if(true, fault::reference_member)};
   } else {
     using bound = binding<M, rule_from<MakeRule>, place<>>;
-    entry_summary summary{.what = bound::what, .covers = census_of<M>};
+    entry_summary summary{.what = bound::what, .covers = counts_of<M>};
     if constexpr (requires { bound::outside_object; }) {
       summary.trailing_offset = std::invoke_result_t<OffsetOf, T*>::value;
-      if (size_of_member<M>() == 0) summary.covers = {};  // the census does not see these
-    } else if constexpr (census_of_members<T>().unions > 0) {
+      if (size_of_member<M>() == 0) summary.covers = {};  // the member counts does not see these
+    } else if constexpr (counts_of_members<T>().unions > 0) {
       // A member of an anonymous union stands for that union, whatever its own type.
       if constexpr (std::is_standard_layout_v<T>) summary.offset = std::invoke_result_t<OffsetOf, T*>::value;
       if (plain<M> || !has_visible_member<T, typename innermost<M>::type>()) summary.covers = {.opaque = 1};
@@ -57,9 +57,9 @@ constexpr entry_summary summarise(std::type_identity<base_entry<Base>>) {
   if constexpr (!std::is_base_of_v<Base, T> || std::is_same_v<Base, T>) {
     return {.what = fault_if(true, fault::not_a_base)};
   } else if constexpr (standard_container<Base>) {
-    return {.what = binding<Base, nested_rule, place<>>::what, .covers = census_of<Base>};
+    return {.what = binding<Base, nested_rule, place<>>::what, .covers = counts_of<Base>};
   } else {
-    return {.what = described_facts<Base>(), .covers = census_of<Base>};
+    return {.what = described_facts<Base>(), .covers = counts_of<Base>};
   }
 }
 
@@ -86,7 +86,7 @@ constexpr auto summarise_all(type_list<Entries...>) {
   return std::array<entry_summary, sizeof...(Entries)>{summarise<T>(std::type_identity<Entries>{})...};
 }
 
-struct verdict {
+struct description_check {
   facts what;
   std::string_view misfit;    ///< the member whose rule does not fit
   std::string_view repeated;  ///< a member that is listed twice
@@ -96,15 +96,16 @@ struct verdict {
 };
 
 template <class T>
-constexpr verdict judge() {
+constexpr description_check judge() {
   constexpr auto& names = ::ferry_description<T>::ferry_names;
   constexpr auto entries = summarise_all<T>(entries_of<T>{});
-  constexpr census needed = entry_count<T> == 0 && !has_vtable<T> ? census_of<T> : census_of_members<T>();
+  constexpr member_counts needed = entry_count<T> == 0 && !has_vtable<T> ? counts_of<T> : counts_of_members<T>();
 
-  verdict result{.what = {.trusted = !enumerable<T> || (entry_count<T> == 0 && census_of_members<T>().opaque > 0)},
-                 .misfit = {},
-                 .repeated = find_repeated(names)};
-  census listed;
+  description_check result{
+      .what = {.trusted = !enumerable<T> || (entry_count<T> == 0 && counts_of_members<T>().opaque > 0)},
+      .misfit = {},
+      .repeated = find_repeated(names)};
+  member_counts listed;
   bool covers_rest = false;
   for (std::size_t index = 0; index != entries.size(); ++index) {
     const entry_summary& entry = entries[index];
@@ -131,8 +132,8 @@ constexpr verdict judge() {
 }
 
 template <class T>
-struct verdict_on {
-  static constexpr verdict value = judge<T>();
+struct check_of {
+  static constexpr description_check value = judge<T>();
 };
 
 /// Declared and never defined, so that the compiler's message carries the name of the type.
@@ -151,7 +152,7 @@ constexpr void demand_description() {
   static_assert(!enumerable<T>,
                 "ferry: a reachable struct holds a pointer, a union or a class, and has no description; write "
                 "FERRY_DESCRIBE(Struct, (member, rule)...) before its first use");
-  // As an ordinary statement it would make the verdict no constant, and each assertion on that another error.
+  // As an ordinary statement it would make the description check no constant, and each assertion on that another error.
   static_assert(sizeof(needs_FERRY_DESCRIBE<T>) != 0);
 }
 
@@ -159,8 +160,8 @@ constexpr void demand_description() {
 template <class T>
 constexpr facts described_facts() {
   if constexpr (described<T>) {
-    ::ferry_description<T>::template ferry_report<verdict_on<T>>();
-    facts what = verdict_on<T>::value.what;
+    ::ferry_description<T>::template ferry_report<check_of<T>>();
+    facts what = check_of<T>::value.what;
     what.problem = fault::none;
     return what;
   } else {
@@ -172,7 +173,7 @@ constexpr facts described_facts() {
 template <class T>
 constexpr std::size_t extent_of() {
   if constexpr (described<T>) {
-    if (verdict_on<T>::value.extent != no_offset) return verdict_on<T>::value.extent;
+    if (check_of<T>::value.extent != no_offset) return check_of<T>::value.extent;
   }
   return sizeof(T);
 }

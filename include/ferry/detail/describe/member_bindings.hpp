@@ -97,8 +97,8 @@ class follower {
     if (address_of(slot) - address_of(object_.data()) <= object_.size() - size_of_member<M>()) return use(slot);
     if constexpr (pointer_type<M>) {
       // g++ hands over a copy of a member of a packed struct, so look for the original.
-      const auto word = reinterpret_cast<address>(lvalue);
-      if (word == 0 || for_each_word_equal(object_, 1, word, use)) return;
+      const auto held = reinterpret_cast<address>(lvalue);
+      if (held == 0 || for_each_word_equal(object_, 1, held, use)) return;
     }
     visitor_.refuse(object_.data(), errc::bad_pointer,
                     "follow() was given something outside the object; pass the member itself, not a copy");

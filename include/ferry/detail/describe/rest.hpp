@@ -5,8 +5,8 @@
 // Every member is given a value, so the user's constructors and default member initialisers do not run.
 #pragma once
 
-#include <ferry/detail/describe/member_counts.hpp>
 #include <ferry/detail/bridge/visitor.hpp>
+#include <ferry/detail/describe/member_counts.hpp>
 
 #include <bit>
 #include <cstddef>
@@ -105,7 +105,7 @@ void add_pointer_offsets(type_list<Before...>, type_list<>, const specimen_room&
 template <class T, class... Before, class Member, class... After>
 void add_pointer_offsets(type_list<Before...>, type_list<Member, After...>, const specimen_room& room,
                          std::vector<std::size_t>& offsets) {
-  if constexpr (census_of<Member>.pointers > 0) {
+  if constexpr (counts_of<Member>.pointers > 0) {
     const std::vector<std::size_t> inner = raw_pointer_offsets<Member>();
     const std::size_t start = inner.empty() ? 0 : room.find(sizeof...(Before)) - inner.front();
     for (std::size_t element = 0; element != elements_in_member<T, Member, type_list<Before...>>(); ++element) {

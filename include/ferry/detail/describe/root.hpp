@@ -1,8 +1,8 @@
 // A root is a pointer and a rule, like any member, but in a holder that ferry owns.
 #pragma once
 
-#include <ferry/detail/containers/container_bindings.hpp>
 #include <ferry/detail/bridge/image.hpp>
+#include <ferry/detail/containers/container_bindings.hpp>
 
 #include <cstddef>
 #include <type_traits>

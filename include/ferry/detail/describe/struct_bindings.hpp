@@ -2,10 +2,10 @@
 #pragma once
 
 #include <ferry/detail/describe/binding.hpp>
+#include <ferry/detail/describe/description_check.hpp>
 #include <ferry/detail/describe/entries.hpp>
 #include <ferry/detail/describe/polymorphic.hpp>
 #include <ferry/detail/describe/rest.hpp>
-#include <ferry/detail/describe/description_check.hpp>
 
 #include <cstddef>
 #include <type_traits>
