@@ -30,7 +30,7 @@ demo:
 
 test:
 	@scripts/need.sh g++ cmake libgtest-dev libgmock-dev --optional git pkg-config graphviz \
-	  libassimp-dev assimp-testmodels libsuitesparse-dev libeigen3-dev libopenmpi-dev openmpi-bin
+	  libassimp-dev assimp-testmodels libsuitesparse-dev libeigen3-dev nlohmann-json3-dev libopenmpi-dev openmpi-bin
 	@$(call build,$(PRESET))
 	@ctest --preset $(PRESET) --parallel $(JOBS)
 

@@ -30,7 +30,8 @@ if(FERRY_WITH_CUDA AND ferry_library_type STREQUAL "STATIC_LIBRARY")
   set(ferry_links_cuda ON)
 endif()
 configure_file(cmake/ferry-config.cmake.in package/ferry-config.cmake @ONLY)
-write_basic_package_version_file(${PROJECT_BINARY_DIR}/package/ferry-config-version.cmake COMPATIBILITY SameMinorVersion)
+# A program that follows the manual of an earlier release keeps working, so a request for 0.1 accepts 0.2.
+write_basic_package_version_file(${PROJECT_BINARY_DIR}/package/ferry-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES
   ${PROJECT_BINARY_DIR}/package/ferry-config.cmake
   ${PROJECT_BINARY_DIR}/package/ferry-config-version.cmake

@@ -2,7 +2,7 @@
 #pragma once
 
 #define FERRY_VERSION_MAJOR 0
-#define FERRY_VERSION_MINOR 1
+#define FERRY_VERSION_MINOR 2
 #define FERRY_VERSION_PATCH 0
 
 /// For comparisons: 1.2.3 is 10203.
