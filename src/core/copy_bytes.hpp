@@ -53,8 +53,8 @@ inline void copy_pages_ahead(std::byte* to, const std::byte* from, std::size_t s
 }
 
 /// Copies to the host. With `flow::back_if_changed` alone it writes nothing if the bytes are equal.
-inline void write_to_host(unsigned flows, std::byte* to, const std::byte* from, std::size_t size) noexcept {
-  if ((flows & flow::back) != 0 || std::memcmp(to, from, size) != 0) copy_bytes(to, from, size);
+inline void write_to_host(flow flows, std::byte* to, const std::byte* from, std::size_t size) noexcept {
+  if (has(flows, flow::back) || std::memcmp(to, from, size) != 0) copy_bytes(to, from, size);
 }
 
 }  // namespace ferry::detail

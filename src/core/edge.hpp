@@ -24,33 +24,38 @@ enum class edge_kind : std::uint8_t {
   code,      ///< `target` is a function or a vtable
 };
 
-/// An edge's marks. The low bits are the `flow` of its block.
-namespace mark {
-inline constexpr unsigned forced = 32;   ///< the alignment comes from `.aligned`
-inline constexpr unsigned array = 64;    ///< not one object
-inline constexpr unsigned apart = 128;   ///< joins no run by touching it
-inline constexpr unsigned frozen = 256;  ///< a kernel must not change the pointer
-inline constexpr unsigned flawed = 512;  ///< a tolerant walk cut the block down to what is sound
-inline constexpr unsigned glued = 1024;  ///< stays with the bytes before it
-}  // namespace mark
+enum class edge_flag : std::uint8_t {
+  none = 0,
+  forced = 1,   ///< the alignment comes from `.aligned`
+  array = 2,    ///< not one object
+  apart = 4,    ///< joins no run by touching it
+  frozen = 8,   ///< a kernel must not change the pointer
+  flawed = 16,  ///< a tolerant walk cut the block down to what is sound
+  glued = 32,   ///< stays with the bytes before it
+};
+template <>
+inline constexpr bool is_flag_set<edge_flag> = true;
 
 struct edge {
   address slot;
   address target;
-  std::uint64_t size : 44;
-  edge_kind kind : 4;  // `pack` relies on these widths
+  // `pack` relies on these widths. No field may straddle a byte unless its type is wider.
+  std::uint64_t size : 42;
+  flow flows : 6;
+  edge_kind kind : 4;
   std::uint64_t alignment_log : 5;
-  std::uint64_t marks : 11;
+  edge_flag flags : 7;
   union {
     const site* entry;       ///< null in a table whose owner's entry is not at hand
     const code_table* code;  ///< for `edge_kind::code`
   };
 
   /// The word of bit-fields. A size can be added to one that was made with none.
-  static constexpr std::uint64_t pack(std::uint64_t bytes, edge_kind what, std::size_t alignment,
-                                      std::uint64_t all_marks) noexcept {
+  static constexpr std::uint64_t pack(std::uint64_t bytes, edge_kind what, std::size_t alignment, flow all_flows,
+                                      edge_flag all_flags) noexcept {
     const auto log_of_alignment = static_cast<std::uint64_t>(std::countr_zero(alignment));
-    return bytes | static_cast<std::uint64_t>(what) << 44U | log_of_alignment << 48U | all_marks << 53U;
+    return bytes | static_cast<std::uint64_t>(what) << 48U | log_of_alignment << 52U | bits_of(all_flows) << 42U |
+           bits_of(all_flags) << 57U;
   }
   void set(std::uint64_t packed) noexcept { store_bit_fields<16>(*this, packed); }
 
@@ -80,9 +85,9 @@ struct edge {
   /// What a kernel may do with the slot.
   [[nodiscard]] patch_kind kind_of_patch() const noexcept {
     if (kind == edge_kind::blank || kind == edge_kind::scratch) return patch_kind::blank;
-    if ((marks & mark::frozen) != 0) return patch_kind::frozen;
+    if (has(flags, edge_flag::frozen)) return patch_kind::frozen;
     if (kind == edge_kind::code) return patch_kind::function;
-    if ((marks & mark::array) == 0) return patch_kind::one;
+    if (!has(flags, edge_flag::array)) return patch_kind::one;
     return kind == edge_kind::link ? patch_kind::link : patch_kind::many;
   }
 
@@ -99,14 +104,16 @@ struct edge {
 /// The bytes that one pointer leads to.
 struct block {
   address first;
-  std::uint64_t size : 44;
+  std::uint64_t size : 42;
   std::uint64_t alignment_log : 5;
-  std::uint64_t marks : 15;  ///< an edge's
+  std::uint64_t : 1;
+  flow flows : 8;
+  edge_flag flags : 8;
 
   /// The word of bit-fields. A size can be added to one that was made with none.
-  static constexpr std::uint64_t pack(std::uint64_t bytes, std::uint64_t log_of_alignment,
-                                      std::uint64_t all_marks) noexcept {
-    return bytes | log_of_alignment << 44U | all_marks << 49U;
+  static constexpr std::uint64_t pack(std::uint64_t bytes, std::uint64_t log_of_alignment, flow all_flows,
+                                      edge_flag all_flags) noexcept {
+    return bytes | log_of_alignment << 42U | bits_of(all_flows) << 48U | bits_of(all_flags) << 56U;
   }
   void set(address start, std::uint64_t packed) noexcept {
     first = start;
@@ -117,28 +124,32 @@ struct block {
   [[nodiscard]] std::uint64_t key() const noexcept { return first; }
 };
 
-/// The marks of a pointer, from what its description says.
-constexpr unsigned marks_of(unsigned traits) noexcept {
-  return ((traits & trait::aligned) != 0 ? mark::forced : 0) | ((traits & trait::single) != 0 ? 0 : mark::array) |
-         ((traits & trait::frozen) != 0 ? mark::frozen : 0);
+static_assert(sizeof(edge) == 32 && sizeof(block) == 16);
+
+/// The flags of a pointer, from what its description says.
+constexpr edge_flag flags_of(slot_trait traits) noexcept {
+  return only_if(has(traits, slot_trait::aligned), edge_flag::forced) |
+         only_if(!has(traits, slot_trait::single), edge_flag::array) |
+         only_if(has(traits, slot_trait::frozen), edge_flag::frozen);
 }
 
 /// The flows of a block that is reached in that mode.
-constexpr unsigned flows_of(const reference& pointer, unsigned reached) noexcept {
-  const bool comes_back = (reached & (mode::in | mode::read_only)) == 0;
-  const bool leaf_out = (pointer.traits & trait::out) != 0 && !pointer.elements->structured;
-  const unsigned back = (pointer.traits & trait::text) != 0 ? flow::back_if_changed : flow::back;
-  return (leaf_out ? 0 : flow::send) | (comes_back ? back : 0) | (pointer.elements->structured ? flow::structured : 0);
+constexpr flow flows_of(const reference& pointer, access_mode reached) noexcept {
+  const bool comes_back = !has(reached, access_mode::in | access_mode::read_only);
+  const bool leaf_out = has(pointer.traits, slot_trait::out) && !pointer.elements->structured;
+  const flow back = has(pointer.traits, slot_trait::text) ? flow::back_if_changed : flow::back;
+  return only_if(!leaf_out, flow::send) | only_if(comes_back, back) |
+         only_if(pointer.elements->structured, flow::structured);
 }
 
 /// A pointer to a polymorphic object is a link in all but name; the array mark tells a true link from it.
-constexpr edge_kind kind_of_unfollowed(address target, unsigned traits) noexcept {
-  return target != 0 || (traits & trait::link) != 0 ? edge_kind::link : edge_kind::pointer;
+constexpr edge_kind kind_of_unfollowed(address target, slot_trait traits) noexcept {
+  return target != 0 || has(traits, slot_trait::link) ? edge_kind::link : edge_kind::pointer;
 }
 
-constexpr edge_kind kind_of_followed(unsigned traits) noexcept {
-  if ((traits & trait::no_slot) != 0) return edge_kind::block;
-  return (traits & trait::with_ends) != 0 ? edge_kind::vector : edge_kind::pointer;
+constexpr edge_kind kind_of_followed(slot_trait traits) noexcept {
+  if (has(traits, slot_trait::no_slot)) return edge_kind::block;
+  return has(traits, slot_trait::with_ends) ? edge_kind::vector : edge_kind::pointer;
 }
 
 }  // namespace ferry::detail

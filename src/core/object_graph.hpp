@@ -54,15 +54,15 @@ struct frame {
   };
   std::uint32_t parent;
   std::uint16_t elements;
-  std::uint8_t reached_as;  ///< `mode` bits
-  bool is_block;            ///< it stands in for the block of the edge that led to it
+  access_mode reached_as;
+  bool is_block;  ///< it stands in for the block of the edge that led to it
 
   [[nodiscard]] bool is_table() const noexcept { return seen_as->visit == nullptr; }
   /// The holder of a mirror's root is the one view with no name.
   [[nodiscard]] bool holds_root() const noexcept { return seen_as->name.empty(); }
   /// Elements within a capacity and past the count. They hold nothing yet, so they are not walked.
-  [[nodiscard]] bool is_spare() const noexcept { return (reached_as & mode::spare) != 0; }
-  [[nodiscard]] bool comes_back() const noexcept { return (reached_as & (mode::in | mode::read_only)) == 0; }
+  [[nodiscard]] bool is_spare() const noexcept { return has(reached_as, access_mode::spare); }
+  [[nodiscard]] bool comes_back() const noexcept { return !has(reached_as, access_mode::in | access_mode::read_only); }
   [[nodiscard]] range bytes() const noexcept {
     return {first, first + (elements - std::size_t{1}) * seen_as->size + seen_as->extent};
   }

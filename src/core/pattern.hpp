@@ -35,7 +35,7 @@ struct slot_form {
     std::uint64_t block_bits = 0;  ///< 0 if there is no block, or if the frame that it leads to stands in for that
     std::uint64_t patch_bits = 0;  ///< 0 if the patches take more than a look at the target
     std::uint64_t followed = 0;    ///< all ones if the target is, and so must be translated
-    std::uint8_t mode_below = 0;
+    access_mode mode_below = access_mode::none;
     bool has_ends = false;  ///< it is a vector
     bool block_is_frame = false;
     bool was_noted = false;  ///< as a use, which takes a count that is not zero
@@ -78,7 +78,7 @@ struct slot_form {
 /// The slots of every element of one view that is reached in one mode.
 struct pattern {
   const view* seen_as;
-  unsigned reached_as;
+  access_mode reached_as;
   std::vector<slot_form> slots = {};  ///< in the order of their offsets
   slot_form* first_reported = nullptr;
   std::size_t words = 0;  ///< for each element, as are the patches
@@ -94,7 +94,7 @@ struct pattern {
     return slots.size() == 1 && slots.front().has_size_word && slots.front().outcomes[1].followed != 0;
   }
 
-  [[nodiscard]] bool is_for(const view& type, unsigned mode_bits) const noexcept {
+  [[nodiscard]] bool is_for(const view& type, access_mode mode_bits) const noexcept {
     return seen_as == &type && reached_as == mode_bits;
   }
 };

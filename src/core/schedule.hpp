@@ -1,6 +1,8 @@
 // What the planner hands to the transfer engine: which host bytes go where in the image, and which words differ there.
 #pragma once
 
+#include <ferry/detail/bridge/flags.hpp>
+
 #include "support/bytes.hpp"
 
 #include <algorithm>
@@ -11,20 +13,23 @@
 namespace ferry::detail {
 
 /// What happens to a range of bytes. Where blocks overlap, it is the union of theirs.
-namespace flow {
-inline constexpr unsigned send = 1;
-inline constexpr unsigned back = 2;
-inline constexpr unsigned back_if_changed = 4;
-inline constexpr unsigned structured = 8;  ///< may hold slots
-inline constexpr unsigned spare = 16;      ///< within a capacity, so sent when asked for by name
-inline constexpr unsigned any_back = back | back_if_changed;
-inline constexpr unsigned of_blocks = 31;
+enum class flow : std::uint8_t {
+  none = 0,
+  send = 1,
+  back = 2,
+  back_if_changed = 4,
+  structured = 8,      ///< may hold slots
+  spare = 16,          ///< within a capacity, so sent when asked for by name
+  after_padding = 32,  ///< only padding lies between this segment and the one before
 
-inline constexpr unsigned after_padding = 32;  ///< only padding lies between this segment and the one before
-}  // namespace flow
+  any_back = back | back_if_changed,
+  of_blocks = send | any_back | structured | spare,
+};
+template <>
+inline constexpr bool is_flag_set<flow> = true;
 
 /// The most that a block, and an image, may hold.
-inline constexpr std::uint64_t most_bytes = (std::uint64_t{1} << 44U) - 1;
+inline constexpr std::uint64_t most_bytes = (std::uint64_t{1} << 42U) - 1;
 
 /// Bytes that are contiguous on both sides. Lists of segments ascend in both `host` and `offset`.
 struct segment {
@@ -33,14 +38,14 @@ struct segment {
   address host;
   std::uint64_t offset;
   std::uint64_t size : 48;
-  std::uint64_t flows : 15;
+  flow flows : 8;
   /// It is the first of `batch_size` small segments that flow alike and have little padding between them.
   bool starts_batch : 1 = false;
 
-  void set(address on_host, std::uint64_t in_image, std::uint64_t bytes, std::uint64_t all_flows) noexcept {
+  void set(address on_host, std::uint64_t in_image, std::uint64_t bytes, flow all_flows) noexcept {
     host = on_host;
     offset = in_image;
-    store_bit_fields<16>(*this, bytes | all_flows << 48U);
+    store_bit_fields<16>(*this, bytes | bits_of(all_flows) << 48U);
   }
 
   [[nodiscard]] range on_host() const noexcept { return {host, host + size}; }

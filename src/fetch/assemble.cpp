@@ -97,7 +97,7 @@ layout lay_out(const survey& found) {
       const parcel& one = *found.parcels()[index + 1];
       if (one.muted || (!one.owns_copies && one.room == one.size)) continue;
       const auto alignment_log = static_cast<unsigned>(std::countr_zero(one.seen_as->alignment));
-      emit(block{one.source, std::max(one.room, one.size), alignment_log, 0});
+      emit(block{one.source, std::max(one.room, one.size), alignment_log, flow::none, edge_flag::none});
     }
   });
   const object_graph none;

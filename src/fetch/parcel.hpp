@@ -14,12 +14,14 @@
 namespace ferry::detail {
 
 /// The elements of a flexible array member lie in their holder's copies, and no slot points to them.
-constexpr bool marks_trailing(unsigned traits) noexcept {
-  return (traits & (trait::no_slot | trait::part)) == (trait::no_slot | trait::part);
+constexpr bool marks_trailing(slot_trait traits) noexcept {
+  return (traits & (slot_trait::no_slot | slot_trait::part)) == (slot_trait::no_slot | slot_trait::part);
 }
 
 /// A vector's slot is its three pointers.
-constexpr std::size_t pointers_in_slot(unsigned traits) noexcept { return (traits & trait::with_ends) != 0 ? 3 : 1; }
+constexpr std::size_t pointers_in_slot(slot_trait traits) noexcept {
+  return has(traits, slot_trait::with_ends) ? 3 : 1;
+}
 
 struct parcel;
 
@@ -48,7 +50,7 @@ struct parcel {
     std::byte* home;      ///< afterwards: its place in the clone
   };
   std::uint32_t inset;  ///< from `source` to where the slot points, which may be a base class
-  std::uint16_t traits;
+  slot_trait traits;
   bool owns_copies : 1;
   bool on_host : 1;  ///< the source is host memory, which the device cannot read
   bool muted : 1;    ///< it lies beyond a host pointer, and is read only for the rules' sake

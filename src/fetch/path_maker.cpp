@@ -12,7 +12,7 @@ std::string step_to(const slot_place& slot) {
   const parcel& holder = *slot.holder;
   if (holder.way.holder == nullptr) return slot.member;
   std::string text;
-  if ((holder.traits & trait::single) == 0) text = "[" + std::to_string(slot.offset / holder.seen_as->size) + "]";
+  if (!has(holder.traits, slot_trait::single)) text = "[" + std::to_string(slot.offset / holder.seen_as->size) + "]";
   if (*slot.member != '\0' && *slot.member != '.' && *slot.member != '[') text += '.';
   return text + slot.member;
 }

@@ -107,15 +107,15 @@ void scout::refuse(const std::byte* slot, errc code, std::string_view problem) {
 
 void scout::give_up(const reference& pointer, errc code, const std::string& problem) {
   refuse(pointer.slot, code, problem);
-  if (settings_.stand_in == nullptr || (pointer.traits & trait::no_slot) != 0) return;
+  if (settings_.stand_in == nullptr || has(pointer.traits, slot_trait::no_slot)) return;
   for (std::size_t index = 0; index != pointers_in_slot(pointer.traits); ++index) {
     store_word(pointer.slot + index * word, address_of(settings_.stand_in->of(*pointer.elements)));
   }
 }
 
 /// A pointer to a polymorphic object comes here too, and is then followed as well.
-void scout::pointer(const std::byte* slot, unsigned traits) {
-  if (!in_frame(slot) || (traits & trait::single) != 0) return;
+void scout::pointer(const std::byte* slot, slot_trait traits) {
+  if (!in_frame(slot) || has(traits, slot_trait::single)) return;
   if (const address target = load(slot); target != 0) add_fixup(slot, fixup_kind::link, target, word);
 }
 
@@ -191,7 +191,7 @@ address scout::vtable_at(const std::byte* slot, address target) {
 
 std::optional<std::size_t> scout::bytes_in(const reference& pointer, count elements, const char* noun) {
   const view& type = *pointer.elements;
-  const std::size_t most = (pointer.traits & trait::scratch) != 0 ? most_bytes : most_host_bytes_;
+  const std::size_t most = has(pointer.traits, slot_trait::scratch) ? most_bytes : most_host_bytes_;
   if (!elements.negative && elements.bits <= most / type.size) {
     return elements.bits == 0 ? 0 : (elements.bits - 1) * type.size + type.extent;
   }
@@ -209,10 +209,10 @@ bool scout::fits(const reference& pointer, address target, std::size_t size, con
   if (where.kind != terrain::device) return give_up(pointer, where.code(), where.problem(target)), false;
   const std::string shortage = size_text(size) + ", but the allocation ends " + size_text(there) + " after " +
                                address_text(target) + "; is the allocation's size in bytes";
-  if ((pointer.traits & trait::single) != 0) {
+  if (has(pointer.traits, slot_trait::single)) {
     give_up(pointer, errc::bad_pointer, "the object takes " + shortage + ", and for this type?");
   } else {
-    const bool has_capacity = (pointer.traits & trait::capacity) != 0;
+    const bool has_capacity = has(pointer.traits, slot_trait::capacity);
     give_up(pointer, errc::bad_count,
             (has_capacity ? "the capacity is " + count_text(pointer.capacity)
                           : "the count is " + count_text(pointer.size)) +
@@ -222,8 +222,8 @@ bool scout::fits(const reference& pointer, address target, std::size_t size, con
 }
 
 void scout::on_reference(const reference& pointer) {
-  const unsigned traits = pointer.traits;
-  const bool scratch = (traits & trait::scratch) != 0;
+  const slot_trait traits = pointer.traits;
+  const bool scratch = has(traits, slot_trait::scratch);
   const bool trailing = marks_trailing(traits);
   address target = pointer.target;
   if (trailing) target = holder_->source + (target - address_of(holder_->seen));
@@ -235,14 +235,14 @@ void scout::on_reference(const reference& pointer) {
 
   const std::optional<std::size_t> live = bytes_in(pointer, pointer.size, "count");
   const std::optional<std::size_t> room =
-      live && (traits & trait::capacity) != 0 ? bytes_in(pointer, pointer.capacity, "capacity") : live;
+      live && has(traits, slot_trait::capacity) ? bytes_in(pointer, pointer.capacity, "capacity") : live;
   if (!room) return;
   if (*live > *room) {
     return give_up(
         pointer, errc::bad_count,
         "the count is " + count_text(pointer.size) + ", which exceeds the capacity of " + count_text(pointer.capacity));
   }
-  const bool unbounded = (traits & trait::unbounded) != 0;
+  const bool unbounded = has(traits, slot_trait::unbounded);
   if (*room == 0 && !unbounded) {
     if (!trailing) add_fixup(pointer.slot, fixup_kind::empty, target, pointers_in_slot(traits) * word);
     return;
@@ -276,7 +276,7 @@ void scout::add_parcel(const reference& pointer, address source, std::size_t siz
   added.room = room;
   added.seen_as = pointer.elements;
   added.signature = pointer.signature;
-  added.traits = static_cast<std::uint16_t>(pointer.traits);
+  added.traits = pointer.traits;
   added.on_host = on_host;
   added.muted = on_host || holder_->muted;
   if (!added.is_trailing()) added.inset = static_cast<std::uint32_t>(load(pointer.slot) - source);

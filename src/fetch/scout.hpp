@@ -57,7 +57,7 @@ class scout final : public frame_visitor {
  private:
   bool admits(const entry_preview& entry) override;
   bool adopts(const std::byte* object, const code_table& table) override;
-  void pointer(const std::byte* slot, unsigned traits) override;
+  void pointer(const std::byte* slot, slot_trait traits) override;
   void on_reference(const reference& pointer) override;
   void blank(const std::byte* slot, std::size_t size) override;
   void constant(const std::byte* /*slot*/, std::size_t /*size*/) override {}

@@ -9,22 +9,22 @@ namespace {
 /// Whether a change to the slot would make the image and the host disagree on what is where.
 bool matters(const edge& e) noexcept {
   if (e.kind == edge_kind::link) return e.target != 0;
-  return e.has_block() || e.kind == edge_kind::constant || (e.marks & mark::flawed) != 0 ||
-         (e.kind == edge_kind::code && (e.marks & mark::frozen) != 0);
+  return e.has_block() || e.kind == edge_kind::constant || has(e.flags, edge_flag::flawed) ||
+         (e.kind == edge_kind::code && has(e.flags, edge_flag::frozen));
 }
 
 /// Even an empty container matters if a union's other member takes its place, since a pull keeps the host's words.
-bool is_frozen(const edge& e) noexcept { return (e.marks & mark::frozen) != 0; }
+bool is_frozen(const edge& e) noexcept { return has(e.flags, edge_flag::frozen); }
 
 bool differ_only_in_size(const edge& a, const edge& b) noexcept {
-  return a.kind == b.kind && a.target == b.target && ((a.marks ^ b.marks) & flow::spare) == 0;
+  return a.kind == b.kind && a.target == b.target && !has(a.flows ^ b.flows, flow::spare);
 }
 
 /// Rounded sizes would often look the same.
 std::string change_text(const edge& recorded, const edge& found) {
   const std::string from = "from " + std::to_string(recorded.size) + " B to ";
-  return from + ((found.marks & mark::flawed) != 0 ? "a size that the image does not hold"
-                                                   : std::to_string(found.size) + " B");
+  return from + (has(found.flags, edge_flag::flawed) ? "a size that the image does not hold"
+                                                     : std::to_string(found.size) + " B");
 }
 
 }  // namespace
@@ -38,7 +38,7 @@ std::string history_check::review(edge& found, const frame_visitor& by) const {
   history_.for_each_edge({found.slot, found.slot + 1}, [&](const edge& e) {
     identical = identical || e == found;
     // A flexible array borrows the slot of its header's first member.
-    if (((e.marks ^ found.marks) & mark::glued) != 0) return;
+    if (has(e.flags ^ found.flags, edge_flag::glued)) return;
     const bool replaced = is_frozen(e) != is_frozen(found) || (is_frozen(e) && e.kind != found.kind);
     if (!replaced && differ_only_in_size(e, found) && (!same_target || e.size == found.size)) same_target = e;
     recorded = true;
@@ -50,14 +50,14 @@ std::string history_check::review(edge& found, const frame_visitor& by) const {
   if (duty_ == duty::observe || !recorded) return {};
 
   if (same_target) {
-    if (same_target->size == found.size && ((same_target->marks ^ found.marks) & mark::flawed) == 0) return {};
+    if (same_target->size == found.size && !has(same_target->flags ^ found.flags, edge_flag::flawed)) return {};
     // No transfer changes the size of a host's vector.
     if (duty_ == duty::enforce &&
         (found.kind == edge_kind::vector || !explained_by_partial_transfer(found, by.current(), by.consulted()))) {
       return host_has("changed the count, " + change_text(*same_target, found) + ",");
     }
     // Objects that the larger count adds have not come back yet, so they must not be read.
-    if ((found.marks & flow::structured) != 0) found.size = std::min<std::uint64_t>(found.size, same_target->size);
+    if (has(found.flows, flow::structured)) found.size = std::min<std::uint64_t>(found.size, same_target->size);
     return {};
   }
   if (duty_ != duty::enforce || (!matters(found) && !recorded_matters)) return {};
@@ -105,7 +105,7 @@ bool history_check::contradicts_record(address slot, const view& seen_as, bool e
 bool history_check::explained_by_partial_transfer(const edge& found, const frame& holder,
                                                   std::span<const range> consulted) const {
   if (history_.was_recounted(found.slot)) return true;
-  if ((found.marks & mark::frozen) != 0 && found.kind == edge_kind::vector) return false;
+  if (has(found.flags, edge_flag::frozen) && found.kind == edge_kind::vector) return false;
   bool explained = false;
   for (const range object : consulted) {
     explained = explained || (!holder.bytes().contains(object.begin) && history_.was_moved(object));

@@ -41,7 +41,7 @@ void image::rebuild() {
 
 coverage image::whole() const {
   frame holder = root_frame(roots_.where(), roots_.seen_as());
-  if (symbol_at_.constant && !symbol_.receives_pointer) holder.reached_as = mode::read_only;
+  if (symbol_at_.constant && !symbol_.receives_pointer) holder.reached_as = access_mode::read_only;
   return {.frames = {holder}, .own_blocks = {}};
 }
 
@@ -49,7 +49,7 @@ std::unique_ptr<image_state> image::plan_and_allocate(operation& call) {
   const path_context names{options_.context};
   object_graph walked = walk_in_place({.frames = whole().frames, .from_root = true}, call.settings(nullptr));
   const bool anchored = symbol_.locate != nullptr && !symbol_.receives_pointer;
-  const block root_apart{root_edge(walked).target, root_edge(walked).size, 0, mark::apart};
+  const block root_apart{root_edge(walked).target, root_edge(walked).size, 0, flow::none, edge_flag::apart};
   sorted_blocks blocks(walked, {&root_apart, anchored ? 1U : 0U});
   auto fresh = std::make_unique<image_state>(lay_out(blocks, walked, names));
   if (anchored) anchor_root(*fresh, walked);
@@ -98,10 +98,10 @@ void image::send_first(image_state& fresh) {
   }
 }
 
-void image::remember_root(image_state& of, const plan& moved, unsigned flows) {
+void image::remember_root(image_state& of, const plan& moved, flow flows) {
   const address root = root_edge(of.record->original().walked()).target;
   moved.for_each_segment_in({root, root + of.root_value.size()}, [&](const segment& s) {
-    if ((s.flows & flows) == 0) return;
+    if (!has(s.flows, flows)) return;
     std::byte* const copy = of.root_value.data() + (s.host - root);
     std::memcpy(copy, bytes_at(s.host), s.size);
     patch_cursor(moved.patches(), s.offset).apply(s.in_image(), copy);

@@ -109,7 +109,7 @@ class image {
   /// Returns the plan of the host as the pull leaves it. With `enforce`, what a kernel newly reaches is first checked
   /// for changes by the host, as `sent` was.
   shared_plan receive(operation& call, const coverage& what, shared_plan sent, download_routes& way, bool enforce);
-  static void remember_root(image_state& of, const plan& moved, unsigned flows);
+  static void remember_root(image_state& of, const plan& moved, flow flows);
 
   /// The edges of the elements that hold only some of a part, whose counts the part may hold. The bytes in
   /// `from_device` are taken as the device has them, pointers aside.
@@ -121,7 +121,7 @@ class image {
   void settle_doubts(operation& call, const history_check& judge, const plan& found);
   void note_pushed_counts(operation& call, const coverage& part);
   void note_recounts(std::span<const edge> before, std::span<const edge> after);
-  void note_part(const plan& moved, unsigned flows);
+  void note_part(const plan& moved, flow flows);
 
   roots roots_;
   std::size_t value_size_;

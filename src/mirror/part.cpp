@@ -14,15 +14,14 @@ namespace {
 
 /// Those bytes of a frame, for the sake of their slots alone.
 coverage slots_of(const frame& seen, range bytes) {
-  return {{seen.clipped_to(bytes)}, bytes, {{bytes.begin, bytes.size(), 0, flow::structured}}};
+  return {{seen.clipped_to(bytes)}, bytes, {{bytes.begin, bytes.size(), 0, flow::structured, edge_flag::none}}};
 }
 
 }  // namespace
 
 void image::probe(const operation& call, const segment& own, direction way) const {
   const bool readable = call.can_touch(own.on_host(), false);
-  if (readable && (way == direction::up || (own.flows & flow::back) == 0 || call.can_touch(own.on_host(), true)))
-    return;
+  if (readable && (way == direction::up || !has(own.flows, flow::back) || call.can_touch(own.on_host(), true))) return;
   throw error(errc::bad_pointer, {},
               "the part's " + size_text(own.size) + " at " + address_text(own.host) +
                   (readable ? " are read-only, and pull() would write them; add .in()"
@@ -34,8 +33,9 @@ coverage image::cover_part(const operation& call, range part, direction way) con
   std::size_t held = 0;
   state_->record->for_each_segment(part, [&](const plan&, const segment& s) {
     probe(call, s, way);
-    const bool asked_for_spare = way == direction::up && (s.flows & flow::spare) != 0;
-    covered.own_blocks.push_back({s.host, s.size, 0, (s.flows & flow::of_blocks) | (asked_for_spare ? flow::send : 0)});
+    const bool asked_for_spare = way == direction::up && has(s.flows, flow::spare);
+    covered.own_blocks.push_back(
+        {s.host, s.size, 0, (s.flows & flow::of_blocks) | only_if(asked_for_spare, flow::send), edge_flag::none});
     held += s.size;
   });
   if (held != part.size()) {
@@ -47,8 +47,8 @@ coverage image::cover_part(const operation& call, range part, direction way) con
   state_->record->for_each_segment(part, [&](const plan& source, const segment& s) {
     source.for_each_frame_in(s.on_host(), [&](std::size_t index) {
       frame seed = source.walked().frames[index].clipped_to(s.on_host());
-      if (way == direction::up) seed.reached_as &= ~mode::spare;
-      if ((s.flows & transfer_history::reached_freely) != 0) seed.reached_as &= ~mode::in;
+      if (way == direction::up) seed.reached_as &= ~access_mode::spare;
+      if (has(s.flows, transfer_history::reached_freely)) seed.reached_as &= ~access_mode::in;
       covered.frames.push_back(seed);
     });
   });
@@ -60,7 +60,7 @@ std::vector<coverage> image::other_views(const plan& part) const {
   std::vector<coverage> views;
   for (const segment& reached : part.segments()) {
     record.for_each_segment(reached.on_host(), [&](const plan& source, const segment& known) {
-      if ((known.flows & flow::structured) == 0 || record.is_dormant(source)) return;
+      if (!has(known.flows, flow::structured) || record.is_dormant(source)) return;
       source.for_each_frame_in(known.on_host(), [&](std::size_t index) {
         const frame& other = source.walked().frames[index];
         interval_set seen_alike;
@@ -80,7 +80,7 @@ std::vector<coverage> image::other_views(const plan& part) const {
 
 void image::drop_stale_views(operation& call, const plan& part, std::vector<coverage>& views) const {
   if (views.empty()) return;
-  const auto is_new = [&](const edge& e) { return e.has_block() && !state_->record->has(e); };
+  const auto is_new = [&](const edge& e) { return e.has_block() && !state_->record->holds(e); };
   bool relinked = false;
   for (std::size_t index = 0; index != part.walked().frames.size() && !relinked; ++index) {
     for (const edge& e : part.walked().frames[index].all_edges()) relinked = relinked || is_new(e);
@@ -149,7 +149,7 @@ std::vector<edge> image::edges_beside(operation& call, const coverage& part, ran
       const frame element = seed.clipped_to({end, end + 1});
       if (part.window.contains(element.bytes())) continue;
       std::ranges::copy_if(edges_of(call, element, from_device, reader), std::back_inserter(edges), [&](const edge& e) {
-        return !part.window.contains(e.slot) || (e.marks & mark::glued) != 0;
+        return !part.window.contains(e.slot) || has(e.flags, edge_flag::glued);
       });
     }
   }
@@ -167,7 +167,7 @@ void image::settle_doubts(operation& call, const history_check& judge, const pla
       if (holder.is_table() || (holder.edges_in(at).empty() && !holder.seen_as->dynamic)) return;
       const auto is_as_recorded = [&](range from_device) {
         return std::ranges::all_of(edges_of(call, holder.clipped_to(at), from_device, reader),
-                                   [&](const edge& e) { return e.slot != slot || state_->record->has(e); });
+                                   [&](const edge& e) { return e.slot != slot || state_->record->holds(e); });
       };
       if (!is_as_recorded(everything) || is_as_recorded({})) return;
       throw error(errc::shape_changed, state_->record->path_of_slot(slot, options_.context),
@@ -181,7 +181,7 @@ void image::settle_doubts(operation& call, const history_check& judge, const pla
 void image::note_pushed_counts(operation& call, const coverage& part) {
   transfer_history& record = *state_->record;
   std::vector<edge> changed = edges_beside(call, part);
-  std::erase_if(changed, [&](const edge& e) { return record.was_recounted(e.slot) || record.has(e); });
+  std::erase_if(changed, [&](const edge& e) { return record.was_recounted(e.slot) || record.holds(e); });
   if (changed.empty()) return;
   note_recounts(edges_beside(call, part, part.window), changed);
   const std::vector<edge> on_device = edges_beside(call, part, everything);
@@ -197,9 +197,9 @@ void image::note_recounts(std::span<const edge> before, std::span<const edge> af
   }
 }
 
-void image::note_part(const plan& moved, unsigned flows) {
+void image::note_part(const plan& moved, flow flows) {
   for (const segment& s : moved.segments()) {
-    if ((s.flows & flows) != 0) state_->record->note_moved(s.on_host());
+    if (has(s.flows, flows)) state_->record->note_moved(s.on_host());
   }
 }
 

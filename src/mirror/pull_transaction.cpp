@@ -44,9 +44,9 @@ void pull_transaction::for_each_missing(range bytes, bool as_objects, const Use&
   const auto unless_later = [&](range gap) {
     if (!gap.empty()) (as_objects ? woken_ : received_later_).for_each_gap(gap, use);
   };
-  const selection counts{.any = flow::any_back, .all = as_objects ? flow::structured : 0};
+  const selection counts{.any = flow::any_back, .all = only_if(as_objects, flow::structured)};
   plan_.for_each_segment_in(bytes, [&](const segment& s) {
-    if (!counts.has(s)) return;
+    if (!counts.contains(s)) return;
     unless_later({bytes.begin, s.host});
     bytes.begin = s.on_host().end;
   });
@@ -89,7 +89,7 @@ bool pull_transaction::is_as_last_sent(address slot, const patch& expected, cons
 
 void pull_transaction::check_changed(const patch& sent, const std::byte* bytes, std::vector<edit>& edits) const {
   const segment* const holder = first_ending_after<&segment::in_image>(plan_.segments(), sent.offset);
-  if (holder == std::to_address(plan_.segments().end()) || holder->offset > sent.offset || !staged_.has(*holder))
+  if (holder == std::to_address(plan_.segments().end()) || holder->offset > sent.offset || !staged_.contains(*holder))
     return;
   const address slot = holder->host + (sent.offset - holder->offset);
   if (sent.kind == patch_kind::frozen) {
@@ -136,7 +136,7 @@ void pull_transaction::check_open_frames() {
       const frame& open = walked.frames[index];
       if (!open.is_spare() && !open.seen_as->dynamic) continue;
       plan_.for_each_segment_in(open.bytes() & walked.window_of(index), [&](const segment& s) {
-        if ((s.flows & flow::any_back) == 0) return;
+        if (!has(s.flows, flow::any_back)) return;
         const frame elements = open.clipped_to(s.on_host());
         const range offsets{s.offset - (s.host - elements.first), s.offset + (elements.bytes().end - s.host)};
         const std::byte* raw = snapshot_.find(offsets);
@@ -212,7 +212,7 @@ void pull_transaction::note_newly_reached(const plan& source, const frame& first
 
 bool pull_transaction::write() {
   std::optional<route>& flat = way_.flat;
-  if (staged_.all != 0) {
+  if (staged_.all != flow::none) {
     if (!flat || !flat->current()) {
       flat.emplace(around_.link.to.device(), plan_.segments(),
                    selection{.any = flow::any_back, .none = flow::structured}, direction::down);
@@ -238,7 +238,7 @@ void pull_transaction::write_objects(std::size_t task) const {
   // Objects are written a batch behind, because reading a copy whose slots have only just been restored would stall.
   struct restored {
     piece bytes;
-    unsigned flows;
+    flow flows;
   };
   std::array<restored, 64> batch;
   std::size_t count = 0;
@@ -255,7 +255,7 @@ void pull_transaction::write_objects(std::size_t task) const {
     patches.for_each_part_in(part, restore_word, [=](const patch&, range indices, std::size_t at) {
       std::memcpy(copy + at, host + at, indices.size());
     });
-    batch[count++] = {{host, copy, part.size()}, static_cast<unsigned>(s.flows)};
+    batch[count++] = {{host, copy, part.size()}, s.flows};
     if (count == batch.size()) flush();
   });
   flush();
@@ -313,8 +313,8 @@ bool pull_transaction::receive_the_rest(const plan& next) {
   const buffer<segment> fresh = collect<segment>(parts, [&](std::size_t part, const auto& emit) {
     const range share = share_of(all.size(), parts, part);
     for (const segment& s : all.subspan(share.begin, share.size())) {
-      if ((s.flows & flow::any_back) == 0) continue;
-      for_each_missing(s.on_host(), !flat.has(s), [&](range gap) {
+      if (!has(s.flows, flow::any_back)) continue;
+      for_each_missing(s.on_host(), !flat.contains(s), [&](range gap) {
         emit(segment{gap.begin, s.offset + (gap.begin - s.host), gap.size(), s.flows & flow::of_blocks});
       });
     }

@@ -105,7 +105,7 @@ void slot_translator::refuse_if_new(const slot_found& slot) const {
 void slot_translator::on_slot(const slot_found& slot) {
   if (slot.kind == slot_kind::kept || !job_->wanted.overlaps({slot.where, slot.where + slot.size})) return;
   const bool is_function = slot.kind == slot_kind::code && slot.table->functions != nullptr;
-  const bool is_frozen = (slot.traits & trait::frozen) != 0 || (slot.kind == slot_kind::code && !is_function);
+  const bool is_frozen = has(slot.traits, slot_trait::frozen) || (slot.kind == slot_kind::code && !is_function);
   if (is_frozen && job_->has_record) refuse_if_new(slot);
   const std::optional<patch> recorded = recorded_at(slot.where);
   const bool is_word = slot.size == sizeof(address) && job_->wanted.contains({slot.where, slot.where + slot.size});
@@ -113,7 +113,7 @@ void slot_translator::on_slot(const slot_found& slot) {
   if (recorded && (!recorded->conditional || (is_word && recorded->size == slot.size && recorded->value == value)))
     return;
 
-  const bool is_free = slot.kind == slot_kind::pointer && (slot.traits & (trait::frozen | trait::scratch)) == 0;
+  const bool is_free = slot.kind == slot_kind::pointer && !has(slot.traits, slot_trait::frozen | slot_trait::scratch);
   if (!is_word || (!is_function && !is_free)) {
     // A kernel that turns a `when` off may clear its pointer too.
     const bool was_pointer = is_word && recorded && recorded->kind >= patch_kind::link;
@@ -124,9 +124,9 @@ void slot_translator::on_slot(const slot_found& slot) {
   }
   if (is_function) return edits_->push_back({slot.where, host_function_for(code_, *slot.table, slot.where, value)});
   if (value != 0) {
-    const patch_kind way = (slot.traits & trait::link) != 0     ? patch_kind::link
-                           : (slot.traits & trait::single) != 0 ? patch_kind::one
-                                                                : patch_kind::many;
+    const patch_kind way = has(slot.traits, slot_trait::link)     ? patch_kind::link
+                           : has(slot.traits, slot_trait::single) ? patch_kind::one
+                                                                  : patch_kind::many;
     return edits_->push_back({slot.where, host_pointer_for(image_, slot.where, value), sizeof value, way});
   }
   if (!job_->host_is_live) return;

@@ -18,7 +18,7 @@ std::vector<range> snapshot::ranges_for(std::span<const segment> segments, selec
     range open;
     for (const segment& s : segments.subspan(share.begin, share.size())) {
       __builtin_prefetch(&s + 128);
-      if (!wanted.has(s)) continue;
+      if (!wanted.contains(s)) continue;
       if (!open.empty() && s.offset - open.end > longest_gap) found.push_back(std::exchange(open, {}));
       open = {open.empty() ? s.offset : open.begin, s.in_image().end};
     }

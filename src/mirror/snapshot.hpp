@@ -59,7 +59,7 @@ class snapshot {
         s = first_ending_after<&segment::in_image>({s, end}, stretch->offset) - 1;
         continue;
       }
-      if (!wanted_.has(*s)) continue;
+      if (!wanted_.contains(*s)) continue;
       __builtin_prefetch(s + 4 * look_ahead);
       if (end - s > look_ahead) __builtin_prefetch(bytes_at(s[look_ahead].host));
       use(*s, part, bytes_at(stretch->host + (part.begin - stretch->offset)));

@@ -88,7 +88,7 @@ class tally {
     for (const found& next : blocks_) {
       member_total& total = total_for(next);
       const range bytes = next.way.bytes();
-      total.flows |= next.way.marks & flow::of_blocks;
+      total.flows |= next.way.flows & flow::of_blocks;
       const bool is_own_capacity = std::exchange(previous, next.way.slot) == next.way.slot && bytes.end <= reach;
       if (bytes.end > reach) {
         ++total.blocks;
@@ -103,7 +103,8 @@ class tally {
   void count_other_slots() {
     for (std::size_t index = 0; index != graph_.frames.size(); ++index) {
       for (const edge& e : graph_.frames[index].all_edges()) {
-        const bool true_link = e.kind == edge_kind::link && (e.marks & (mark::array | mark::frozen)) == mark::array;
+        const bool true_link =
+            e.kind == edge_kind::link && (e.flags & (edge_flag::array | edge_flag::frozen)) == edge_flag::array;
         if (true_link && e.target != 0) ++total_for({e, index}).links;
         if (e.kind == edge_kind::blank) ++total_for({e, index}).skipped;
         if (e.kind != edge_kind::scratch || e.size == 0) continue;
@@ -127,8 +128,8 @@ class tally {
 
 const char* member_total::direction() const noexcept {
   if (scratch) return "scratch";
-  const bool comes_back = (flows & flow::any_back) != 0;
-  if ((flows & (flow::send | flow::spare)) != 0) return comes_back ? "in, out" : "in";
+  const bool comes_back = has(flows, flow::any_back);
+  if (has(flows, flow::send | flow::spare)) return comes_back ? "in, out" : "in";
   return comes_back ? "out" : "";
 }
 

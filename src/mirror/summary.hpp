@@ -19,7 +19,7 @@ struct member_total {
   std::size_t bytes = 0;  ///< where blocks overlap, a byte counts for the first
   std::size_t links = 0;
   std::size_t skipped = 0;
-  unsigned flows = 0;
+  flow flows = flow::none;
   bool scratch = false;
 
   [[nodiscard]] std::string name() const { return owner.empty() ? member : owner + "." + member; }

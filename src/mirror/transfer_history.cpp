@@ -15,19 +15,19 @@ void transfer_history::replace_plan(shared_plan whole) noexcept {
 void transfer_history::amend(const shared_plan& part) {
   std::vector<segment> covered;
   for (const segment& reached : part->segments()) {
-    covered.push_back({reached.host, reached.offset, reached.size, 0});
+    covered.push_back({reached.host, reached.offset, reached.size, flow::none});
     for_each_segment(reached.on_host(), [&](const plan& source, const segment& known) {
       if (is_dormant(source)) return;
       covered.push_back(known);
       source.for_each_frame_in(known.on_host(), [&](std::size_t index) {
         const frame& earlier = source.walked().frames[index];
         const range bytes = earlier.bytes() & known.on_host();
-        if ((earlier.reached_as & mode::in) != 0) return;
+        if (has(earlier.reached_as, access_mode::in)) return;
         covered.push_back({bytes.begin, 0, bytes.size(), known.flows | reached_freely});
       });
     });
   }
-  constexpr unsigned lasting = flow::send | flow::any_back | flow::spare | reached_freely;
+  constexpr flow lasting = flow::send | flow::any_back | flow::spare | reached_freely;
   for (const segment& s : covered) cover(s.on_host(), part, s.flows & lasting);
 }
 
@@ -40,7 +40,7 @@ void transfer_history::split_at(address point) {
   before.end = point;
 }
 
-void transfer_history::cover(range bytes, const shared_plan& source, unsigned earlier_flows) {
+void transfer_history::cover(range bytes, const shared_plan& source, flow earlier_flows) {
   if (bytes.empty()) return;
   split_at(bytes.begin);
   split_at(bytes.end);
@@ -67,7 +67,7 @@ void transfer_history::for_each_segment(range wanted, function_ref<void(const pl
     from_lower_layers({wanted.begin, next->first});
     const amendment& layer = next->second;
     layer.source->for_each_segment_in(range{next->first, layer.end} & wanted, [&](segment s) {
-      s.flows |= layer.earlier_flows;
+      s.flows = s.flows | layer.earlier_flows;
       use(*layer.source, s);
     });
     wanted.begin = next->second.end;
@@ -77,7 +77,7 @@ void transfer_history::for_each_segment(range wanted, function_ref<void(const pl
 
 void transfer_history::for_each_frame(range wanted, function_ref<void(const plan&, std::size_t, range)> use) const {
   for_each_segment(wanted, [&](const plan& source, const segment& piece) {
-    if ((piece.flows & flow::structured) == 0) return;
+    if (!has(piece.flows, flow::structured)) return;
     source.for_each_frame_in(piece.on_host(), [&](std::size_t index) { use(source, index, piece.on_host()); });
   });
 }
@@ -90,7 +90,7 @@ void transfer_history::for_each_edge(range slots, function_ref<void(const edge&)
   });
 }
 
-bool transfer_history::has(const edge& wanted) const {
+bool transfer_history::holds(const edge& wanted) const {
   bool found = false;
   for_each_edge({wanted.slot, wanted.slot + 1}, [&](const edge& e) { found = found || e == wanted; });
   return found;

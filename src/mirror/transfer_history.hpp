@@ -21,7 +21,7 @@ class transfer_history {
  public:
   /// A flow of an amended segment: an earlier transfer found a way to it with no `.in()`, which the amendment's own
   /// frames may not show.
-  static constexpr unsigned reached_freely = 256;
+  static constexpr flow reached_freely = flow{128};
 
   explicit transfer_history(shared_plan first) : original_(first), current_(std::move(first)) {}
 
@@ -57,7 +57,7 @@ class transfer_history {
   void for_each_frame(range wanted, function_ref<void(const plan&, std::size_t, range)> use) const;
   void for_each_edge(range slots, function_ref<void(const edge&)> use) const;
 
-  [[nodiscard]] bool has(const edge& wanted) const;
+  [[nodiscard]] bool holds(const edge& wanted) const;
   [[nodiscard]] std::string path_of_slot(address slot, const context& objects) const;
   [[nodiscard]] std::string path_of_element(address inside, const context& objects) const;
 
@@ -65,10 +65,10 @@ class transfer_history {
   struct amendment {
     address end;
     shared_plan source;
-    unsigned earlier_flows;  ///< a part sees only its own ways to these bytes
+    flow earlier_flows;  ///< a part sees only its own ways to these bytes
   };
 
-  void cover(range bytes, const shared_plan& source, unsigned earlier_flows);
+  void cover(range bytes, const shared_plan& source, flow earlier_flows);
   void split_at(address point);
 
   shared_plan original_;

@@ -35,7 +35,7 @@ shared_plan image::replan(operation& call, const coverage& what, const walk_mann
   settings.tables_may_be_lost = manner.before_level != nullptr;
 
   // The empty array that excused a link may lie outside a part.
-  const auto as_recorded = [&](const edge& link) { return !what.is_whole() && record.has(link); };
+  const auto as_recorded = [&](const edge& link) { return !what.is_whole() && record.holds(link); };
   const function_ref<bool(const edge&)> excused = as_recorded;
   const patch_settings patching{state_->placed, context_.code(), names, manner.tolerant, &excused};
 
@@ -59,14 +59,14 @@ shared_plan image::replan(operation& call, const coverage& what, const walk_mann
 
 void image::note_unlinked(operation& call, const plan& sent, const plan& received) {
   coverage unlinked;
-  const auto add = [&](range bytes, unsigned flows) {
+  const auto add = [&](range bytes, flow flows) {
     if (bytes.empty()) return;
-    unlinked.own_blocks.push_back({bytes.begin, bytes.size(), 0, flows & flow::of_blocks});
+    unlinked.own_blocks.push_back({bytes.begin, bytes.size(), 0, flows & flow::of_blocks, edge_flag::none});
     sent.for_each_frame_in(
         bytes, [&](std::size_t index) { unlinked.frames.push_back(sent.walked().frames[index].clipped_to(bytes)); });
   };
   for (const segment& s : sent.segments()) {
-    if (!selection{.any = flow::any_back, .all = flow::structured}.has(s)) continue;
+    if (!selection{.any = flow::any_back, .all = flow::structured}.contains(s)) continue;
     range rest = s.on_host();
     received.for_each_segment_in(rest, [&](const segment& kept) {
       add({rest.begin, kept.host}, s.flows);
@@ -95,7 +95,7 @@ void image::send(image_state& to, const plan& what, const route& way) {
   if (placed.symbol != 0) {
     const address root = *to.held.host_at(placed.stand_in.begin);
     what.for_each_segment_in({root, root + placed.stand_in.size()}, [&](const segment& s) {
-      if ((s.flows & flow::send) != 0)
+      if (has(s.flows, flow::send))
         context_.device().copy(on(), bytes_at(placed.at(s.offset)), to.memory.data() + s.offset, s.size);
     });
   }
@@ -160,7 +160,7 @@ shared_plan image::receive(operation& call, const coverage& what, shared_plan se
   coverage reached = what;
   for (frame& seed : reached.frames) {
     reshaped = reshaped || seed.is_spare();
-    seed.reached_as &= ~mode::spare;
+    seed.reached_as &= ~access_mode::spare;
   }
   shared_plan next = sent;
   for (bool grew = true; grew; reshaped = false) {

@@ -74,7 +74,7 @@ outgoing::outgoing(const roots& from, const wire_type& type, const options& sett
   std::optional<memory_map> mappings;
   if (settings.check_pointers) mappings.emplace();
   frame holder = root_frame(from.where(), from.seen_as());
-  holder.reached_as = mode::in;  // nothing is written back, so read-only memory will do
+  holder.reached_as = access_mode::in;  // nothing is written back, so read-only memory will do
   object_graph walked = walk_in_place({.frames = {&holder, 1}, .from_root = true},
                                       {here.device(), settings.context, nullptr, mappings ? &*mappings : nullptr});
   const address root = walked.frames[0].all_edges().front().target;

@@ -17,7 +17,7 @@ struct frame_key {
   std::uint64_t index : 32;
   std::uint64_t block_size : 16;  ///< 0 if there is none
   std::uint64_t alignment_log : 8;
-  std::uint64_t flows : 8;
+  flow flows : 8;
 
   [[nodiscard]] std::uint64_t key() const noexcept { return first; }
 };

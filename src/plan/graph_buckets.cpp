@@ -70,9 +70,9 @@ class graph_buckets::filler {
   void deal_key(const frame& which, std::size_t index) {
     std::uint64_t packed = index;
     if (which.is_block) {
-      const unsigned flows = flow::send | flow::structured | (which.comes_back() ? flow::back : 0);
+      const flow flows = flow::send | flow::structured | only_if(which.comes_back(), flow::back);
       const auto alignment_log = static_cast<std::uint64_t>(std::countr_zero(which.seen_as->alignment));
-      packed |= which.seen_as->size << 32U | alignment_log << 48U | std::uint64_t{flows} << 56U;
+      packed |= which.seen_as->size << 32U | alignment_log << 48U | bits_of(flows) << 56U;
     }
     frame_key& key = keys_.deal(which.first);
     key.first = which.first;
@@ -112,10 +112,10 @@ class graph_buckets::filler {
 
   void deal_block(const edge& e) {
     if (!e.has_block()) return;
-    blocks_.deal(e.target).set(e.target, block::pack(e.size, e.alignment_log, e.marks));
+    blocks_.deal(e.target).set(e.target, block::pack(e.size, e.alignment_log, e.flows, e.flags));
     // A bridge that moves nothing makes a flexible array overlap its header, so no alignment can part them.
-    if ((e.marks & mark::glued) != 0 && e.target != e.slot) {
-      blocks_.deal(e.target - 1).set(e.target - 1, block::pack(2, 0, mark::glued));
+    if (has(e.flags, edge_flag::glued) && e.target != e.slot) {
+      blocks_.deal(e.target - 1).set(e.target - 1, block::pack(2, 0, flow::none, edge_flag::glued));
     }
   }
 
@@ -166,7 +166,8 @@ void graph_buckets::sort_into(std::size_t bucket, frame_key* keys, std::span<blo
   if (sum.blocks_in_sources != 0) merge_sources(bucket, blocks.subspan(sum.blocks_in_keys), sum.blocks_in_sources);
   block_merger merged(blocks, sum.blocks_in_keys);
   for (const frame_key& key : keys_.sort_into(bucket, keys)) {
-    if (key.block_size != 0) merged.add(key.first, block::pack(key.block_size, key.alignment_log, key.flows));
+    if (key.block_size != 0)
+      merged.add(key.first, block::pack(key.block_size, key.alignment_log, key.flows, edge_flag::none));
   }
 }
 

@@ -14,22 +14,23 @@ class run_writer {
  public:
   run_writer(segment* out, std::size_t base) : next_(out), base_(base) {}
 
-  void operator()(range bytes, std::size_t offset, unsigned marks) {
-    next_++->set(bytes.begin, base_ + offset, bytes.size(), flows_from(marks));
+  void operator()(range bytes, std::size_t offset, flow flows) {
+    next_++->set(bytes.begin, base_ + offset, bytes.size(), flows | flow::after_padding);
     note(bytes, base_ + offset - bytes.begin, 1);
   }
 
   void operator()(std::span<const block> lone, std::uint64_t distance) {
     distance += base_;
     segment* out = next_;
-    unsigned differences = 0;
-    const unsigned marks = lone.front().marks;
+    flow differences = flow::none;
+    const flow flows = lone.front().flows;
     for (const block b : lone) {
       __builtin_prefetch(out + 64);
-      out++->set(b.first, b.first + distance, b.size, flows_from(b.marks));
-      differences |= b.marks ^ marks;
+      out++->set(b.first, b.first + distance, b.size, b.flows | flow::after_padding);
+      differences |= b.flows ^ flows;
     }
-    for (std::size_t at = 0; differences == 0 && at + segment::batch_size <= lone.size(); at += segment::batch_size) {
+    for (std::size_t at = 0; differences == flow::none && at + segment::batch_size <= lone.size();
+         at += segment::batch_size) {
       next_[at].starts_batch = true;
     }
     next_ = out;
@@ -42,8 +43,6 @@ class run_writer {
   }
 
  private:
-  static unsigned flows_from(unsigned marks) noexcept { return (marks & flow::of_blocks) | flow::after_padding; }
-
   void note(range bytes, std::uint64_t distance, std::size_t runs) {
     if (runs_ == 0 || distance != open_.shift) {
       close();

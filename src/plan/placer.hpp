@@ -46,27 +46,28 @@ struct shift {
 struct block_group {
   range bytes;
   shift demand;
-  unsigned marks;
+  flow flows;
+  edge_flag flags;
   bool lone;     // they are all one array
   bool uniform;  // none overlap, and all flow alike
 };
 
 inline shift demand_of(const block& b) noexcept {
   const std::size_t alignment = std::size_t{1} << b.alignment_log;
-  return (b.marks & mark::forced) != 0 ? shift::to_start(b.first, alignment) : shift{alignment, 0};
+  return has(b.flags, edge_flag::forced) ? shift::to_start(b.first, alignment) : shift{alignment, 0};
 }
 
 /// Lays out one part, as if it began at offset 0.
 class part_placer {
  public:
-  /// Calls `emit(bytes, offset, marks)` for a run, or `emit(blocks, shift)` for some that are one block each.
+  /// Calls `emit(bytes, offset, flows)` for a run, or `emit(blocks, shift)` for some that are one block each.
   template <class Emit>
   void place(std::span<const block> blocks, Emit& emit) {
     const block* const last = blocks.data() + blocks.size();
     for (const block* next = blocks.data(); next != last; next = go_on_alike(next, last, emit)) {
-      if ((next + 1 == last || next[1].first > next->end()) && (next->marks & mark::forced) == 0) {
+      if ((next + 1 == last || next[1].first > next->end()) && !has(next->flags, edge_flag::forced)) {
         const shift demand{std::max(usual_alignment, std::size_t{1} << next->alignment_log), 0};
-        put({next->first, next->end()}, demand, next->marks, (next->marks & mark::array) != 0, emit);
+        put({next->first, next->end()}, demand, next->flows, has(next->flags, edge_flag::array), emit);
         ++distinct_blocks;
         ++next;
         continue;
@@ -98,7 +99,7 @@ class part_placer {
     const block* next = first;
     address end = on_host.end;
     for (; next + 1 != last && next->first - end - 1 < longest_kept_gap && next->size < large_array &&
-           next->alignment_log <= std::countr_zero(usual_alignment) && (next->marks & mark::forced) == 0 &&
+           next->alignment_log <= std::countr_zero(usual_alignment) && !has(next->flags, edge_flag::forced) &&
            next[1].first > next->end();
          ++next) {
       __builtin_prefetch(next + 128);
@@ -115,17 +116,22 @@ class part_placer {
   }
 
   block_group take_overlapping(const block*& next, const block* last) {
-    const unsigned marks = next->marks;
-    block_group cluster{{next->first, next->end()}, demand_of(*next), marks, (marks & mark::array) != 0, true};
+    block_group cluster{{next->first, next->end()},
+                        demand_of(*next),
+                        next->flows,
+                        next->flags,
+                        has(next->flags, edge_flag::array),
+                        true};
     ++distinct_blocks;
     for (address counted = (next++)->first; next != last && next->first < cluster.bytes.end; ++next) {
       // A block that lies within another does not count.
-      const bool reaches_further = next->end() > cluster.bytes.end && (next->marks & mark::glued) == 0;
+      const bool reaches_further = next->end() > cluster.bytes.end && !has(next->flags, edge_flag::glued);
       if (reaches_further && std::exchange(counted, next->first) != next->first) ++distinct_blocks;
       cluster.bytes.end = std::max(cluster.bytes.end, next->end());
       if (!cluster.demand.merge(demand_of(*next))) throw alignment_conflict{cluster.bytes};
-      cluster.marks |= next->marks;
-      cluster.lone = next->first == cluster.bytes.begin && (cluster.marks & mark::array) != 0;
+      cluster.flows |= next->flows;
+      cluster.flags = cluster.flags | next->flags;
+      cluster.lone = next->first == cluster.bytes.begin && has(cluster.flags, edge_flag::array);
       cluster.uniform = false;
     }
     cluster.demand.merge({usual_alignment, 0});  // unless .aligned() has said otherwise
@@ -133,11 +139,12 @@ class part_placer {
   }
 
   bool join(const block_group& cluster) noexcept {
-    if (cluster.bytes.begin != run_.bytes.end || ((cluster.marks | run_.marks) & mark::apart) != 0) return false;
+    if (cluster.bytes.begin != run_.bytes.end || has(cluster.flags | run_.flags, edge_flag::apart)) return false;
     if (!run_.demand.merge(cluster.demand)) return false;
-    run_.uniform = run_.uniform && cluster.uniform && ((run_.marks ^ cluster.marks) & flow::of_blocks) == 0;
+    run_.uniform = run_.uniform && cluster.uniform && run_.flows == cluster.flows;
     run_.bytes.end = cluster.bytes.end;
-    run_.marks |= cluster.marks;
+    run_.flows |= cluster.flows;
+    run_.flags |= cluster.flags;
     run_.lone = false;
     return true;
   }
@@ -145,11 +152,11 @@ class part_placer {
   template <class Emit>
   void close(Emit& emit) {
     uniform = uniform && run_.uniform;
-    put(run_.bytes, run_.demand, run_.marks, run_.lone, emit);
+    put(run_.bytes, run_.demand, run_.flows, run_.lone, emit);
   }
 
   template <class Emit>
-  [[gnu::always_inline]] void put(range bytes, shift demand, unsigned marks, bool lone, Emit& emit) {
+  [[gnu::always_inline]] void put(range bytes, shift demand, flow flows, bool lone, Emit& emit) {
     if (bytes.size() >= large_array) {
       const shift like_cuda_malloc = shift::to_start(bytes.begin, large_array_alignment);
       if (!demand.merge(like_cuda_malloc) && lone && demand.modulus <= large_array_alignment) demand = like_cuda_malloc;
@@ -160,7 +167,7 @@ class part_placer {
     offsets.end = offset + bytes.size();
     on_host.end = bytes.end;
     alignment = std::max(alignment, demand.modulus);
-    emit(bytes, offset, marks);
+    emit(bytes, offset, flows);
   }
 
   block_group run_{};

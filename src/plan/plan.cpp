@@ -113,7 +113,7 @@ layout lay_out(const sorted_blocks& blocks, const object_graph& walked, const pa
   } catch (const alignment_conflict& conflict) {
     for (std::size_t index = 0; index != walked.frames.size(); ++index) {
       for (const edge& e : walked.frames[index].all_edges()) {
-        if (!e.has_block() || (e.marks & mark::forced) == 0 || !conflict.blocks.contains(e.target)) continue;
+        if (!e.has_block() || !has(e.flags, edge_flag::forced) || !conflict.blocks.contains(e.target)) continue;
         if (e.target % (std::size_t{1} << e.alignment_log) == 0) continue;
         throw error(errc::bad_alignment, path_to_slot(walked, index, e.slot, names),
                     "it cannot start at a multiple of " + std::to_string(std::size_t{1} << e.alignment_log) +

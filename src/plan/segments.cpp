@@ -21,7 +21,7 @@ class sweep {
       advance_to(next.first);
       const bool alone = reach_ <= next.first && (index + 1 == blocks.size() || blocks[index + 1].first >= next.end());
       if (alone) {
-        add({next.first, next.end()}, next.marks & flow::of_blocks);
+        add({next.first, next.end()}, next.flows & flow::of_blocks);
       } else {
         include(next);
       }
@@ -31,12 +31,13 @@ class sweep {
   }
 
  private:
-  static constexpr int flow_bits = std::bit_width(flow::of_blocks);
+  static constexpr int flow_bits = std::bit_width(bits_of(flow::of_blocks));
 
   void include(const block& next) noexcept {
-    if (next.marks == mark::glued) return;  // a bridge, which holds no bytes of its own
+    if (next.flows == flow::none && next.flags == edge_flag::glued)
+      return;  // a bridge, which holds no bytes of its own
     for (int bit = 0; bit != flow_bits; ++bit) {
-      if ((next.marks >> bit & 1U) != 0) ends_[bit] = std::max(ends_[bit], next.end());
+      if ((bits_of(next.flows) >> bit & 1U) != 0) ends_[bit] = std::max(ends_[bit], next.end());
     }
     reach_ = std::max(reach_, next.end());
   }
@@ -44,10 +45,10 @@ class sweep {
   void advance_to(address limit) {
     while (cursor_ < std::min(limit, reach_)) {
       address stop = std::min(limit, reach_);
-      unsigned flows = 0;
+      flow flows = flow::none;
       for (int bit = 0; bit != flow_bits; ++bit) {
         if (ends_[bit] <= cursor_) continue;
-        flows |= 1U << bit;
+        flows |= static_cast<flow>(1U << bit);
         stop = std::min(stop, ends_[bit]);
       }
       add({cursor_, stop}, flows);
@@ -56,7 +57,7 @@ class sweep {
     cursor_ = limit;
   }
 
-  void add(range bytes, unsigned flows) {
+  void add(range bytes, flow flows) {
     const segment* const previous_run = run_;
     if (run_ == nullptr) {
       run_ = held_.find(bytes.begin);
@@ -71,7 +72,7 @@ class sweep {
     const bool after_padding = previous_run != nullptr && run_ == previous_run + 1 && offset == run_->offset &&
                                pending_.in_image().end == previous_run->in_image().end;
     if (pending_.size != 0) emit_(pending_);
-    pending_ = {bytes.begin, offset, bytes.size(), flows | (after_padding ? flow::after_padding : 0)};
+    pending_ = {bytes.begin, offset, bytes.size(), flows | only_if(after_padding, flow::after_padding)};
   }
 
   const layout& held_;

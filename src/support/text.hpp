@@ -1,7 +1,7 @@
 // Text for messages and reports.
 #pragma once
 
-#include <ferry/detail/describe/rule_types.hpp>
+#include <ferry/detail/bridge/count.hpp>
 
 #include <cstddef>
 #include <cstdint>

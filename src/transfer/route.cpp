@@ -82,7 +82,7 @@ std::size_t route::estimate_work() const noexcept {
     return segments_.back().in_image().end - segments_.front().offset + segments_.size() * cost_of_segment;
   }
   std::size_t work = 0;
-  for (const segment& s : segments_) work += wanted_.has(s) ? s.size + cost_of_segment : 0;
+  for (const segment& s : segments_) work += wanted_.contains(s) ? s.size + cost_of_segment : 0;
   return work;
 }
 
@@ -105,8 +105,8 @@ void route::choose_geometry() {
 
 /// CUDA refuses a copy that starts in pinned memory and leaves it.
 bool route::goes_direct(backend& device, const segment& s) const {
-  const unsigned needs_staging = way_ == direction::up ? flow::structured : flow::back_if_changed;
-  if (s.size < sizes_.small || (s.flows & needs_staging) != 0) return false;
+  const flow needs_staging = way_ == direction::up ? flow::structured : flow::back_if_changed;
+  if (s.size < sizes_.small || has(s.flows, needs_staging)) return false;
   const memory_info memory = device.classify(s.host);
   return memory.kind == memory_kind::pinned ? memory.allocation.contains(s.on_host()) : workers_ == 1;
 }
@@ -130,7 +130,7 @@ void route::cut(backend& device, std::span<const segment> part, std::vector<slic
   const segment* const last = part.data() + part.size();
   for (const segment* next = part.data(); next != last;) {
     const segment& s = *next++;
-    const bool follows_wanted = std::exchange(previous_wanted, wanted_.has(s));
+    const bool follows_wanted = std::exchange(previous_wanted, wanted_.contains(s));
     if (!previous_wanted) continue;
     if (goes_direct(device, s)) {
       direct.push_back(s);
@@ -138,7 +138,7 @@ void route::cut(backend& device, std::span<const segment> part, std::vector<slic
       continue;
     }
     for (range rest = s.in_image(); !rest.empty();) {
-      const bool extending = packed.extends(rest.begin, follows_wanted && (s.flows & flow::after_padding) != 0);
+      const bool extending = packed.extends(rest.begin, follows_wanted && has(s.flows, flow::after_padding));
       const std::size_t position = packed.position_of(rest.begin, extending);
       range taken{rest.begin, std::min(rest.end, rest.begin + room_at(packed, position))};
       if (taken.end != rest.end && taken.size() > 256) taken.end -= taken.end % 256;
@@ -154,10 +154,11 @@ void route::cut(backend& device, std::span<const segment> part, std::vector<slic
     const span_in_buffer open = packed.open_span();
     const std::uint64_t limit = open.offsets.begin + room_at(packed, open.position);
     std::uint64_t end = open.offsets.end;
-    const unsigned alike = s.flows | flow::after_padding;
+    const flow alike = s.flows | flow::after_padding;
     const std::size_t small = sizes_.small;
-    for (; next != last && (next->flows == alike || (wanted_.has(*next) && (next->flows & flow::after_padding) != 0)) &&
-           next->size < small && next->offset - end <= packer::longest_gap && next->in_image().end <= limit;
+    for (;
+         next != last && (next->flows == alike || (wanted_.contains(*next) && has(next->flows, flow::after_padding))) &&
+         next->size < small && next->offset - end <= packer::longest_gap && next->in_image().end <= limit;
          ++next) {
       __builtin_prefetch(next + 64);
       if (next->starts_batch && static_cast<std::size_t>(last - next) >= segment::batch_size &&
@@ -175,7 +176,7 @@ bool route::continues(const slice& before, const slice& next) const noexcept {
   if (before.spans != 1 || next.spans != 1) return false;
   packer packed(way_);
   packed.add(before.offsets, 0, false);
-  const bool after_padding = next.first != before.first && (next.first->flows & flow::after_padding) != 0 &&
+  const bool after_padding = next.first != before.first && has(next.first->flows, flow::after_padding) &&
                              next.first[-1].in_image().end == before.offsets.end;
   return packed.extends(next.offsets.begin, after_padding);
 }

@@ -20,12 +20,12 @@ enum class direction { up, down };
 
 /// The segments that have one of the flows in `any`, all in `all` and none in `none`.
 struct selection {
-  unsigned any;
-  unsigned all = 0;
-  unsigned none = 0;
+  flow any;
+  flow all = flow::none;
+  flow none = flow::none;
 
-  [[nodiscard]] bool has(const segment& s) const noexcept {
-    return (s.flows & any) != 0 && (s.flows & (all | none)) == all;
+  [[nodiscard]] bool contains(const segment& s) const noexcept {
+    return has(s.flows, any) && (s.flows & (all | none)) == all;
   }
 };
 
@@ -127,11 +127,11 @@ class route {
     bool previous_wanted = false;
     const segment* const end = segments_.data() + segments_.size();
     for (const segment* s = which.first; s != end && s->offset < which.offsets.end; ++s) {
-      const bool follows_wanted = std::exchange(previous_wanted, wanted_.has(*s));
+      const bool follows_wanted = std::exchange(previous_wanted, wanted_.contains(*s));
       if (!previous_wanted) continue;
       if (end - s > look_ahead) __builtin_prefetch(bytes_at(s[look_ahead].host));
       const range part = s->in_image() & which.offsets;
-      const bool extending = packed.extends(part.begin, follows_wanted && (s->flows & flow::after_padding) != 0);
+      const bool extending = packed.extends(part.begin, follows_wanted && has(s->flows, flow::after_padding));
       if (!extending && packed.spans() != 0) close_span();
       const std::size_t position = packed.position_of(part.begin, extending);
       packed.add(part, position, extending);

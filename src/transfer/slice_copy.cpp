@@ -75,7 +75,7 @@ void gather_slice(const route& way, const slice& which, std::span<const patch> p
   }
   const auto gather_part = [&](const segment& s, range part, std::size_t position) {
     copy_bytes(buffer + position, bytes_at(s.host + (part.begin - s.offset)), part.size());
-    if ((s.flows & flow::structured) != 0) cursor.apply(part, buffer + position);
+    if (has(s.flows, flow::structured)) cursor.apply(part, buffer + position);
   };
   way.unfold(which, gather_part, [](const span_in_buffer&) {});
 }
@@ -86,7 +86,7 @@ void scatter_slice(const route& way, const slice& which, const std::byte* buffer
   const auto scatter_part = [&](const segment& s, range part, std::size_t position) {
     if (inspect != nullptr) (*inspect)(part, buffer + position);
     std::byte* target = bytes_at(s.host + (part.begin - s.offset));
-    if (is_long && part.size() >= long_to_scatter && (s.flows & flow::back_if_changed) == 0) {
+    if (is_long && part.size() >= long_to_scatter && !has(s.flows, flow::back_if_changed)) {
       return stream_bytes(target, buffer + position, part.size());
     }
     __builtin_prefetch(buffer + position + 2 * kib);

@@ -48,15 +48,15 @@ void checking_visitor::sort_edges(const frame& which) {
 }
 
 inline edge& checking_visitor::add(const std::byte* slot, edge_kind kind, address target, std::size_t size,
-                                   unsigned marks, std::size_t alignment) {
+                                   edge_flag flags, flow flows, std::size_t alignment) {
   if (edge_count_ == edges_.size()) edges_.resize(2 * edge_count_ + 8);
   const address where = home(slot);
   if (edge_count_ != 0 && edges_[edge_count_ - 1].slot > where) in_order_ = false;
-  if (flaw_pending_) marks |= mark::flawed, flaw_pending_ = false;
+  if (flaw_pending_) flags |= edge_flag::flawed, flaw_pending_ = false;
   edge& added = edges_[edge_count_++];
   added.slot = where;
   added.target = target;
-  added.set(edge::pack(size, kind, alignment, marks));
+  added.set(edge::pack(size, kind, alignment, flows, flags));
   added.entry = current_entry();
   return added;
 }
@@ -72,22 +72,22 @@ void checking_visitor::refuse(const std::byte* slot, errc code, std::string_view
   flaw_pending_ = met_flaw_ = true;
 }
 
-void checking_visitor::pointer(const std::byte* slot, unsigned traits) {
+void checking_visitor::pointer(const std::byte* slot, slot_trait traits) {
   if (!in_frame(slot)) return;
   const address target = load(slot);
-  review(add(slot, kind_of_unfollowed(target, traits), target, 0, marks_of(traits)));
+  review(add(slot, kind_of_unfollowed(target, traits), target, 0, flags_of(traits)));
 }
 
 void checking_visitor::blank(const std::byte* slot, std::size_t size) {
   if (!in_frame(slot) || size == 0) return;
-  review(add(slot, edge_kind::blank, 0, size, 0));
+  review(add(slot, edge_kind::blank, 0, size, edge_flag::none));
 }
 
 void checking_visitor::constant(const std::byte* slot, std::size_t size) {
   if (!in_frame(slot)) return;
   address value = 0;
   std::memcpy(&value, slot, size);
-  review(add(slot, edge_kind::constant, value, size, mark::frozen));
+  review(add(slot, edge_kind::constant, value, size, edge_flag::frozen));
 }
 
 void checking_visitor::code(const std::byte* slot, const code_table& table) {
@@ -99,7 +99,7 @@ void checking_visitor::code(const std::byte* slot, const code_table& table) {
            "it holds " + address_text(value) + ", which is not one of the functions listed; add it to function<...>()");
     return blank(slot, sizeof value);
   }
-  edge& added = add(slot, edge_kind::code, value, 0, is_function ? 0 : mark::frozen);
+  edge& added = add(slot, edge_kind::code, value, 0, only_if(!is_function, edge_flag::frozen));
   added.code = &table;
   review(added);
 }
@@ -136,7 +136,7 @@ std::size_t checking_visitor::bytes_in(const reference& pointer, const count& el
   const bool overflows = __builtin_mul_overflow(elements.bits, type.size, &size);
   if (!elements.negative && !overflows) {
     const bool fits_device =
-        (pointer.traits & trait::scratch) != 0 && size > most_host_bytes && size <= settings.device.memory_size();
+        has(pointer.traits, slot_trait::scratch) && size > most_host_bytes && size <= settings.device.memory_size();
     if (size <= most_host_bytes || fits_device) return size == 0 ? 0 : size - (type.size - type.extent);
   }
   const std::string problem = std::string("the ") + noun + " is " + count_text(elements);
@@ -148,7 +148,7 @@ std::size_t checking_visitor::bytes_in(const reference& pointer, const count& el
 }
 
 std::size_t checking_visitor::alignment_of(const reference& pointer) {
-  if ((pointer.traits & trait::aligned) == 0) return pointer.elements->alignment;
+  if (!has(pointer.traits, slot_trait::aligned)) return pointer.elements->alignment;
   const count wanted = pointer.alignment;
   if (std::has_single_bit(wanted.bits) && wanted.bits <= most_alignment) {
     return std::max<std::size_t>(wanted.bits, pointer.elements->alignment);
@@ -194,22 +194,22 @@ void checking_visitor::add_scratch(const reference& pointer, std::size_t size, s
     refuse(pointer.slot, errc::shape_changed,
            "the image has no room for " + size_text(size) + " of scratch here; call rebuild()");
   }
-  review(add(pointer.slot, edge_kind::scratch, 0, size, marks_of(pointer.traits), alignment));
+  review(add(pointer.slot, edge_kind::scratch, 0, size, flags_of(pointer.traits), flow::none, alignment));
   met_scratch_ = true;
 }
 
-void checking_visitor::add_elements(const reference& pointer, range bytes, unsigned reached) {
+void checking_visitor::add_elements(const reference& pointer, range bytes, access_mode reached) {
   const view& type = *pointer.elements;
   if (storage == nullptr || bytes.empty() || bytes.size() < type.extent) return;
   add_child(pointer, bytes.begin, (bytes.size() - type.extent) / type.size + 1, reached);
 }
 
 void checking_visitor::on_reference(const reference& pointer) {
-  const unsigned traits = pointer.traits;
-  const bool has_capacity = (traits & trait::capacity) != 0;
+  const slot_trait traits = pointer.traits;
+  const bool has_capacity = has(traits, slot_trait::capacity);
   std::size_t live = 0;
   std::size_t room = 0;
-  if (pointer.target != 0 || (traits & trait::scratch) != 0) {
+  if (pointer.target != 0 || has(traits, slot_trait::scratch)) {
     live = bytes_in(pointer, pointer.size, "count");
     room = has_capacity ? bytes_in(pointer, pointer.capacity, "capacity") : live;
   }
@@ -220,8 +220,8 @@ void checking_visitor::on_reference(const reference& pointer) {
   }
   const std::size_t alignment = alignment_of(pointer);
   if (storage != nullptr && room != 0) note_use(pointer.elements);
-  if ((traits & trait::scratch) != 0) return add_scratch(pointer, room, alignment);
-  if ((traits & trait::unbounded) != 0) {
+  if (has(traits, slot_trait::scratch)) return add_scratch(pointer, room, alignment);
+  if (has(traits, slot_trait::unbounded)) {
     const bool held_ends =
         settings.bounds != nullptr && settings.bounds->held_from(pointer.target) < live + pointer.elements->size;
     refuse(pointer.slot, held_ends ? errc::shape_changed : errc::bad_pointer,
@@ -229,29 +229,29 @@ void checking_visitor::on_reference(const reference& pointer) {
                (held_ends ? " that the image holds; call rebuild()" : " that can be read; end it, or give a count"));
   }
 
-  const unsigned reached = mode_below(traits);
-  const unsigned flows = flows_of(pointer, reached);
-  if (room != 0) room = admit(pointer.slot, pointer.target, room, (flows & flow::back) != 0);
+  const access_mode reached = mode_below(traits);
+  const flow flows = flows_of(pointer, reached);
+  if (room != 0) room = admit(pointer.slot, pointer.target, room, has(flows, flow::back));
   live = std::min(live, room);
   if (room != 0 && settings.bounds != nullptr && !settings.tolerant &&
-      !settings.bounds->keeps_alignment(pointer.target, alignment, (traits & trait::aligned) != 0)) {
+      !settings.bounds->keeps_alignment(pointer.target, alignment, has(traits, slot_trait::aligned))) {
     refuse(pointer.slot, errc::shape_changed,
            "the image does not hold this block at a multiple of " + std::to_string(alignment) + "; call rebuild()");
   }
 
-  const bool has_slot = (traits & trait::no_slot) == 0;
-  const unsigned marks = flows | marks_of(traits) | (!has_slot && (traits & trait::part) != 0 ? mark::glued : 0);
-  const auto add_block = [&](edge_kind kind, std::size_t size, unsigned block_marks) {
-    edge& added = add(pointer.slot, kind, pointer.target, size, block_marks, alignment);
+  const bool has_slot = !has(traits, slot_trait::no_slot);
+  const edge_flag flags = flags_of(traits) | only_if(!has_slot && has(traits, slot_trait::part), edge_flag::glued);
+  const auto add_block = [&](edge_kind kind, std::size_t size, flow block_flows) {
+    edge& added = add(pointer.slot, kind, pointer.target, size, flags, block_flows, alignment);
     review(added);
     return std::size_t{added.size};
   };
-  live = add_block(kind_of_followed(traits), live, marks);
-  if (has_capacity && room != 0) room = add_block(edge_kind::block, room, (marks & ~flow::send) | flow::spare);
+  live = add_block(kind_of_followed(traits), live, flows);
+  if (has_capacity && room != 0) room = add_block(edge_kind::block, room, (flows & ~flow::send) | flow::spare);
 
   if (!pointer.elements->structured) return;
   add_elements(pointer, {pointer.target, pointer.target + live}, reached);
-  if (has_capacity) add_elements(pointer, {pointer.target + live, pointer.target + room}, reached | mode::spare);
+  if (has_capacity) add_elements(pointer, {pointer.target + live, pointer.target + room}, reached | access_mode::spare);
 }
 
 }  // namespace ferry::detail

@@ -26,7 +26,7 @@ class checking_visitor final : public walk_visitor {
   [[nodiscard]] bool met_scratch() const noexcept { return met_scratch_; }
 
  private:
-  void pointer(const std::byte* slot, unsigned traits) override;
+  void pointer(const std::byte* slot, slot_trait traits) override;
   void on_reference(const reference& pointer) override;
   void blank(const std::byte* slot, std::size_t size) override;
   void constant(const std::byte* slot, std::size_t size) override;
@@ -35,8 +35,8 @@ class checking_visitor final : public walk_visitor {
   address vtable_at(const std::byte* slot, address target) override;
   void refuse(const std::byte* slot, errc code, std::string_view problem) override;
 
-  edge& add(const std::byte* slot, edge_kind kind, address target, std::size_t size, unsigned marks,
-            std::size_t alignment = 1);
+  edge& add(const std::byte* slot, edge_kind kind, address target, std::size_t size, edge_flag flags,
+            flow flows = flow::none, std::size_t alignment = 1);
   void review(edge& found);
   void sort_edges(const frame& which);
   std::size_t bytes_in(const reference& pointer, const count& elements, const char* noun);
@@ -44,7 +44,7 @@ class checking_visitor final : public walk_visitor {
   std::size_t admit(const std::byte* slot, address target, std::size_t size, bool writable);
   void require_host_memory(const std::byte* slot, address target);
   void add_scratch(const reference& pointer, std::size_t size, std::size_t alignment);
-  void add_elements(const reference& pointer, range bytes, unsigned reached);
+  void add_elements(const reference& pointer, range bytes, access_mode reached);
 
   std::vector<edge> edges_;
   std::size_t edge_count_ = 0;

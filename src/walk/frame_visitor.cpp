@@ -69,7 +69,7 @@ void frame_visitor::run_in_place(const frame& which) {
 void frame_visitor::arrive() noexcept {
   arrived_ = true;
   outlining = only_outline_;
-  reached_as = frame_->reached_as & ~mode::spare;
+  reached_as = frame_->reached_as & ~access_mode::spare;
   trail = nullptr;
   raw_distance = rows_raw_distance_;
   home_distance = static_cast<std::ptrdiff_t>(frame_->first - rows_.begin);
@@ -89,7 +89,7 @@ table_rows frame_visitor::retrace(const reference& pointer) {
   const bool last = hops_.size() == 1;
   const address wanted = last ? frame_->first : hops_[hops_.size() - 2]->slot;
   const std::size_t index = (wanted - pointer.target) / pointer.elements->size;
-  const std::size_t room = (pointer.traits & trait::capacity) != 0 ? pointer.capacity.bits : pointer.size.bits;
+  const std::size_t room = has(pointer.traits, slot_trait::capacity) ? pointer.capacity.bits : pointer.size.bits;
   if (wanted < pointer.target || index >= room) return {};
   if (last) {
     arrive();

@@ -45,7 +45,7 @@ class member_namer final : public slot_visitor {
 };
 
 std::string member_text(const frame& holder, const edge& which, const context& objects) {
-  const bool flexible = (which.marks & mark::glued) != 0;  // its slot is only a stand-in
+  const bool flexible = has(which.flags, edge_flag::glued);  // its slot is only a stand-in
   std::string text = flexible ? "" : members_at(holder, which.slot, objects);
   const bool has_name = which.kind != edge_kind::code && which.entry != nullptr && *which.entry->member != '\0';
   return text.empty() && has_name ? std::string(".") + which.entry->member : text;
@@ -54,7 +54,7 @@ std::string member_text(const frame& holder, const edge& which, const context& o
 std::optional<edge> edge_leading_to(const frame& parent, const frame& child, address inside) {
   for (const edge& e : parent.all_edges()) {
     const bool its_table = !child.is_table() || child.origin->slot == e.slot;
-    if (its_table && e.has_block() && (e.marks & flow::structured) != 0 && e.bytes().contains(inside)) return e;
+    if (its_table && e.has_block() && has(e.flows, flow::structured) && e.bytes().contains(inside)) return e;
   }
   return std::nullopt;
 }
@@ -106,7 +106,7 @@ std::string path_to_element(const object_graph& walked, std::size_t frame_index,
   }
   const auto append = [&](const hop& h) {
     if (!walked.from_root || h.parent != 0) path += member_text(walked.frames[h.parent], h.way, names.objects);
-    if ((h.way.marks & mark::array) != 0) path += "[" + std::to_string(h.index) + "]";
+    if (has(h.way.flags, edge_flag::array)) path += "[" + std::to_string(h.index) + "]";
   };
   std::size_t step = steps;
   for (; step > nearest.size() && steps - step < steps_at_each_end; --step)

@@ -29,7 +29,7 @@ slot_form::outcome outcome_for(slot_report seen, address target, std::uint64_t e
   const std::size_t patch_size = e.is_pointer() ? sizeof(address) : e.size;
   return {.seen = seen,
           .edge_bits = edge_bits,
-          .block_bits = followed ? block::pack(e.size, e.alignment_log, e.marks) : 0,
+          .block_bits = followed ? block::pack(e.size, e.alignment_log, e.flows, e.flags) : 0,
           .patch_bits = needs_a_search || patch_size > patch::longest
                             ? 0
                             : patch::pack(patch_size, e.kind_of_patch(), holder.dynamic),
@@ -124,7 +124,7 @@ void pattern_visitor::abandon() noexcept {
 }
 
 inline slot_report pattern_visitor::sight(call made, std::uint64_t detail, const view* elements) const noexcept {
-  return {elements, detail << 8U | std::uint64_t{reached_as} << 4U | static_cast<std::uint64_t>(made)};
+  return {elements, detail << 8U | bits_of(reached_as) << 4U | static_cast<std::uint64_t>(made)};
 }
 
 inline slot_form::outcome* pattern_visitor::expected(const std::byte* slot, address target,
@@ -184,7 +184,7 @@ slot_form::outcome* pattern_visitor::learn(const std::byte* slot, address target
 }
 
 table_rows pattern_visitor::follow(const reference& pointer) {
-  const slot_report seen = sight(call::follow, pointer.traits, pointer.elements);
+  const slot_report seen = sight(call::follow, bits_of(pointer.traits), pointer.elements);
   slot_form::outcome* const known = expected(pointer.slot, pointer.target, seen);
   if (known == nullptr) return frame_visitor::follow(pointer);
   // The commonest case, a sound array of plain elements, makes no call.
@@ -201,20 +201,21 @@ table_rows pattern_visitor::follow(const reference& pointer) {
 
 /// A reference that was not expected.
 void pattern_visitor::on_reference(const reference& pointer) {
-  constexpr unsigned unusual = trait::scratch | trait::capacity | trait::aligned | trait::no_slot | trait::unbounded;
+  constexpr slot_trait unusual =
+      slot_trait::scratch | slot_trait::capacity | slot_trait::aligned | slot_trait::no_slot | slot_trait::unbounded;
   const view& type = *pointer.elements;
-  const unsigned traits = pointer.traits;
-  if ((traits & unusual) != 0 || type.extent != type.size) return abandon();
+  const slot_trait traits = pointer.traits;
+  if (has(traits, unusual) || type.extent != type.size) return abandon();
 
-  const bool single = (traits & trait::single) != 0;
+  const bool single = has(traits, slot_trait::single);
   const bool size_is_word = listing_slots_ ? !single : next_slot_->has_size_word;
-  const unsigned below = mode_below(traits);
+  const access_mode below = mode_below(traits);
   const std::uint64_t edge_bits =
       edge::pack(size_is_word || pointer.target == 0 ? 0 : type.size, kind_of_followed(traits), type.alignment,
-                 flows_of(pointer, below) | marks_of(traits));
+                 flows_of(pointer, below), flags_of(traits));
   slot_form::outcome news =
-      outcome_for(sight(call::follow, traits, &type), pointer.target, edge_bits, *current().seen_as);
-  news.mode_below = static_cast<std::uint8_t>(below);
+      outcome_for(sight(call::follow, bits_of(traits), &type), pointer.target, edge_bits, *current().seen_as);
+  news.mode_below = below;
   news.block_is_frame = single && type.visit != nullptr && type.size <= frame::largest_block;
   if (news.block_is_frame) news.block_bits = 0;
   if (learning_ != nullptr) learning_->is_direct &= single && (!type.structured || shares_scope_with(type));
@@ -228,20 +229,20 @@ void pattern_visitor::accept_news(const std::byte* slot, address target, slot_re
     accept(target, 0);
 }
 
-void pattern_visitor::pointer(const std::byte* slot, unsigned traits) {
+void pattern_visitor::pointer(const std::byte* slot, slot_trait traits) {
   if (!in_frame(slot)) return;
   const address target = load(slot);
-  const slot_report seen = sight(call::pointer, traits);
+  const slot_report seen = sight(call::pointer, bits_of(traits));
   if (expected(slot, target, seen) != nullptr) return accept(target, 0);
-  accept_news(slot, target, seen, edge::pack(0, kind_of_unfollowed(target, traits), 1, marks_of(traits)),
-              (traits & (trait::single | trait::link)) == 0);
+  accept_news(slot, target, seen, edge::pack(0, kind_of_unfollowed(target, traits), 1, flow::none, flags_of(traits)),
+              !has(traits, slot_trait::single | slot_trait::link));
 }
 
 void pattern_visitor::blank(const std::byte* slot, std::size_t size) {
   if (!in_frame(slot) || size == 0) return;
   const slot_report seen = sight(call::blank, size);
   if (expected(slot, 0, seen) != nullptr) return accept(0, 0);
-  accept_news(slot, 0, seen, edge::pack(size, edge_kind::blank, 1, 0), false);
+  accept_news(slot, 0, seen, edge::pack(size, edge_kind::blank, 1, flow::none, edge_flag::none), false);
 }
 
 void pattern_visitor::constant(const std::byte* slot, std::size_t size) {
@@ -251,7 +252,7 @@ void pattern_visitor::constant(const std::byte* slot, std::size_t size) {
   const slot_report seen = sight(call::constant, size);
   if (expected(slot, value, seen) != nullptr) return accept(value, 0);
   if (learning_ != nullptr) learning_->is_direct = false;
-  accept_news(slot, value, seen, edge::pack(size, edge_kind::constant, 1, mark::frozen), false);
+  accept_news(slot, value, seen, edge::pack(size, edge_kind::constant, 1, flow::none, edge_flag::frozen), false);
 }
 
 void pattern_visitor::code(const std::byte* slot, const code_table& /*table*/) {

@@ -14,7 +14,7 @@ class slot_visitor : public frame_visitor {
     address where;           ///< in the real object
     std::size_t size;
     slot_kind kind;
-    unsigned traits = 0;
+    slot_trait traits = slot_trait::none;
     const code_table* table = nullptr;
   };
 
@@ -25,21 +25,21 @@ class slot_visitor : public frame_visitor {
   virtual void on_slot(const slot_found& slot) = 0;
 
  private:
-  void report(const std::byte* slot, std::size_t size, slot_kind kind, unsigned traits = 0,
+  void report(const std::byte* slot, std::size_t size, slot_kind kind, slot_trait traits = slot_trait::none,
               const code_table* table = nullptr) {
     if (in_frame(slot)) on_slot({slot, home(slot), size, kind, traits, table});
   }
 
-  void pointer(const std::byte* slot, unsigned traits) final {
+  void pointer(const std::byte* slot, slot_trait traits) final {
     report(slot, sizeof(address), slot_kind::pointer, traits);
   }
   void on_reference(const reference& found) final {
-    if ((found.traits & trait::no_slot) == 0) pointer(found.slot, found.traits);
+    if (!has(found.traits, slot_trait::no_slot)) pointer(found.slot, found.traits);
   }
   void blank(const std::byte* slot, std::size_t size) final { report(slot, size, slot_kind::blank); }
   void constant(const std::byte* slot, std::size_t size) final { report(slot, size, slot_kind::constant); }
   void code(const std::byte* slot, const code_table& table) final {
-    report(slot, sizeof(address), slot_kind::code, 0, &table);
+    report(slot, sizeof(address), slot_kind::code, slot_trait::none, &table);
   }
   void kept(const std::byte* slot) final { report(slot, sizeof(address), slot_kind::kept); }
 

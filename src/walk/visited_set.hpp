@@ -38,13 +38,13 @@ class frame_candidate {
       : first_(first),
         seen_as_(found.seen_as),
         lineage_(found.seen_as->visit == nullptr ? static_cast<const void*>(found.origin) : found.above),
-        rest_(parent | elements << 32U | index_on_page << 48U | std::uint64_t{found.reached_as} << 56U |
+        rest_(parent | elements << 32U | index_on_page << 48U | bits_of(found.reached_as) << 56U |
               std::uint64_t{found.is_block} << 63U) {}
 
   [[nodiscard]] address first() const noexcept { return first_; }
   [[nodiscard]] const view& seen_as() const noexcept { return *seen_as_; }
   [[nodiscard]] std::size_t elements() const noexcept { return static_cast<std::uint16_t>(rest_ >> 32U); }
-  [[nodiscard]] std::uint8_t reached_as() const noexcept { return rest_ >> 56U & 0x7FU; }
+  [[nodiscard]] access_mode reached_as() const noexcept { return static_cast<access_mode>(rest_ >> 56U & 0x7FU); }
   [[nodiscard]] element_page page() const noexcept {
     const std::size_t index = static_cast<std::uint8_t>(rest_ >> 48U);
     return {first_ - index * seen_as_->size, index};
@@ -116,7 +116,7 @@ class alignas(cache_line) element_set {
   struct entry {
     const view* seen_as;  // null if the entry is free
     address base;
-    std::uint64_t reached_as;
+    access_mode reached_as;
     std::array<std::uint64_t, words> bits;
   };
 
@@ -140,7 +140,7 @@ class alignas(cache_line) element_set {
     return found.bits;
   }
 
-  [[nodiscard]] entry& probe(const view* seen_as, element_page page, std::uint64_t reached_as) const noexcept {
+  [[nodiscard]] entry& probe(const view* seen_as, element_page page, access_mode reached_as) const noexcept {
     for (std::size_t at = page.hash() >> 24U;; ++at) {
       entry& e = entries_[at & (entries_.size() - 1)];
       if (e.seen_as == nullptr || (e.base == page.base && e.seen_as == seen_as && e.reached_as == reached_as)) return e;
@@ -191,7 +191,7 @@ class range_set {
   static constexpr std::uint64_t owners_walked = 8;
 
   std::mutex mutex_;
-  std::map<std::tuple<const view*, std::size_t, unsigned, std::uint64_t>, interval_set> claimed_;
+  std::map<std::tuple<const view*, std::size_t, access_mode, std::uint64_t>, interval_set> claimed_;
 };
 
 }  // namespace ferry::detail

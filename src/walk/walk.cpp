@@ -270,7 +270,7 @@ class walk {
 }  // namespace
 
 frame root_frame(address holder, const view& seen_as) noexcept {
-  return {holder, &seen_as, {nullptr}, nullptr, {nullptr}, frame::no_parent, 1, 0, false};
+  return {holder, &seen_as, {nullptr}, nullptr, {nullptr}, frame::no_parent, 1, access_mode::none, false};
 }
 
 object_graph walk_in_place(const seeds& start, const walk_settings& settings, const level_hook* before_level) {

@@ -65,7 +65,7 @@ struct child {
     const table_origin* origin;
   };
   std::uint64_t signature;  ///< of a table's rule
-  unsigned reached_as;
+  access_mode reached_as;
   bool unshared;
   bool is_block;  ///< no edge reports its block, so a frame must stand in for that
 };
@@ -92,9 +92,10 @@ class walk_visitor : public frame_visitor {
         most_host_bytes(std::min(host_memory_size(), most_bytes)) {}
   ~walk_visitor() = default;
 
-  [[nodiscard]] unsigned mode_below(unsigned traits) const noexcept {
-    const unsigned inherited = mode::in | ((traits & trait::part) != 0 || current().holds_root() ? mode::read_only : 0);
-    return (reached_as & inherited) | ((traits & trait::read_only) != 0 ? mode::read_only : 0);
+  [[nodiscard]] access_mode mode_below(slot_trait traits) const noexcept {
+    const access_mode inherited =
+        access_mode::in | only_if(has(traits, slot_trait::part) || current().holds_root(), access_mode::read_only);
+    return (reached_as & inherited) | only_if(has(traits, slot_trait::read_only), access_mode::read_only);
   }
 
   void note_use(const view* elements) {
@@ -109,11 +110,11 @@ class walk_visitor : public frame_visitor {
   void forget_children() noexcept { next_child_ = children_.data(); }
 
   /// Needs `storage`.
-  [[gnu::always_inline]] void add_child(const reference& pointer, address first, std::size_t elements, unsigned reached,
-                                        bool is_block = false) {
+  [[gnu::always_inline]] void add_child(const reference& pointer, address first, std::size_t elements,
+                                        access_mode reached, bool is_block = false) {
     child& added = add_child(*pointer.elements, first, elements, reached, is_block);
     added.signature = pointer.signature;
-    added.unshared = (pointer.traits & trait::part) != 0;
+    added.unshared = has(pointer.traits, slot_trait::part);
     if (pointer.elements->visit == nullptr) {
       added.origin = origin_of(pointer, *storage);
     } else {
@@ -122,7 +123,7 @@ class walk_visitor : public frame_visitor {
   }
 
   /// The caller gives it a scope. For more than one element it also says how they are shared.
-  [[gnu::always_inline]] child& add_child(const view& type, address first, std::size_t elements, unsigned reached,
+  [[gnu::always_inline]] child& add_child(const view& type, address first, std::size_t elements, access_mode reached,
                                           bool is_block) {
     if (follows_a_chain_) prefetch_object(first, type.size);
     if (next_child_ == children_end_) make_room_for_children();

@@ -1,8 +1,8 @@
 // The parts of ferry::symbol that need no CUDA header. src/launch/ implements the functions.
 #pragma once
 
+#include <ferry/detail/bridge/count.hpp>
 #include <ferry/detail/bridge/types.hpp>
-#include <ferry/detail/describe/rule_types.hpp>
 #include <ferry/device.hpp>
 
 #include <array>

@@ -2,8 +2,9 @@
 // and tells it about each slot of an object in terms that mention no user type.
 #pragma once
 
+#include <ferry/detail/bridge/count.hpp>
+#include <ferry/detail/bridge/slot_trait.hpp>
 #include <ferry/detail/bridge/type_name.hpp>
-#include <ferry/detail/describe/rule_types.hpp>
 #include <ferry/error.hpp>
 
 #include <cstddef>
@@ -31,30 +32,29 @@ struct site {
 struct view {
   std::string_view name;
   std::size_t size;
-  std::size_t extent;  ///< less than `size` if a flexible array member starts inside the struct
+  std::size_t extent;     ///< less than `size` if a flexible array member starts inside the struct
+  std::size_t data_size;  ///< what one object covers: `extent`, less any tail padding that other members may lie in
   std::size_t alignment;
   /// Runs the rule over elements. Null for plain ones, and for a table whose rule is an expression of its owner's.
   void (*visit)(visitor&, const std::byte* first, std::size_t count);
-  bool structured;      ///< the elements have slots
-  bool data_dependent;  ///< what the slots lead to depends on more than the pointers' values
-  bool dynamic;         ///< even which slots there are depends on the data
-  bool trusted;         ///< it rests on a description that the compiler could not check
+  bool structured;                      ///< the elements have slots
+  bool data_dependent;                  ///< what the slots lead to depends on more than the pointers' values
+  bool dynamic;                         ///< even which slots there are depends on the data
+  bool trusted;                         ///< it rests on a description that the compiler could not check
+  bool reads_through_pointers = false;  ///< a rule may read more than `self` and what `outer` gives
+  bool has_unlisted = false;            ///< outlining it may report `unlisted_bytes`
 };
 
-/// What a description says about one pointer, besides its counts. The low bits are `modifier`'s.
-namespace trait {
-inline constexpr unsigned in = modifier::in, out = modifier::out, scratch = modifier::scratch,
-                          capacity = modifier::capacity, aligned = modifier::aligned;
-inline constexpr unsigned read_only = 1U << 5U;  ///< the pointee is const
-inline constexpr unsigned part = 1U << 6U;    ///< the block belongs to its owner: it is const if that is, and unshared
-inline constexpr unsigned text = 1U << 7U;    ///< written back only if it changed
-inline constexpr unsigned single = 1U << 8U;  ///< one object, not an array
-inline constexpr unsigned frozen = 1U << 9U;  ///< a container's own pointer, which kernels must not change
-inline constexpr unsigned with_ends = 1U << 10U;  ///< the next two words point to the block's end
-inline constexpr unsigned no_slot = 1U << 11U;    ///< a block that no pointer leads to directly
-inline constexpr unsigned unbounded = 1U << 12U;  ///< the readable memory ended before the terminator came
-inline constexpr unsigned link = 1U << 13U;       ///< not a way to its target
-}  // namespace trait
+/// The bytes of a class that no entry covers and that are not padding, where the compiler cannot tell what they hold.
+struct unlisted_bytes {
+  struct piece {
+    std::size_t offset;
+    std::size_t size;
+  };
+  const type_tag* owner;
+  std::span<const piece> pieces;  ///< ascending; they include the words that `FERRY_HIDDEN` finds
+  bool vouched_for;               ///< the description says that they hold no host pointer
+};
 
 /// A pointer that leads to a block.
 struct reference {
@@ -65,7 +65,7 @@ struct reference {
   count capacity;
   count alignment;
   std::uint64_t signature;  ///< of the element rule
-  unsigned traits;
+  slot_trait traits;
 };
 
 /// Elements of a table that the visitor wants its owner's element rule run over, here and now.
@@ -92,17 +92,13 @@ struct enclosure {
   const scope* saved = nullptr;  ///< a lasting copy, made once something below needs one
 };
 
-/// How memory was reached.
-namespace mode {
-inline constexpr unsigned in = 1, read_only = 2, spare = 4;
-}
-
 /// What a `staged` visitor is told of an entry before it runs.
 struct entry_preview {
-  const std::byte* slot;  ///< the member, or the object if the entry names none
-  bool has_expression;    ///< its rule may read the structure
-  bool dynamic;           ///< even outlining it would evaluate that rule
-  bool is_pointer;        ///< a raw pointer, whose value only the visitor needs
+  const std::byte* slot;        ///< the member, or the object if the entry names none
+  bool has_expression;          ///< its rule may read the structure
+  bool dynamic;                 ///< even outlining it would evaluate that rule
+  bool is_pointer;              ///< a raw pointer, whose value only the visitor needs
+  bool reads_through_pointers;  ///< see `view`
 };
 
 class visitor {
@@ -111,7 +107,7 @@ class visitor {
   visitor& operator=(const visitor&) = delete;
 
   /// A pointer whose target is not to be followed: a link, a null pointer, or any pointer while `outlining`.
-  virtual void pointer(const std::byte* slot, unsigned traits) = 0;
+  virtual void pointer(const std::byte* slot, slot_trait traits) = 0;
   virtual table_rows follow(const reference& pointer) = 0;
   /// Bytes that are zero on the device and keep their host value.
   virtual void blank(const std::byte* slot, std::size_t size) = 0;
@@ -121,6 +117,10 @@ class visitor {
   virtual void code(const std::byte* slot, const code_table& table) = 0;
   /// A pointer that travels as bits. Reported only while `outlining`.
   virtual void kept(const std::byte* /*slot*/) {}
+  /// Reported only while `outlining`. `bytes` has static storage.
+  virtual void unlisted(const std::byte* /*object*/, const unlisted_bytes& /*bytes*/) {}
+  /// Elements that lie in the object itself, as a short string's do, but have a direction of their own.
+  virtual void inline_block(const std::byte* /*first*/, std::size_t /*size*/, slot_trait /*traits*/) {}
   /// The memory from `target` on that may be searched for a terminator.
   virtual std::span<const std::byte> searchable(const std::byte* slot, address target) = 0;
   /// The vtable pointer of the object at `target`; 0 if it cannot be read.
@@ -155,7 +155,7 @@ class visitor {
   bool outlining = false;
   /// The objects are copies that arrive member by member, so the visitor chooses which entries run.
   bool staged = false;
-  unsigned reached_as = 0;  ///< `mode` bits
+  access_mode reached_as = access_mode::none;
   const step* trail = nullptr;
   enclosure* enclosing = nullptr;
 

@@ -39,7 +39,7 @@ struct binding<M, each_rule<Element>, Place> : binding<M, nested_rule, Place> {}
 template <class M, std::size_t Words, class E, class Element, class Place>
 inline constexpr facts block_container_facts =
     fault_if(sizeof(M) != Words * word, fault::custom_allocator) |
-    fault_if((Place::modifiers & (modifier::scratch | modifier::capacity)) != 0, fault::wrong_modifier) |
+    fault_if(has(Place::modifiers, slot_trait::scratch | slot_trait::capacity), fault::wrong_modifier) |
     block_facts<E, Element, Place>() | facts{.data_dependent = !is_stateless<Element>};
 
 /// On the device a vector's capacity is its size.
@@ -49,7 +49,7 @@ struct container<M, Element, Place> {
 
   static constexpr facts what = block_container_facts<M, 3, element, Element, Place>;
   static void outline(visitor& v, const std::byte* slot) {
-    v.pointer(slot, trait::frozen);
+    v.pointer(slot, slot_trait::frozen);
     v.constant(slot + word, word);
     v.constant(slot + 2 * word, word);
   }
@@ -58,7 +58,7 @@ struct container<M, Element, Place> {
     const auto inside = enter_member<M>(v);
     const address first = v.load(slot);
     follow_block<element>(v, slot, first, {(v.load(slot + word) - first) / sizeof(element)}, each, at,
-                          trait::frozen | trait::with_ends | trait::part);
+                          slot_trait::frozen | slot_trait::with_ends | slot_trait::part);
   }
 };
 
@@ -71,15 +71,21 @@ struct container<M, Element, Place> {
   static constexpr facts what =
       block_container_facts<M, sizeof(std::string) / word, element, Element, Place> | facts{.invalid_if_zero = true};
   static void outline(visitor& v, const std::byte* slot) {
-    v.pointer(slot, trait::frozen);
+    v.pointer(slot, slot_trait::frozen);
     v.constant(slot + word, word);
   }
   static void follow(visitor& v, const std::byte* slot, const Element& each, const Place& at) {
     require_standard_layouts();
     const auto inside = enter_member<M>(v);
     const address text = v.load(slot);
-    if (text == address_of(slot + v.home_distance) + 2 * word) return outline(v, slot);
-    follow_block<element>(v, slot, text, {v.load(slot + word) + 1}, each, at, trait::frozen | trait::part);
+    if (text == address_of(slot + v.home_distance) + 2 * word) {
+      outline(v, slot);
+      if (has(Place::modifiers, slot_trait::out) || has(v.reached_as, access_mode::in)) {
+        v.inline_block(slot + 2 * word, 2 * word, Place::modifiers);
+      }
+      return;
+    }
+    follow_block<element>(v, slot, text, {v.load(slot + word) + 1}, each, at, slot_trait::frozen | slot_trait::part);
     v.constant(slot + word, word);
     v.constant(slot + 2 * word, word);
   }
@@ -93,14 +99,14 @@ struct view_container {
 
   static constexpr facts what = block_container_facts < M, has_length ? 2 : 1, E, Element, Place > ;
   static void outline(visitor& v, const std::byte* slot) {
-    v.pointer(slot + Pointer * word, trait::frozen);
+    v.pointer(slot + Pointer * word, slot_trait::frozen);
     if constexpr (has_length) v.constant(slot + length_at, word);
   }
   static void follow(visitor& v, const std::byte* slot, const Element& each, const Place& at) {
     require_standard_layouts();
     const std::byte* pointer = slot + Pointer * word;
     follow_block<E>(v, pointer, v.load(pointer), {has_length ? v.load(slot + length_at) : Extent}, each, at,
-                    trait::frozen);
+                    slot_trait::frozen);
     if constexpr (has_length) v.constant(slot + length_at, word);
   }
 };
@@ -196,10 +202,10 @@ struct container<M, Element, Place> {
   static constexpr facts what = fault_if(owns_array<bare<M>>, fault::bare_pointer) |
                                 fault_if(!std::is_same_v<Element, nested_rule>, fault::not_a_sequence) |
                                 block_container_facts<M, 1, element, nested_rule, Place>;
-  static void outline(visitor& v, const std::byte* slot) { v.pointer(slot, trait::frozen); }
+  static void outline(visitor& v, const std::byte* slot) { v.pointer(slot, slot_trait::frozen); }
   static void follow(visitor& v, const std::byte* slot, nested_rule, const Place& at) {
     if (v.load(slot) == 0) return outline(v, slot);
-    follow_one<element>(v, slot, at, trait::frozen);
+    follow_one<element>(v, slot, at, slot_trait::frozen);
   }
 };
 
@@ -215,10 +221,10 @@ struct binding<M, counted_rule<counted::array, Element>, Place> {
   using element = typename M::element_type;
 
   static constexpr facts what = block_container_facts<M, 1, element, Element, Place> | facts{.data_dependent = true};
-  static void outline(visitor& v, const std::byte* slot) { v.pointer(slot, trait::frozen); }
+  static void outline(visitor& v, const std::byte* slot) { v.pointer(slot, slot_trait::frozen); }
   static void follow(visitor& v, const std::byte* slot, const counted_rule<counted::array, Element>& value,
                      const Place& at) {
-    follow_block<element>(v, slot, v.load(slot), value.size, value.element, at, trait::frozen);
+    follow_block<element>(v, slot, v.load(slot), value.size, value.element, at, slot_trait::frozen);
   }
 };
 

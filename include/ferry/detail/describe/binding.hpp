@@ -13,6 +13,7 @@
 #include <ferry/detail/describe/member_counts.hpp>
 #include <ferry/detail/describe/rule_types.hpp>
 
+#include <bit>
 #include <cstddef>
 #include <type_traits>
 #include <utility>
@@ -20,15 +21,15 @@
 namespace ferry::detail {
 
 /// What a rule inherits from those round it: modifiers, and the indices of the enclosing arrays.
-template <unsigned Modifiers = 0, std::size_t Depth = 0>
+template <slot_trait Modifiers = slot_trait::none, std::size_t Depth = 0>
 struct place {
-  static constexpr unsigned modifiers = Modifiers;
+  static constexpr slot_trait modifiers = Modifiers;
   static constexpr std::size_t depth = Depth;
 
   /// For the elements of an array that lies in the object itself.
   using within = place<Modifiers, Depth + 1>;
   /// For the elements of a block. The block has used up every modifier but `.out()`, which is for the leaves.
-  using beyond = place<Modifiers & modifier::out, Depth + 1>;
+  using beyond = place<Modifiers & slot_trait::out, Depth + 1>;
 
   count capacity;
   count alignment;
@@ -144,8 +145,17 @@ void visit_block(visitor& v, const std::byte* first, std::size_t elements) {
 template <class E, class Element, class Place>
 constexpr view make_view() {
   constexpr facts what = element_facts<E, Element, Place>();
-  view result{type_name<E>(),      sizeof(E),    extent_of<E>(), alignof(E), nullptr, !plain_elements<E, Element>,
-              what.data_dependent, what.dynamic, what.trusted};
+  view result{type_name<E>(),
+              sizeof(E),
+              extent_of<E>(),
+              extent_of<E>(),
+              alignof(E),
+              nullptr,
+              !plain_elements<E, Element>,
+              what.data_dependent,
+              what.dynamic,
+              what.trusted,
+              what.reads_through_pointers};
   if constexpr (!plain_elements<E, Element> && is_stateless<Element>) result.visit = &visit_block<E, Element, Place>;
   return result;
 }
@@ -157,7 +167,7 @@ inline constexpr view view_instance = make_view<E, Element, Place>();
 template <class E, class Element = nested_rule, class Place = place<>>
 constexpr const view* view_of() {
   if constexpr (is_stateless<Element>) {
-    return &view_instance<bare<E>, Element, place<plain<E> ? 0 : Place::modifiers>>;
+    return &view_instance<bare<E>, Element, place<plain<E> ? slot_trait::none : Place::modifiers>>;
   } else {
     return &view_instance<bare<E>, Element, Place>;
   }
@@ -166,19 +176,19 @@ constexpr const view* view_of() {
 /// The facts of a pointer to a block of `E`. Those of the elements belong to the block's view, all but their fit.
 template <class E, class Element, class Place>
 constexpr facts block_facts() {
-  constexpr unsigned given = Place::modifiers;
-  constexpr unsigned directions = given & (modifier::in | modifier::out | modifier::scratch);
-  constexpr bool scratch = (given & modifier::scratch) != 0;
+  constexpr slot_trait given = Place::modifiers;
+  constexpr slot_trait directions = given & (slot_trait::in | slot_trait::out | slot_trait::scratch);
+  constexpr bool scratch = has(given, slot_trait::scratch);
   if constexpr (!complete_object<E>) {
     return fault_if(true, fault::unknown_pointee);
   } else {
-    facts result = fault_if((directions & (directions - 1)) != 0, fault::wrong_modifier) |
-                   fault_if((given & modifier::out) != 0 && std::is_const_v<E> && plain<E>, fault::wrong_modifier) |
+    facts result = fault_if(std::popcount(bits_of(directions)) > 1, fault::wrong_modifier) |
+                   fault_if(has(given, slot_trait::out) && std::is_const_v<E> && plain<E>, fault::wrong_modifier) |
                    fault_if(scratch && !plain_elements<E, Element>, fault::scratch_with_pointers) |
-                   facts{.data_dependent = (given & (modifier::capacity | modifier::aligned)) != 0, .eager = scratch};
+                   facts{.data_dependent = has(given, slot_trait::capacity | slot_trait::aligned), .eager = scratch};
     // A described struct answers for itself when its view is made. Asking here would never end for a recursive type.
     if constexpr (std::is_same_v<Element, nested_rule> && (described<bare<E>> || has_vtable<E>)) {
-      return result | fault_if((given & modifier::out) != 0 && !plain<E>, fault::out_with_pointers);
+      return result | fault_if(has(given, slot_trait::out) && !plain<E>, fault::out_with_pointers);
     } else {
       return result | facts{.problem = element_facts<bare<E>, Element, typename Place::beyond>().problem};
     }
@@ -188,13 +198,13 @@ constexpr facts block_facts() {
 /// Reports the block of `size` elements at `target`, and runs their rule if the visitor asks for that now.
 template <class E, class Element, class Place>
 inline void follow_block(visitor& v, const std::byte* slot, address target, count size, const Element& element,
-                         const Place& at, unsigned traits) {
+                         const Place& at, slot_trait traits) {
   using inner = typename Place::beyond;
   static_assert(
-      (Place::modifiers & modifier::capacity) == 0 || !element_facts<bare<E>, Element, inner>().invalid_if_zero,
+      !has(Place::modifiers, slot_trait::capacity) || !element_facts<bare<E>, Element, inner>().invalid_if_zero,
       "ferry: .capacity() does not fit elements that hold a vtable or a string, since spare ones are zero; "
       "construct them all on the host, and give array() their full number");
-  traits |= Place::modifiers | (std::is_const_v<E> ? trait::read_only : 0);
+  traits |= Place::modifiers | only_if(std::is_const_v<E>, slot_trait::read_only);
   [[maybe_unused]] const table_rows rows = v.follow(
       {slot, target, view_of<E, Element, inner>(), size, at.capacity, at.alignment, signature_of(element), traits});
   if constexpr (!is_stateless<Element>) {

@@ -2,13 +2,15 @@
 //
 // A description is a specialisation of ::ferry_description that inherits the rules' names from a base that is not
 // dependent, so they are found before any global name. Its entries sit in a template, which is instantiated only at
-// the first use of the type; that is why descriptions may come in any order. The entry list is expanded four times:
-// to count it, for the members' names, for the entries themselves, and for messages that name the member.
+// the first use of the type; that is why descriptions may come in any order. The entry list is expanded five times:
+// to count it, for the members' names, for the rules' text, for the entries themselves, and for messages that name the
+// member.
 #pragma once
 
 #include <ferry/detail/containers/container_bindings.hpp>
 #include <ferry/detail/describe/entry_names.hpp>
 #include <ferry/detail/describe/for_each.hpp>
+#include <ferry/detail/describe/rule_text.hpp>
 #include <ferry/rules.hpp>
 
 #include <cstddef>
@@ -80,6 +82,8 @@ struct ferry_vocabulary {
         0 FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_COUNT, name), __VA_ARGS__);                                 \
     static constexpr const char* ferry_names[ferry_entry_count + 1] = {                                                \
         FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_NAME, name), __VA_ARGS__) ""};                                \
+    static constexpr bool ferry_reads_through_pointers[ferry_entry_count + 1] = {                                      \
+        FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_READS, name), __VA_ARGS__) false};                            \
     static_assert(!::ferry::detail::names_a_call(ferry_names), "ferry: " name ": an entry is (member, rule), in that " \
         "order and in parentheses of its own, as in (data, array(self.n))");                                           \
     static_assert(!::ferry::detail::names_self<ferry_type>(ferry_names), "ferry: " name ": an entry names its member " \
@@ -138,6 +142,13 @@ struct ferry_vocabulary {
 #define FERRY_DETAIL_FERRY_NAME_FERRY_PRIVATE(...) "",
 #define FERRY_DETAIL_FERRY_NAME_FERRY_REST(...) "",
 #define FERRY_DETAIL_FERRY_NAME_FERRY_STRAY(...)
+
+#define FERRY_DETAIL_FERRY_READS_FERRY_MEMBER(name, member, ...)                                                       \
+  ::std::bool_constant<::ferry::detail::may_read_through_pointers(#__VA_ARGS__)>::value,
+#define FERRY_DETAIL_FERRY_READS_FERRY_PARENT(...) false,
+#define FERRY_DETAIL_FERRY_READS_FERRY_PRIVATE FERRY_DETAIL_FERRY_READS_FERRY_MEMBER
+#define FERRY_DETAIL_FERRY_READS_FERRY_REST(...) false,
+#define FERRY_DETAIL_FERRY_READS_FERRY_STRAY(...)
 
 #define FERRY_DETAIL_FERRY_VALUE_FERRY_MEMBER(name, member, ...)                                                       \
   ::ferry::detail::make_member_entry<decltype(self.member)>(                                                           \

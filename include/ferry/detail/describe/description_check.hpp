@@ -111,6 +111,7 @@ constexpr description_check judge() {
     const entry_summary& entry = entries[index];
     if (result.what.problem == fault::none && entry.what.problem != fault::none) result.misfit = names[index];
     result.what = result.what | entry.what;
+    result.what.reads_through_pointers |= ::ferry_description<T>::ferry_reads_through_pointers[index];
     if (result.what.problem == fault::none && std::string_view(names[index]).find('[') != std::string_view::npos) {
       result.what.problem = fault::element_designator;
     }

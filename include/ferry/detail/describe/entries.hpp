@@ -97,7 +97,8 @@ class entry_runner {
       constexpr facts what = binding<M, rule_from<MakeRule>, place<>>::what;
       constexpr bool has_expression = !is_stateless<rule_from<MakeRule>>;
       // Named, because nvcc 12.9 drops the braces of a list that is passed directly.
-      const entry_preview preview{entry.slot, has_expression, what.dynamic, pointer_type<M> && !what.eager};
+      const entry_preview preview{entry.slot, has_expression, what.dynamic, pointer_type<M> && !what.eager,
+                                  reads_through_pointers(at)};
       if (!visitor_.admits(preview)) return;
     }
     visit_member<M>(visitor_, entry.slot, place<>{}, entry.make_rule);
@@ -122,7 +123,7 @@ class entry_runner {
     const std::span<const std::byte> object(bytes_of(__builtin_addressof(self_)), sizeof(T));
     if (!visitor_.wants(object.data(), object.size())) return;
     const stepping into(visitor_, at);
-    if (visitor_.staged && !visitor_.admits({object.data(), true, true, false})) return;
+    if (visitor_.staged && !visitor_.admits({object.data(), true, true, false, reads_through_pointers(at)})) return;
     const address value = address_of(entry.get_pointer());
     if (value == 0) return;
     const bool found = for_each_word_equal(object, alignof(T) < sizeof value ? 1 : sizeof value, value, [&](auto slot) {
@@ -138,6 +139,10 @@ class entry_runner {
   void run(const site* at, rest_entry<Skip>) const;
 
   void run(const site*, end_of_entries) const {}
+
+  static bool reads_through_pointers(const site* at) {
+    return ::ferry_description<T>::ferry_reads_through_pointers[at - sites_of<T>.data()];
+  }
 
   static const std::byte* bytes_of(const void* object) { return static_cast<const std::byte*>(object); }
 

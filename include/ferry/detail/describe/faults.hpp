@@ -32,7 +32,8 @@ struct facts {
   bool dynamic = false;         ///< see `view`
   bool eager = false;           ///< the rule is evaluated even for a null pointer
   bool trusted = false;
-  bool invalid_if_zero = false;  ///< a vtable or a string lies in the member itself, not in what it points to
+  bool invalid_if_zero = false;         ///< a vtable or a string lies in the member itself, not in what it points to
+  bool reads_through_pointers = false;  ///< see `view`
 
   constexpr facts operator|(facts other) const {
     return {problem != fault::none ? problem : other.problem,
@@ -40,7 +41,8 @@ struct facts {
             dynamic || other.dynamic,
             eager || other.eager,
             trusted || other.trusted,
-            invalid_if_zero || other.invalid_if_zero};
+            invalid_if_zero || other.invalid_if_zero,
+            reads_through_pointers || other.reads_through_pointers};
   }
 };
 

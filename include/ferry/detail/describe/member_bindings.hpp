@@ -28,14 +28,14 @@ struct binding<M, keep_rule, Place> {
   static void follow(visitor&, const std::byte*, keep_rule, const Place&) {}
 };
 
-template <class M, class Rule, unsigned Modifier, class Place>
+template <class M, class Rule, slot_trait Modifier, class Place>
 struct binding<M, modified_rule<Rule, Modifier>, Place>
     : binding<M, Rule, place<Place::modifiers | Modifier, Place::depth>> {
   static void follow(visitor& v, const std::byte* slot, const modified_rule<Rule, Modifier>& value, const Place& at) {
     auto inner = at.template as<place<Place::modifiers | Modifier, Place::depth>>();
-    if constexpr (Modifier == modifier::capacity) inner.capacity = value.argument;
-    if constexpr (Modifier == modifier::aligned) inner.alignment = value.argument;
-    const scoped reached(v.reached_as, v.reached_as | (Modifier == modifier::in ? mode::in : 0));
+    if constexpr (Modifier == slot_trait::capacity) inner.capacity = value.argument;
+    if constexpr (Modifier == slot_trait::aligned) inner.alignment = value.argument;
+    const scoped reached(v.reached_as, v.reached_as | only_if(Modifier == slot_trait::in, access_mode::in));
     apply_rule<M>(v, slot, inner, value.inner);
   }
 };
@@ -59,7 +59,7 @@ struct binding<M, when_rule<Then, Otherwise>, Place> {
       branch<Then>::what | branch<Otherwise>::what | facts{.data_dependent = true, .dynamic = true};
   /// Reached only for a null pointer.
   static void outline(visitor& v, const std::byte* slot) {
-    if (v.wants(slot, sizeof(address))) v.pointer(slot, 0);
+    if (v.wants(slot, sizeof(address))) v.pointer(slot, slot_trait::none);
   }
   static void follow(visitor& v, const std::byte* slot, const when_rule<Then, Otherwise>& value, const Place& at) {
     if (value.condition) {
@@ -181,7 +181,7 @@ struct binding<M, counted_rule<counted::trailing, Element>, Place> {
   using element = typename c_array<M>::element;
 
   static constexpr bool outside_object = true;
-  static constexpr facts what = fault_if((Place::modifiers & modifier::scratch) != 0, fault::wrong_modifier) |
+  static constexpr facts what = fault_if(has(Place::modifiers, slot_trait::scratch), fault::wrong_modifier) |
                                 block_facts<element, Element, Place>() | facts{.data_dependent = true};
   static void outline(visitor&, const std::byte*) {}
   /// The elements go with the whole header. Its first byte stands in for the slot that they do not have.
@@ -190,7 +190,7 @@ struct binding<M, counted_rule<counted::trailing, Element>, Place> {
     const std::byte* header = v.enclosing->object;
     if (!v.wants(header, 1)) return;
     follow_block<element>(v, header, address_of(slot + v.home_distance), value.size, value.element, at,
-                          trait::no_slot | trait::part);
+                          slot_trait::no_slot | slot_trait::part);
   }
 };
 

@@ -23,7 +23,7 @@ constexpr facts pointer_facts() {
   }
 }
 
-template <class Place, unsigned Traits = 0>
+template <class Place, slot_trait Traits = slot_trait::none>
 struct pointer_slot {
   static void outline(visitor& v, const std::byte* slot) { v.pointer(slot, Place::modifiers | Traits); }
 };
@@ -31,27 +31,29 @@ struct pointer_slot {
 template <class M, class Place>
 struct binding<M, link_rule, Place> {
   static constexpr facts what = fault_if(!pointer_type<M>, fault::not_a_pointer);
-  static void outline(visitor& v, const std::byte* slot) { v.pointer(slot, trait::link); }
+  static void outline(visitor& v, const std::byte* slot) {
+    v.pointer(slot, slot_trait::link | only_if(std::is_const_v<pointee<M>>, slot_trait::read_only));
+  }
   static void follow(visitor& v, const std::byte* slot, link_rule, const Place&) { outline(v, slot); }
 };
 
 /// Follows a pointer to one `E`, or to whatever derived object that is part of.
 template <class E, class Place>
-inline void follow_one(visitor& v, const std::byte* slot, const Place& at, unsigned traits) {
+inline void follow_one(visitor& v, const std::byte* slot, const Place& at, slot_trait traits) {
   if constexpr (has_vtable<E>) {
     follow_polymorphic<E>(v, slot, at, traits);
   } else {
-    const bool is_scratch = (Place::modifiers & modifier::scratch) != 0;
-    follow_block<E>(v, slot, is_scratch ? 0 : v.load(slot), {1}, nested_rule{}, at, traits | trait::single);
+    const bool is_scratch = has(Place::modifiers, slot_trait::scratch);
+    follow_block<E>(v, slot, is_scratch ? 0 : v.load(slot), {1}, nested_rule{}, at, traits | slot_trait::single);
   }
 }
 
 template <class M, class Place>
-struct binding<M, one_rule, Place> : pointer_slot<Place, trait::single> {
+struct binding<M, one_rule, Place> : pointer_slot<Place, slot_trait::single> {
   static constexpr facts what = pointer_facts<M, pointee<M>, nested_rule, Place>() |
-                                fault_if((Place::modifiers & modifier::capacity) != 0, fault::wrong_modifier);
+                                fault_if(has(Place::modifiers, slot_trait::capacity), fault::wrong_modifier);
   static void follow(visitor& v, const std::byte* slot, one_rule, const Place& at) {
-    follow_one<pointee<M>>(v, slot, at, 0);
+    follow_one<pointee<M>>(v, slot, at, slot_trait::none);
   }
 };
 
@@ -63,14 +65,14 @@ struct binding<M, counted_rule<What, Element>, Place> : pointer_slot<Place> {
 
   static constexpr facts what = pointer_facts<M, element, Element, Place>() | facts{.data_dependent = true};
   static void follow(visitor& v, const std::byte* slot, const counted_rule<What, Element>& value, const Place& at) {
-    const bool is_scratch = (Place::modifiers & modifier::scratch) != 0;
-    follow_block<element>(v, slot, is_scratch ? 0 : v.load(slot), value.size, value.element, at, 0);
+    const bool is_scratch = has(Place::modifiers, slot_trait::scratch);
+    follow_block<element>(v, slot, is_scratch ? 0 : v.load(slot), value.size, value.element, at, slot_trait::none);
   }
 };
 
 /// Follows a pointer to elements whose number `find_last(first, available)` gives, less one.
 template <class E, class Element, class Place, class FindLast>
-void follow_terminated(visitor& v, const std::byte* slot, const Element& element, const Place& at, unsigned traits,
+void follow_terminated(visitor& v, const std::byte* slot, const Element& element, const Place& at, slot_trait traits,
                        const FindLast& find_last) {
   const address target = v.load(slot);
   const std::span<const std::byte> memory = v.searchable(slot, target);
@@ -78,12 +80,12 @@ void follow_terminated(visitor& v, const std::byte* slot, const Element& element
   const std::size_t last = find_last(reinterpret_cast<const bare<E>*>(memory.data()), available);
   const bool found = last < available;
   follow_block<E>(v, slot, target, {found ? last + 1 : available}, element, at,
-                  traits | (found ? 0 : trait::unbounded));
+                  traits | only_if(!found, slot_trait::unbounded));
 }
 
 template <class Place>
 inline constexpr facts terminated_facts =
-    fault_if((Place::modifiers & modifier::scratch) != 0, fault::wrong_modifier) | facts{.data_dependent = true};
+    fault_if(has(Place::modifiers, slot_trait::scratch), fault::wrong_modifier) | facts{.data_dependent = true};
 
 template <class C>
 concept character = std::is_same_v<C, char> || std::is_same_v<C, signed char> || std::is_same_v<C, unsigned char> ||
@@ -95,11 +97,12 @@ struct binding<M, c_string_rule, Place> : pointer_slot<Place> {
   static constexpr facts what = fault_if(pointer_type<M> && !character<bare<pointee<M>>>, fault::not_text) |
                                 pointer_facts<M, pointee<M>, nested_rule, Place>() | terminated_facts<Place>;
   static void follow(visitor& v, const std::byte* slot, c_string_rule, const Place& at) {
-    follow_terminated<pointee<M>>(v, slot, nested_rule{}, at, trait::text, [](const auto* text, std::size_t available) {
-      std::size_t length = 0;
-      while (length < available && text[length] != 0) ++length;
-      return length;
-    });
+    follow_terminated<pointee<M>>(v, slot, nested_rule{}, at, slot_trait::text,
+                                  [](const auto* text, std::size_t available) {
+                                    std::size_t length = 0;
+                                    while (length < available && text[length] != 0) ++length;
+                                    return length;
+                                  });
   }
 };
 
@@ -107,11 +110,12 @@ template <class M, class Last, class Element, class Place>
 struct binding<M, until_rule<Last, Element>, Place> : pointer_slot<Place> {
   static constexpr facts what = pointer_facts<M, pointee<M>, Element, Place>() | terminated_facts<Place>;
   static void follow(visitor& v, const std::byte* slot, const until_rule<Last, Element>& value, const Place& at) {
-    follow_terminated<pointee<M>>(v, slot, value.element, at, 0, [&](const auto* elements, std::size_t available) {
-      std::size_t index = 0;
-      while (index < available && !value.last(elements[index])) ++index;
-      return index;
-    });
+    follow_terminated<pointee<M>>(v, slot, value.element, at, slot_trait::none,
+                                  [&](const auto* elements, std::size_t available) {
+                                    std::size_t index = 0;
+                                    while (index < available && !value.last(elements[index])) ++index;
+                                    return index;
+                                  });
   }
 };
 

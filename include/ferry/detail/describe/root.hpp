@@ -36,6 +36,7 @@ template <class Holder>
 inline constexpr view holder_view{.name = "",
                                   .size = sizeof(Holder),
                                   .extent = sizeof(Holder),
+                                  .data_size = sizeof(Holder),
                                   .alignment = alignof(Holder),
                                   .visit = &visit_holder<Holder>,
                                   .structured = true,

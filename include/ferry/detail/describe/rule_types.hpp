@@ -4,6 +4,8 @@
 // `signature()` digests its value, so that a table shared by owners that give the same rule is walked once.
 #pragma once
 
+#include <ferry/detail/bridge/count.hpp>
+#include <ferry/detail/bridge/slot_trait.hpp>
 #include <ferry/detail/bridge/types.hpp>
 
 #include <cstddef>
@@ -11,12 +13,6 @@
 #include <type_traits>
 
 namespace ferry::detail {
-
-/// An integer of any type, with its sign kept so that a negative one is reported and not wrapped.
-struct count {
-  std::uint64_t bits = 0;
-  bool negative = false;
-};
 
 /// The base of the objects that are the rules' names, such as `array`.
 struct rule_name {};
@@ -46,9 +42,6 @@ constexpr count to_count(const N& n) {
 template <class R>
 concept rule = requires { R::stateless; };
 
-/// The signature of whatever holds a callable, whose behaviour its bytes do not tell.
-inline constexpr std::uint64_t unknown_signature = ~std::uint64_t{0};
-
 constexpr std::uint64_t mix(std::uint64_t a, std::uint64_t b) {
   if (a == unknown_signature || b == unknown_signature) return unknown_signature;
   const std::uint64_t product = (a * 0xBF58476D1CE4E5B9U + b + 1) * 0x9E3779B97F4A7C15U;
@@ -71,44 +64,39 @@ constexpr std::uint64_t signature_of(const R& value) {
   }
 }
 
-/// The modifiers that are known at compile time.
-namespace modifier {
-inline constexpr unsigned in = 1, out = 2, scratch = 4, capacity = 8, aligned = 16;
-}
-
-template <class Rule, unsigned Modifiers>
+template <class Rule, slot_trait Modifiers>
 struct modified_rule;
 
 template <class Rule>
 class modifiable {
  public:
   /// Sent, never brought back; so is all that it leads to.
-  [[nodiscard]] constexpr auto in() const { return with<modifier::in>({}); }
+  [[nodiscard]] constexpr auto in() const { return with<slot_trait::in>({}); }
   /// Not sent, zero on the device at first, brought back.
-  [[nodiscard]] constexpr auto out() const { return with<modifier::out>({}); }
+  [[nodiscard]] constexpr auto out() const { return with<slot_trait::out>({}); }
   /// Exists only on the device, zero at first. The host pointer is neither read nor written.
-  [[nodiscard]] constexpr auto scratch() const { return with<modifier::scratch>({}); }
+  [[nodiscard]] constexpr auto scratch() const { return with<slot_trait::scratch>({}); }
   /// Room for that many elements on both sides.
   template <class N>
   [[nodiscard]] constexpr auto capacity(const N& elements) const {
-    return with<modifier::capacity>(to_count(elements));
+    return with<slot_trait::capacity>(to_count(elements));
   }
   /// Starts at a multiple of that many bytes on the device.
   template <class N>
   [[nodiscard]] constexpr auto aligned(const N& alignment) const {
-    return with<modifier::aligned>(to_count(alignment));
+    return with<slot_trait::aligned>(to_count(alignment));
   }
 
  private:
-  template <unsigned Modifier>
+  template <slot_trait Modifier>
   [[nodiscard]] constexpr auto with(count argument) const {
     return modified_rule<Rule, Modifier>{{}, static_cast<const Rule&>(*this), argument};
   }
 };
 
-template <class Rule, unsigned Modifier>
+template <class Rule, slot_trait Modifier>
 struct modified_rule : modifiable<modified_rule<Rule, Modifier>> {
-  static constexpr bool stateless = Rule::stateless && (Modifier & (modifier::capacity | modifier::aligned)) == 0;
+  static constexpr bool stateless = Rule::stateless && !has(Modifier, slot_trait::capacity | slot_trait::aligned);
   Rule inner;
   count argument;
   [[nodiscard]] constexpr std::uint64_t signature() const { return mix(signature_of(inner), argument.bits); }

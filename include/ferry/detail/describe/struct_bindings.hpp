@@ -85,15 +85,15 @@ constexpr facts nested_facts() {
     return fault_if(true, fault::unsupported_container);
   } else {
     return described_facts<bare<M>>() | facts{.invalid_if_zero = has_vtable<M>} |
-           fault_if((Place::modifiers & modifier::out) != 0 && !plain<M>, fault::out_with_pointers) |
-           fault_if((Place::modifiers & ~(modifier::in | modifier::out)) != 0, fault::wrong_modifier);
+           fault_if(has(Place::modifiers, slot_trait::out) && !plain<M>, fault::out_with_pointers) |
+           fault_if(has(Place::modifiers, ~(slot_trait::in | slot_trait::out)), fault::wrong_modifier);
   }
 }
 
 /// A const member makes const whatever is part of it, such as the elements of its vectors.
 template <class M>
-scoped<unsigned> enter_member(visitor& v) {
-  return {v.reached_as, v.reached_as | (std::is_const_v<M> ? mode::read_only : 0)};
+scoped<access_mode> enter_member(visitor& v) {
+  return {v.reached_as, v.reached_as | only_if(std::is_const_v<M>, access_mode::read_only)};
 }
 
 template <class M, class Place>

@@ -18,7 +18,7 @@ struct [[nodiscard]] transient {
   root<T, Rule> from;
 
   void visit(visitor& v) const {
-    const scoped reached(v.reached_as, v.reached_as | (ComesBack ? 0 : mode::in));
+    const scoped reached(v.reached_as, v.reached_as | only_if(!ComesBack, access_mode::in));
     from.visit(v);
   }
 };
