@@ -1,6 +1,7 @@
 target_sources(ferry PRIVATE
   error.cpp
   machine.cpp
+  mappings.cpp
   page_cache.cpp
   parallel.cpp
   text.cpp)

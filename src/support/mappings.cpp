@@ -1,0 +1,92 @@
+#include "support/mappings.hpp"
+
+#include <linux/futex.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdint>
+#include <cstdlib>
+#include <fstream>
+#include <string>
+
+namespace ferry::detail {
+namespace {
+
+/// So many direct answers cost less than the snapshot does.
+constexpr unsigned most_direct_answers = 64;
+
+/// Has the kernel load the word at `where`, or atomically add zero to it. These futex calls wake no waiter that
+/// matters, and fail with EFAULT where a load or a store would fault.
+bool kernel_can_touch(address where, access kind) noexcept {
+  const address word = where - where % sizeof(std::uint32_t);
+  std::uint32_t unwatched = 0;
+  const long result = kind == access::read ? syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, &unwatched, 0)
+                                           : syscall(SYS_futex, &unwatched, FUTEX_WAKE_OP_PRIVATE, 0, 0L, word,
+                                                     FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0x7A5));
+  return result >= 0 || errno == EAGAIN;
+}
+
+/// True only if `pages` lie in one mapping, and so all have the same protection. Its cost does not depend on their
+/// number. It asks to grow them in place over the top of the main stack, which can never succeed: the kernel says
+/// EFAULT if they are not in one mapping, and otherwise ENOMEM.
+bool in_one_mapping(range pages) noexcept {
+  const address on_main_stack = getauxval(AT_RANDOM);
+  if (pages.end > on_main_stack) return false;
+  return syscall(SYS_mremap, pages.begin, pages.size(), on_main_stack + 1 - pages.begin, 0) == -1 && errno == ENOMEM;
+}
+
+/// Lines may overlap if another thread maps memory while they are read.
+void append_mapping(std::vector<range>& runs, range mapping) {
+  if (!runs.empty() && runs.back().end >= mapping.begin) {
+    runs.back().end = std::max(runs.back().end, mapping.end);
+  } else {
+    runs.push_back(mapping);
+  }
+}
+
+}  // namespace
+
+range mapping_probe::accessible(range wanted, access kind) const {
+  const auto page = static_cast<std::size_t>(getpagesize());
+  const address last = wanted.empty() ? wanted.begin : wanted.end - 1;
+  const range pages{wanted.begin & ~(page - 1), align_up(last + 1, page)};  // empty if the end wraps round
+
+  if (!has_snapshot_ && !pages.empty() && questions_++ < most_direct_answers &&
+      (pages.size() == page || in_one_mapping(pages)) && kernel_can_touch(wanted.begin, kind)) {
+    return pages;
+  }
+
+  // The snapshot lacks memory that was mapped after it, and everything if /proc cannot be read.
+  range found = run_in_snapshot(pages.begin, kind);
+  while (found.end <= last && kernel_can_touch(std::max(found.end, wanted.begin), kind)) found.end += page;
+  return found.empty() ? range{wanted.begin, wanted.begin} : found;
+}
+
+range mapping_probe::run_in_snapshot(address where, access kind) const {
+  if (!has_snapshot_) take_snapshot();
+  const std::vector<range>& runs = kind == access::read ? readable_ : writable_;
+  const auto found = std::ranges::partition_point(runs, [&](range run) { return run.end <= where; });
+  return found != runs.end() && found->contains(where) ? *found : range{where, where};
+}
+
+void mapping_probe::take_snapshot() const {
+  const std::lock_guard lock(snapshot_mutex_);
+  if (has_snapshot_) return;
+  readable_.clear();
+  writable_.clear();
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {  // "begin-end rwxp ..."
+    char* rest = nullptr;
+    range mapping;
+    mapping.begin = std::strtoull(line.c_str(), &rest, 16);
+    mapping.end = std::strtoull(rest + 1, &rest, 16);
+    if (rest[1] == 'r') append_mapping(readable_, mapping);
+    if (rest[1] == 'r' && rest[2] == 'w') append_mapping(writable_, mapping);
+  }
+  has_snapshot_ = true;
+}
+
+}  // namespace ferry::detail
