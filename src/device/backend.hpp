@@ -38,6 +38,15 @@ struct piece {
   std::size_t size;
 };
 
+/// Device memory to be searched for bytes that are not zero. It lies within one aligned window of 64 granules.
+struct zero_scan {
+  static constexpr std::size_t granule = 256;
+  static constexpr std::size_t window = 64 * granule;
+
+  range bytes;
+  std::uint64_t nonzero_granules = 0;  ///< a bit for each granule of the window; written only if one is set
+};
+
 /// Any thread may make any call. Failures are `ferry::error`s.
 class backend {
  public:
@@ -67,6 +76,8 @@ class backend {
   /// The list is in pinned memory, and is read when the copies run.
   virtual void copy_pieces(stream on, std::span<const piece> pieces) = 0;
   virtual void fill_zero(stream on, void* first, std::size_t size) = 0;
+  /// The list is in pinned memory, and is read and written when the scans run. No byte outside them is read.
+  virtual void find_nonzero(stream on, std::span<zero_scan> scans) = 0;
 
   virtual stream create_stream() = 0;
   virtual void wait(stream on) = 0;

@@ -1,5 +1,6 @@
 target_sources(ferry PRIVATE
   engine.cpp
   gather.cpp
+  nonzero.cpp
   route.cpp
   slice_copy.cpp)

@@ -1,0 +1,2 @@
+ferry_test(process_tests mappings_test.cpp nonzero_test.cpp)
+target_link_libraries(process_tests PRIVATE proof_support)

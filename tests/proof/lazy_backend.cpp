@@ -126,6 +126,11 @@ void lazy_backend::fill_zero(stream on, void* first, std::size_t size) {
   if (planted_ != sabotage::no_zeroing) queues_[on].waiting.emplace_back([=] { std::memset(first, 0, size); });
 }
 
+void lazy_backend::find_nonzero(stream on, std::span<ferry::detail::zero_scan> scans) {
+  const auto lock = begin(operation::copy);
+  queues_[on].waiting.emplace_back([=, this] { host_backend::find_nonzero(on, scans); });
+}
+
 ferry::stream lazy_backend::create_stream() {
   const auto lock = begin(operation::create_stream);
   return reinterpret_cast<stream>(&streams_.emplace_back());

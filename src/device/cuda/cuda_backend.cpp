@@ -2,6 +2,7 @@
 #include "device/cuda/copy_pieces.hpp"
 #include "device/cuda/cuda_driver.hpp"
 #include "device/cuda/cuda_status.hpp"
+#include "device/cuda/find_nonzero.hpp"
 #include "support/page_cache.hpp"
 
 #include <cuda_runtime_api.h>
@@ -181,6 +182,11 @@ class cuda_backend final : public backend {
   void fill_zero(stream on, void* first, std::size_t size) override {
     const entered here(*this);
     require(cudaMemsetAsync(first, 0, size, on), "zeroing the image");
+  }
+
+  void find_nonzero(stream on, std::span<zero_scan> scans) override {
+    const entered here(*this);
+    require(launch_find_nonzero(on, scans), "looking for what kernels wrote");
   }
 
   stream create_stream() override {

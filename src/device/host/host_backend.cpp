@@ -1,7 +1,10 @@
 #include "device/host/host_backend.hpp"
 
 #include "support/machine.hpp"
+#include "support/parallel.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <cstring>
 
@@ -34,6 +37,21 @@ void host_backend::copy_pieces(stream /*on*/, std::span<const piece> pieces) {
 }
 
 void host_backend::fill_zero(stream /*on*/, void* first, std::size_t size) { std::memset(first, 0, size); }
+
+void host_backend::find_nonzero(stream /*on*/, std::span<zero_scan> scans) {
+  static constexpr std::array<std::byte, zero_scan::granule> zeros{};
+  parallel_shares(scans.size(), [&](range share) {
+    for (zero_scan& scan : scans.subspan(share.begin, share.size())) {
+      for (address next = scan.bytes.begin; next != scan.bytes.end;) {
+        const address end = std::min(scan.bytes.end, align_up(next + 1, zero_scan::granule));
+        if (std::memcmp(bytes_at(next), zeros.data(), end - next) != 0) {
+          scan.nonzero_granules |= std::uint64_t{1} << (next % zero_scan::window / zero_scan::granule);
+        }
+        next = end;
+      }
+    }
+  });
+}
 
 std::unique_ptr<backend> make_host_backend() { return std::make_unique<host_backend>(); }
 
