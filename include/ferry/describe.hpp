@@ -1,6 +1,7 @@
 // The macros that describe a type's pointers. All but FERRY_FRIEND stand at global scope and end with a semicolon.
 #pragma once
 
+#include <ferry/detail/containers/adapters.hpp>
 #include <ferry/detail/describe/describe_macros.hpp>
 #include <ferry/get.hpp>
 #include <ferry/rules.hpp>

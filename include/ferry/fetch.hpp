@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ferry/clone.hpp>
+#include <ferry/detail/containers/adapters.hpp>
 #include <ferry/detail/describe/root.hpp>
 #include <ferry/error.hpp>
 #include <ferry/options.hpp>

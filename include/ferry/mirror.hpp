@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ferry/detail/bridge/image.hpp>
+#include <ferry/detail/containers/adapters.hpp>
 #include <ferry/detail/describe/root.hpp>
 #include <ferry/options.hpp>
 

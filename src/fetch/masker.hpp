@@ -1,7 +1,7 @@
 // Makes a fresh seen copy fit for rules to read: no device address is left where a description names a slot.
 #pragma once
 
-#include <ferry/detail/containers/container_bindings.hpp>
+#include <ferry/detail/containers/layout.hpp>
 
 #include "device/code_map.hpp"
 #include "fetch/parcel.hpp"

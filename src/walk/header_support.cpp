@@ -1,5 +1,5 @@
-// The compiled ends of rest.hpp and container_bindings.hpp.
-#include <ferry/detail/containers/container_bindings.hpp>
+// The compiled ends of rest.hpp and layout.hpp.
+#include <ferry/detail/containers/layout.hpp>
 #include <ferry/detail/describe/rest.hpp>
 
 #include "support/buffer.hpp"
@@ -17,9 +17,9 @@ std::size_t specimen_room::find(std::size_t member) const {
   return static_cast<std::size_t>(static_cast<const std::byte*>(memmem(start_, room, &marker, sizeof marker)) - start_);
 }
 
-void require_standard_layout(const char* problem) {
+void refuse_layout(const char* type) {
   throw error(errc::unsupported, {},
-              std::string("this standard library lays out ") + problem +
+              std::string("this standard library lays out ") + type +
                   " in a way that ferry does not know; use libstdc++ with its C++11 ABI and without debug mode, or "
                   "hold raw pointers and counts");
 }

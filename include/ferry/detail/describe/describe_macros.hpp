@@ -7,10 +7,12 @@
 // member.
 #pragma once
 
-#include <ferry/detail/containers/container_bindings.hpp>
 #include <ferry/detail/describe/entry_names.hpp>
 #include <ferry/detail/describe/for_each.hpp>
+#include <ferry/detail/describe/member_bindings.hpp>
+#include <ferry/detail/describe/pointer_bindings.hpp>
 #include <ferry/detail/describe/rule_text.hpp>
+#include <ferry/detail/describe/struct_bindings.hpp>
 #include <ferry/rules.hpp>
 
 #include <cstddef>

@@ -56,7 +56,7 @@ template <class T, class Base>
 constexpr entry_summary summarise(std::type_identity<base_entry<Base>>) {
   if constexpr (!std::is_base_of_v<Base, T> || std::is_same_v<Base, T>) {
     return {.what = fault_if(true, fault::not_a_base)};
-  } else if constexpr (standard_container<Base>) {
+  } else if constexpr (container<Base>) {
     return {.what = binding<Base, nested_rule, place<>>::what, .covers = counts_of<Base>};
   } else {
     return {.what = described_facts<Base>(), .covers = counts_of<Base>};

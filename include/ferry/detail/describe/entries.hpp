@@ -8,6 +8,7 @@
 #include <ferry/detail/describe/member_bindings.hpp>
 #include <ferry/error.hpp>
 
+#include <array>
 #include <cstddef>
 #include <type_traits>
 
@@ -109,7 +110,7 @@ class entry_runner {
     if constexpr (std::is_base_of_v<Base, T> && (described<Base> || !plain<Base>)) {
       // A C-style cast is the one that reaches a private base.
       const std::byte* base = bytes_of((const Base*)__builtin_addressof(self_));  // NOLINT
-      if constexpr (standard_container<Base>) {
+      if constexpr (container<Base>) {
         run(at, member_entry<Base, make_nested, void>{base, {}});
       } else {
         const stepping into(visitor_, at);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ferry/detail/bridge/types.hpp>
+#include <ferry/detail/describe/container_adapter.hpp>
 #include <ferry/detail/describe/has_vtable.hpp>
 #include <ferry/detail/describe/members.hpp>
 #include <ferry/detail/describe/standard_types.hpp>
@@ -74,11 +75,9 @@ constexpr member_counts count_members() {
     return {.opaque = 1, .unions = 1};
   } else if constexpr (std::is_empty_v<T> || is_known_plain<T>()) {
     return {};
-  } else if constexpr (kind_of<T> == standard_kind::array || kind_of<T> == standard_kind::optional) {
-    return holder_if(!plain<typename T::value_type>);
-  } else if constexpr (kind_of<T> == standard_kind::pair) {
-    return holder_if(!plain<typename T::first_type> || !plain<typename T::second_type>);
-  } else if constexpr (kind_of<T> != standard_kind::none) {
+  } else if constexpr (inline_container<T>) {
+    return holder_if(sum_counts(typename adapter_of<T>::held{}).total() != 0);
+  } else if constexpr (container<T>) {
     return {.holders = 1};
   } else if constexpr (enumerable<T>) {
     return counts_of_members<T>();

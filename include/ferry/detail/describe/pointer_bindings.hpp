@@ -58,7 +58,7 @@ struct binding<M, one_rule, Place> : pointer_slot<Place, slot_trait::single> {
 };
 
 template <class M, counted What, class Element, class Place>
-  requires(What != counted::trailing && !standard<M, standard_kind::unique_ptr>)
+  requires(What != counted::trailing)
 struct binding<M, counted_rule<What, Element>, Place> : pointer_slot<Place> {
   using byte = std::conditional_t<std::is_const_v<pointee<M>>, const std::byte, std::byte>;
   using element = std::conditional_t<What == counted::bytes, byte, pointee<M>>;

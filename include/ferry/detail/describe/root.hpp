@@ -2,7 +2,9 @@
 #pragma once
 
 #include <ferry/detail/bridge/image.hpp>
-#include <ferry/detail/containers/container_bindings.hpp>
+#include <ferry/detail/describe/member_bindings.hpp>
+#include <ferry/detail/describe/pointer_bindings.hpp>
+#include <ferry/detail/describe/struct_bindings.hpp>
 
 #include <cstddef>
 #include <type_traits>

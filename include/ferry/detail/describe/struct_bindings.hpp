@@ -81,8 +81,6 @@ constexpr facts nested_facts() {
     return fault_if(true, fault::reference_member);
   } else if constexpr (c_array_type<M>) {
     return fault_if(true, fault::not_flexible);
-  } else if constexpr (standard<M, standard_kind::unsupported>) {
-    return fault_if(true, fault::unsupported_container);
   } else {
     return described_facts<bare<M>>() | facts{.invalid_if_zero = has_vtable<M>} |
            fault_if(has(Place::modifiers, slot_trait::out) && !plain<M>, fault::out_with_pointers) |

@@ -1,8 +1,11 @@
 // Refuses host pointers in values that go to a GPU as they are: kernel arguments, and what is written to a symbol.
 #pragma once
 
-#include <ferry/detail/containers/container_bindings.hpp>
+#include <ferry/detail/describe/container_adapter.hpp>
 #include <ferry/detail/describe/has_vtable.hpp>
+#include <ferry/detail/describe/member_bindings.hpp>
+#include <ferry/detail/describe/pointer_bindings.hpp>
+#include <ferry/detail/describe/struct_bindings.hpp>
 
 #include <cstddef>
 #include <string_view>
@@ -28,10 +31,16 @@ template <class T>
 concept object_pointer = pointer_type<T> && !std::is_function_v<pointee<T>>;
 
 template <class T>
-concept inline_array = std::is_bounded_array_v<T> || standard<T, standard_kind::array>;
+constexpr auto revealing_rule();
 
-template <inline_array T>
-using inline_element = std::remove_cvref_t<decltype(std::declval<T&>()[0])>;
+/// `each` of the rule that reveals the elements, if they are of one type and have one.
+template <class... Elements>
+constexpr auto revealing_each(type_list<Elements...>) {
+  if constexpr (sizeof...(Elements) == 1) {
+    using inner = decltype((revealing_rule<bare<Elements>>(), ...));
+    if constexpr (!std::is_void_v<inner>) return each_rule<inner>{};
+  }
+}
 
 /// The rule that shows the pointers of a `T`, or nothing if it has none that ferry can know of. Unlike a mirror's root,
 /// such a value needs no description.
@@ -39,17 +48,23 @@ template <class T>
 constexpr auto revealing_rule() {
   if constexpr (object_pointer<T>) {
     return keep_rule{};
-  } else if constexpr (inline_array<T>) {
-    using inner = decltype(revealing_rule<inline_element<T>>());
-    if constexpr (!std::is_void_v<inner>) return each_rule<inner>{};
+  } else if constexpr (std::is_bounded_array_v<T>) {
+    return revealing_each(type_list<std::remove_extent_t<T>>{});
   } else if constexpr (described<T>) {
     if constexpr (!plain<T>) return nested_rule{};
-  } else if constexpr (standard<T, standard_kind::span>) {
-    return each_rule<keep_rule>{};
-  } else if constexpr (standard<T, standard_kind::vector> || standard<T, standard_kind::string> ||
-                       standard<T, standard_kind::string_view>) {
+  } else if constexpr (inline_container<T>) {
+    return revealing_each(typename adapter_of<T>::held{});
+  } else if constexpr (container<T>) {
     if constexpr (binding<T, each_rule<keep_rule>, place<>>::what.problem == fault::none) return each_rule<keep_rule>{};
   }
+}
+
+template <class T>
+constexpr bool shows_vtable();
+
+template <class... Members>
+constexpr bool any_shows_vtable(type_list<Members...>) {
+  return (shows_vtable<bare<Members>>() || ...);
 }
 
 /// Whether a vtable pointer lies in a `T`, as far as the compiler can see with no description.
@@ -57,13 +72,10 @@ template <class T>
 constexpr bool shows_vtable() {
   if constexpr (c_array_type<T>) {
     return shows_vtable<bare<typename c_array<T>::element>>();
-  } else if constexpr (standard<T, standard_kind::array> || standard<T, standard_kind::optional>) {
-    return shows_vtable<bare<typename T::value_type>>();
-  } else if constexpr (standard<T, standard_kind::pair>) {
-    return shows_vtable<bare<typename T::first_type>>() || shows_vtable<bare<typename T::second_type>>();
+  } else if constexpr (inline_container<T>) {
+    return any_shows_vtable(typename adapter_of<T>::held{});
   } else if constexpr (std::is_class_v<T> && std::is_aggregate_v<T> && !std::is_standard_layout_v<T>) {
-    return
-        []<class... Members>(type_list<Members...>) { return (shows_vtable<bare<Members>>() || ...); }(members_of<T>{});
+    return any_shows_vtable(members_of<T>{});
   } else {
     return has_vtable<T>;
   }

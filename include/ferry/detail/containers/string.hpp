@@ -1,0 +1,58 @@
+// `std::basic_string`: a pointer, a length, and two words that hold a short string's text or a long one's capacity. A
+// short string points into itself, and so forms a run with its owner.
+#pragma once
+
+#include <ferry/detail/containers/container_bindings.hpp>
+
+#include <cstddef>
+#include <string>
+
+namespace ferry::detail {
+
+template <class Char>
+const char* check_string_layout() {
+  const std::basic_string<Char> small(3, 'x');
+  const std::basic_string<Char> large(99, 'x');
+  const bool known = sizeof small == 4 * word && word_at(&small, 0) == address_of(&small) + 2 * word &&
+                     word_at(&small, 1) == 3 && word_at(&large, 0) == address_of(large.data()) &&
+                     word_at(&large, 1) == 99;
+  return known ? nullptr : "std::string";
+}
+
+template <class C>
+struct container_adapter<C, template_named("std::basic_string")> {
+  using element = typename C::value_type;
+  using held = type_list<element>;
+  static constexpr bool has_pointers = true;
+
+  static const char* check_layout() { return check_string_layout<char>(); }
+
+  // A library whose strings are not four words long is for the layout check to refuse, with the reason.
+  template <class Element, class Place>
+  static constexpr facts what = fault_if(sizeof(C) != sizeof(std::string), fault::custom_allocator) |
+                                block_container_facts<element, Element, Place> | facts{.invalid_if_zero = true};
+
+  template <class Element, class Place>
+  static void outline(visitor& v, const std::byte* object) {
+    v.pointer(object, slot_trait::frozen);
+    v.constant(object + word, word);
+  }
+
+  template <class Element, class Place>
+  static void follow(visitor& v, const std::byte* object, const Element& each, const Place& at) {
+    const address text = v.load(object);
+    if (text == address_of(object + v.home_distance) + 2 * word) {
+      outline<Element, Place>(v, object);
+      if (has(Place::modifiers, slot_trait::out) || has(v.reached_as, access_mode::in)) {
+        v.inline_block(object + 2 * word, 2 * word, Place::modifiers);
+      }
+      return;
+    }
+    follow_block<element>(v, object, text, {v.load(object + word) + 1}, each, at,
+                          slot_trait::frozen | slot_trait::part);
+    v.constant(object + word, word);
+    v.constant(object + 2 * word, word);
+  }
+};
+
+}  // namespace ferry::detail
