@@ -41,10 +41,11 @@ inline constexpr template_id template_of = [] {
 }();
 
 template <class T>
-constexpr bool is_instance_of(std::initializer_list<std::string_view> templates) {
-  if (template_of<T> == template_id::none) return false;
-  for (const std::string_view name : templates) {
-    if (template_of<T> == template_named(name)) return true;
+constexpr bool is_instance_of([[maybe_unused]] std::initializer_list<std::string_view> templates) {
+  if constexpr (template_of<T> != template_id::none) {
+    for (const std::string_view name : templates) {
+      if (template_of<T> == template_named(name)) return true;
+    }
   }
   return false;
 }
