@@ -1,4 +1,4 @@
-add_library(ferry_mpi code_identity.cpp exchange.cpp incoming.cpp outgoing.cpp wire.cpp)
+add_library(ferry_mpi exchange.cpp)
 add_library(ferry::mpi ALIAS ferry_mpi)
 ferry_own_target(ferry_mpi)
 set_target_properties(ferry_mpi PROPERTIES

@@ -4,14 +4,16 @@
 // for the rest of something that turns out to be foreign.
 #include <ferry/mpi.hpp>
 
-#include "mpi/incoming.hpp"
-#include "mpi/outgoing.hpp"
+#include "archive/archive_writer.hpp"
+#include "archive/open_archive.hpp"
+#include "mpi/largest_count.hpp"
 #include "support/parallel.hpp"
 #include "support/text.hpp"
 
 #include <algorithm>
 #include <array>
 #include <exception>
+#include <mutex>
 #include <optional>
 #include <string>
 
@@ -36,6 +38,8 @@ void require_mpi_running() {
     throw error(errc::mpi, {}, "MPI is not running; call ferry::mpi between MPI_Init and MPI_Finalize");
   }
 }
+
+std::string rank_text(int rank) { return "rank " + std::to_string(rank); }
 
 /// Any number of bytes, as a datatype and a count that fits an `int`.
 class byte_count {
@@ -71,7 +75,7 @@ class byte_count {
 };
 
 /// Makes the message. If that fails, it makes one that says so, and returns the exception.
-std::exception_ptr prepare(std::optional<outgoing>& message, const roots& from, const wire_type& type,
+std::exception_ptr prepare(std::optional<archive_writer>& message, const roots& from, const type_fingerprint& type,
                            const options& settings) {
   try {
     message.emplace(from, type, settings);
@@ -106,7 +110,7 @@ void agree_on_room(bool has_room, int rank, std::size_t size, MPI_Comm comm) {
   require_mpi(MPI_Allreduce(MPI_IN_PLACE, &lacking, 1, MPI_INT, MPI_MAX, comm), "broadcasting");
   if (lacking < 0) return;
   throw error(errc::out_of_memory, {},
-              "rank " + std::to_string(lacking) + " has no room for a clone of " + size_text(size) +
+              rank_text(lacking) + " has no room for a clone of " + size_text(size) +
                   "; skip() members, or broadcast it in parts");
 }
 
@@ -118,67 +122,101 @@ void touch_pages(std::byte* first, std::size_t size) {
   });
 }
 
-cloned lead_broadcast(const roots& from, const wire_type& type, int root, MPI_Comm comm, const options& settings) {
-  std::optional<outgoing> message;
+std::size_t size_of_message(const MPI_Status& status) {
+  MPI_Count bytes = 0;
+  require_mpi(MPI_Get_elements_x(&status, MPI_BYTE, &bytes), "measuring a message");
+  return static_cast<std::size_t>(bytes);
+}
+
+struct matched_message {
+  MPI_Message handle = MPI_MESSAGE_NULL;
+  clone_memory room;
+};
+
+/// Takes a waiting message out of MPI's queue, but only once there is room for it, because it cannot be put back. Empty
+/// if another thread has taken it.
+std::optional<matched_message> match_with_room(int from, int tag, MPI_Comm comm, MPI_Status& status) {
+  static std::mutex matching;  // so that the message that is measured is the one that is matched
+  const std::lock_guard lock(matching);
+  const char* const doing = "matching a message";
+  int found = 0;
+  require_mpi(MPI_Iprobe(from, tag, comm, &found, &status), doing);
+  if (found == 0) return std::nullopt;
+  const std::size_t size = size_of_message(status);
+  matched_message matched{.room = clone_memory(size, archive_alignment)};
+  require_mpi(MPI_Improbe(status.MPI_SOURCE, status.MPI_TAG, comm, &found, &matched.handle, &status), doing);
+  if (found == 0) return std::nullopt;
+  // The program's own receives do not take the lock.
+  if (size_of_message(status) > size) matched.room = clone_memory(size_of_message(status), archive_alignment);
+  return matched;
+}
+
+cloned lead_broadcast(const roots& from, const type_fingerprint& type, int root, MPI_Comm comm,
+                      const options& settings) {
+  std::optional<archive_writer> message;
   const std::exception_ptr failure = prepare(message, from, type, settings);
-  envelope label = message.value().label();
-  broadcast_bytes(&label, sizeof label, root, comm);
-  agree_on_room(true, root, label.message_size(), comm);
+  archive_trailer trailer = message.value().trailer();
+  broadcast_bytes(&trailer, sizeof trailer, root, comm);
+  agree_on_room(true, root, trailer.archive_size(), comm);
   message->fill();
-  broadcast_bytes(message->data(), label.message_size(), root, comm);
+  broadcast_bytes(message->data(), trailer.archive_size(), root, comm);
   if (failure) std::rethrow_exception(failure);
   return std::move(*message).keep();
 }
 
 /// A rank that expects another type takes part to the end all the same, so that the others are not held up.
-cloned follow_broadcast(const wire_type& type, int root, int rank, MPI_Comm comm) {
-  envelope label;
-  label.mark = 0;
-  broadcast_bytes(&label, sizeof label, root, comm);
-  if (!label.is_sound()) {
-    refuse_message(type, root,
-                   "broadcast something that is not ferry's; make collective calls in one order on all ranks");
+cloned follow_broadcast(const type_fingerprint& type, int root, int rank, MPI_Comm comm) {
+  archive_trailer trailer;
+  trailer.mark = 0;
+  broadcast_bytes(&trailer, sizeof trailer, root, comm);
+  if (!trailer.is_sound()) {
+    throw error(
+        errc::type_mismatch, type.name(),
+        rank_text(root) + " broadcast something that is not ferry's; make collective calls in one order on all ranks");
   }
-  const std::size_t size = label.message_size();
+  const std::size_t size = trailer.archive_size();
   clone_memory message;
   try {
-    message = clone_memory(size, label.alignment);
+    message = clone_memory(size, trailer.alignment);
   } catch (const error&) {  // NOLINT(bugprone-empty-catch): every rank is about to throw it
   }
   agree_on_room(message.data() != nullptr, rank, size, comm);
   touch_pages(message.data(), size);
   broadcast_bytes(message.data(), size, root, comm);
-  return open_message(std::move(message), size, type, root);
+  return open_archive(std::move(message), size, type, rank_text(root));
 }
 
 }  // namespace
 
-void mpi_send(const roots& from, const wire_type& type, int to, int tag, MPI_Comm comm, const options& settings) {
+void mpi_send(const roots& from, const type_fingerprint& type, int to, int tag, MPI_Comm comm,
+              const options& settings) {
   require_mpi_running();
   if (to == MPI_PROC_NULL) return;
-  std::optional<outgoing> message;
+  std::optional<archive_writer> message;
   const std::exception_ptr failure = prepare(message, from, type, settings);
   message.value().fill();
-  const byte_count whole(message->label().message_size());
+  const byte_count whole(message->trailer().archive_size());
   require_mpi(MPI_Send(message->data(), whole.count(), whole.type(), to, tag, comm), "sending");
   if (failure) std::rethrow_exception(failure);
 }
 
-cloned mpi_receive(const wire_type& type, int from, int tag, MPI_Comm comm, MPI_Status& status) {
+cloned mpi_receive(const type_fingerprint& type, int from, int tag, MPI_Comm comm, MPI_Status& status) {
   require_mpi_running();
-  MPI_Message matched = MPI_MESSAGE_NULL;
-  require_mpi(MPI_Mprobe(from, tag, comm, &matched, &status), "waiting for a message");
-  if (matched == MPI_MESSAGE_NO_PROC) return {};
-  MPI_Count bytes = 0;
-  require_mpi(MPI_Get_elements_x(&status, MPI_BYTE, &bytes), "measuring a message");
-  const auto size = static_cast<std::size_t>(bytes);
-  clone_memory message(size, usual_image_alignment);
+  std::optional<matched_message> matched;
+  while (!matched) {
+    require_mpi(MPI_Probe(from, tag, comm, &status), "waiting for a message");
+    if (from == MPI_PROC_NULL) return {};
+    matched = match_with_room(from, tag, comm, status);
+  }
+  const std::size_t size = size_of_message(status);
   const byte_count whole(size);
-  require_mpi(MPI_Mrecv(message.data(), whole.count(), whole.type(), &matched, MPI_STATUS_IGNORE), "receiving");
-  return open_message(std::move(message), size, type, status.MPI_SOURCE);
+  require_mpi(MPI_Mrecv(matched->room.data(), whole.count(), whole.type(), &matched->handle, MPI_STATUS_IGNORE),
+              "receiving");
+  return open_archive(std::move(matched->room), size, type, rank_text(status.MPI_SOURCE));
 }
 
-cloned mpi_broadcast(const roots& from, const wire_type& type, int root, MPI_Comm comm, const options& settings) {
+cloned mpi_broadcast(const roots& from, const type_fingerprint& type, int root, MPI_Comm comm,
+                     const options& settings) {
   require_mpi_running();
   int between_groups = 0;
   int rank = 0;

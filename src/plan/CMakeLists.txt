@@ -4,4 +4,5 @@ target_sources(ferry PRIVATE
   layout.cpp
   patches.cpp
   plan.cpp
-  segments.cpp)
+  segments.cpp
+  write_image.cpp)

@@ -1,6 +1,7 @@
 #include "transfer/slice_copy.hpp"
 
 #include "core/copy_bytes.hpp"
+#include "core/copy_segments.hpp"
 #include "support/trace.hpp"
 
 #include <algorithm>
@@ -20,26 +21,6 @@ constexpr std::size_t fills_the_queue = 128 * mib;
 constexpr std::size_t long_to_gather = 2 * kib;
 constexpr std::size_t long_to_scatter = kib;
 
-/// Copies what the segments have at those offsets, and returns the first that goes on beyond them.
-template <auto Copy>
-const segment* gather_window(const segment* next, const segment* end, range offsets, std::byte* to) noexcept {
-  constexpr std::ptrdiff_t look_ahead = 32;
-  const segment* const last_to_look = end - std::min(end - next, look_ahead);
-  const auto to_window = reinterpret_cast<address>(to) - offsets.begin;
-  for (; next != end && next->offset < offsets.end; ++next) {
-    for (; next < last_to_look && offsets.contains(next->in_image()); ++next) {
-      __builtin_prefetch(bytes_at(next[look_ahead].host));
-      __builtin_prefetch(next + 4 * look_ahead);
-      Copy(bytes_at(to_window + next->offset), bytes_at(next->host), next->size);
-    }
-    const range part = next->in_image() & offsets;
-    if (part.empty()) break;
-    Copy(bytes_at(to_window + part.begin), bytes_at(next->host + (part.begin - next->offset)), part.size());
-    if (next->in_image().end > offsets.end) break;
-  }
-  return next;
-}
-
 /// The link reads what is still in a core's own cache at a third of its speed. So a span is put together a window at a
 /// time, in the first-level cache, and streamed to memory.
 void gather_past_the_cache(std::span<const segment> segments, range span, patch_cursor& patches,
@@ -51,7 +32,7 @@ void gather_past_the_cache(std::span<const segment> segments, range span, patch_
     const std::size_t lead = reinterpret_cast<address>(to) % cache_line;
     offsets.end = std::min(span.end, offsets.begin + (window.size() - lead));
     std::byte* const assembled = window.data() + lead;
-    next = gather_window<copy_bytes_ahead>(next, end, offsets, assembled);
+    next = copy_segments<copy_bytes_ahead>(next, end, offsets, assembled);
     patches.apply(offsets, assembled);
     stream_bytes(to, assembled, offsets.size());
     to += offsets.size();
@@ -70,7 +51,7 @@ void gather_slice(const route& way, const slice& which, std::span<const patch> p
     const std::size_t most_if_long = which.size / long_to_gather;
     const bool are_long = most_if_long >= segments.size() || segments[most_if_long].offset >= which.offsets.end;
     if (way.work() < fills_the_queue || !are_long) return gather_past_the_cache(segments, which.offsets, cursor, to);
-    gather_window<copy_pages_ahead>(segments.data(), std::to_address(segments.end()), which.offsets, to);
+    copy_segments<copy_pages_ahead>(segments.data(), std::to_address(segments.end()), which.offsets, to);
     return cursor.apply(which.offsets, to);
   }
   const auto gather_part = [&](const segment& s, range part, std::size_t position) {

@@ -1,12 +1,20 @@
 // Every rank runs every test, and there must be three.
 #include <ferry/mpi.hpp>
 
-#include "mpi/incoming.hpp"
-#include "mpi/outgoing.hpp"
+#include "archive/archive_writer.hpp"
+#include "archive/open_archive.hpp"
+#include "mpi/largest_count.hpp"
+#include "mpi/two_builds.hpp"
 #include "support/on_device.hpp"
 #include "support/tiny_limits.hpp"
 
+#include <dlfcn.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
 #include <cstdlib>
+#include <fstream>
 #include <memory>
 #include <numeric>
 #include <optional>
@@ -163,7 +171,7 @@ TEST(Broadcast, OnlyTheRankThatExpectsAnotherTypeThrows) {
 
 TEST(Broadcast, RefusesAForeignOne) {
   if (rank == 0) {
-    std::vector<char> junk(sizeof(ferry::detail::envelope), 'j');
+    std::vector<char> junk(sizeof(ferry::detail::archive_trailer), 'j');
     MPI_Bcast(junk.data(), int(junk.size()), MPI_BYTE, 0, MPI_COMM_WORLD);
   } else {
     EXPECT_FERRY_ERROR(type_mismatch, "Row", (void)ferry::mpi::broadcast<Row>(nullptr, 0, MPI_COMM_WORLD));
@@ -251,48 +259,121 @@ TEST(Messages, DISABLED_MayExceedFourGiB) {
   }
 }
 
-/// Opens a copy of the sample's message after `change(bytes, envelope)`.
+/// Opens a copy of the sample's message after `change(bytes, archive_trailer)`.
 template <class Change>
 std::string outcome_after(const Change& change) {
   using namespace ferry::detail;
   const sample original;
-  outgoing sent(root_object(original.model), wire_type_of<Model>(), {});
+  archive_writer sent(root_object(original.model), fingerprint_of<Model>(), {});
   sent.fill();
-  envelope label = sent.label();
-  const std::size_t size = label.message_size();
-  clone_memory received(size, label.alignment);
+  archive_trailer trailer = sent.trailer();
+  const std::size_t size = trailer.archive_size();
+  clone_memory received(size, trailer.alignment);
   std::memcpy(received.data(), sent.data(), size);
-  change(received.data(), label);
-  return test::outcome_of([&] { open_message(std::move(received), size, wire_type_of<Model>(), 0); });
+  change(received.data(), trailer);
+  return test::outcome_of([&] { open_archive(std::move(received), size, fingerprint_of<Model>(), "rank 0"); });
 }
 
 TEST(Messages, AreCheckedBeforeAnythingIsWritten) {
-  using ferry::detail::code_slot;
-  using ferry::detail::envelope;
+  using ferry::detail::archive_trailer;
   const std::string refused = test::outcome(ferry::errc::type_mismatch, "Model");
   std::size_t checked = 0;
-  EXPECT_EQ(outcome_after([&](std::byte*, envelope& label) { checked = label.message_size() - label.image_size; }),
+  EXPECT_EQ(outcome_after(
+                [&](std::byte*, archive_trailer& trailer) { checked = trailer.archive_size() - trailer.image_size; }),
             "no error");
   for (std::size_t at = 0; at != checked; ++at) {
-    EXPECT_EQ(outcome_after([&](std::byte* bytes, envelope& label) { bytes[label.image_size + at] ^= std::byte{4}; }),
+    EXPECT_EQ(outcome_after(
+                  [&](std::byte* bytes, archive_trailer& trailer) { bytes[trailer.image_size + at] ^= std::byte{4}; }),
               refused);
   }
 
   // These have right digests.
   const auto resealed = [](auto change) {
-    return outcome_after([&](std::byte* bytes, envelope& label) {
-      auto* pointers = reinterpret_cast<std::uint64_t*>(bytes + label.image_size);
-      change(label, pointers[0], *reinterpret_cast<code_slot*>(pointers + label.pointers));
-      label.seal(bytes);
+    return outcome_after([&](std::byte* bytes, archive_trailer& trailer) {
+      change(trailer, trailer.tables_in(bytes));
+      trailer.seal(bytes);
     });
   };
-  EXPECT_EQ(resealed([](envelope& label, auto& pointer, auto&) { pointer = label.image_size - 7; }), refused);
-  EXPECT_EQ(resealed([](envelope& label, auto&, auto&) { label.base += label.image_size; }), refused);
-  EXPECT_EQ(resealed([](envelope& label, auto&, auto&) { label.root = label.image_size; }), refused);
-  EXPECT_EQ(resealed([](envelope& label, auto&, auto&) { label.alignment = 3; }), refused);
-  EXPECT_EQ(resealed([](envelope& label, auto&, auto& code) { code.offset = label.image_size; }), refused);
-  EXPECT_EQ(resealed([](envelope&, auto&, auto& code) { ++code.module; }), refused);
-  EXPECT_EQ(resealed([](envelope&, auto&, auto& code) { code.offset_in_module += std::size_t{1} << 40U; }), refused);
+  EXPECT_EQ(resealed([](auto& trailer, auto tables) { tables.pointers[0] = trailer.image_size - 7; }), refused);
+  EXPECT_EQ(resealed([](auto& trailer, auto) { trailer.base += trailer.image_size; }), refused);
+  EXPECT_EQ(resealed([](auto& trailer, auto) { trailer.root = trailer.image_size; }), refused);
+  EXPECT_EQ(resealed([](auto& trailer, auto) { trailer.alignment -= 8; }), refused);
+  EXPECT_EQ(resealed([](auto& trailer, auto tables) { tables.code_slots[0] = trailer.image_size; }), refused);
+  EXPECT_EQ(resealed([](auto&, auto tables) { --tables.code[0].in_writer; }), refused);
+  EXPECT_EQ(resealed([](auto&, auto tables) { ++tables.code[0].name.build; }), refused);
+  EXPECT_EQ(resealed([](auto&, auto tables) { tables.code[0].name.offset += std::size_t{1} << 40U; }), refused);
+}
+
+TEST(Send, AMessageThatDidNotFitCanBeReceivedLater) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "a sanitizer cannot run with little address space";
+#endif
+  constexpr std::size_t size = 64 << 20;
+  if (rank == 0) ferry::mpi::send(std::vector<char>(size, 'x'), 1, 0, MPI_COMM_WORLD);
+  if (rank != 1) return;
+  const auto receive = [] { return ferry::mpi::recv<std::vector<char>>(0, MPI_ANY_TAG, MPI_COMM_WORLD); };
+  MPI_Probe(0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  rlim_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  rlimit usual{};
+  getrlimit(RLIMIT_AS, &usual);
+  const rlimit tight{pages * getpagesize() + size / 2, usual.rlim_max};
+  setrlimit(RLIMIT_AS, &tight);
+  EXPECT_FERRY_ERROR(out_of_memory, "", receive());
+  setrlimit(RLIMIT_AS, &usual);
+  EXPECT_EQ(*receive(), std::vector<char>(size, 'x'));
+}
+
+TEST(Code, IsFoundInItsOwnModuleAmongOthersThatLookAlike) {
+  std::vector<ferry::detail::address> functions;
+  std::vector<ferry::detail::code_name> names;
+  std::vector<void*> modules;
+  for (const char* path : {ADDING_MODULE, SAME_ADDING_MODULE, SUBTRACTING_MODULE}) {
+    modules.push_back(dlopen(path, RTLD_NOW));
+    ASSERT_NE(modules.back(), nullptr) << path;
+    functions.push_back(test::address(dlsym(modules.back(), "combine")));
+    names.push_back(ferry::detail::name_code(functions.back()).value());
+  }
+  ASSERT_EQ(names[0].headers, names[2].headers);
+  for (const int index : {0, 1, 2}) EXPECT_EQ(ferry::detail::find_code(names[index]), functions[index]);
+  dlclose(modules[2]);
+  EXPECT_EQ(ferry::detail::find_code(names[2]), std::nullopt);
+  dlclose(modules[1]);
+  EXPECT_EQ(ferry::detail::find_code(names[1]), functions[0]);
+  dlclose(modules[0]);
+}
+
+template <class Sent, class Expected>
+std::string message_when_received_as() {
+  using namespace ferry::detail;
+  const Sent original{};
+  archive_writer sent(root_object(original), fingerprint_of<Sent>(), {});
+  sent.fill();
+  const std::size_t size = sent.trailer().archive_size();
+  return test::message_of([&] { open_archive(std::move(sent).keep().memory, size, fingerprint_of<Expected>(), "it"); });
+}
+
+#define EXPECT_DIFFERENT(Root, Culprit)                                  \
+  EXPECT_EQ((message_when_received_as<earlier::Root, ::model::Root>()),  \
+            "model::" #Root ": it defines or describes model::" #Culprit \
+            " differently; run the same program on every rank")
+
+TEST(Types, AreComparedWhereverTheRootCanReachThem) {
+  EXPECT_DIFFERENT(ByVector, Cell);
+  EXPECT_DIFFERENT(ByTable, Cell);
+  EXPECT_DIFFERENT(ByCast, Cell);
+  EXPECT_DIFFERENT(ByCustom, Cell);
+  EXPECT_DIFFERENT(ByBase, Cell);
+  EXPECT_DIFFERENT(ByCycle, Cell);
+  EXPECT_DIFFERENT(ByDerived, Cell);
+  EXPECT_DIFFERENT(Reordered, Reordered);
+  EXPECT_DIFFERENT(Reruled, Reruled);
+}
+
+TEST(Types, ThatDoNotTravelAreNotCompared) {
+  using ferry::detail::fingerprint_of;
+  EXPECT_TRUE(std::ranges::equal(fingerprint_of<earlier::Unaffected>().digests(),
+                                 fingerprint_of<::model::Unaffected>().digests()));
 }
 
 std::string outcome_before_init;

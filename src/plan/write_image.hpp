@@ -1,0 +1,15 @@
+// Writes a plan's image into host memory, where it is a working clone of the structure.
+#pragma once
+
+#include "plan/plan.hpp"
+
+#include <cstddef>
+#include <span>
+
+namespace ferry::detail {
+
+/// `image` is zero, holds all the plan's segments, and lies at the address that the plan was made for. Every block is
+/// written, whatever its direction. Pointers to scratch memory, and spare elements that have slots, are zero.
+void write_image(const plan& planned, std::span<std::byte> image);
+
+}  // namespace ferry::detail
