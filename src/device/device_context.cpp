@@ -7,6 +7,8 @@
 #include "support/page_cache.hpp"
 #include "support/text.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <list>
 #include <new>
@@ -26,17 +28,35 @@ std::optional<T> pop(std::mutex& mutex, std::vector<T>& idle) {
 
 std::uint64_t identity_at(const void* block) { return classify_if_driver_loaded(address_of(block)).identity; }
 
-/// Channels are never destroyed, because a global mirror may outlive every other static object. One whose device was
-/// reset stays for the mirrors that refer to it.
-struct registry {
+/// The GPUs' contexts. They are never destroyed, because a global mirror may outlive every other static object. One
+/// whose device was reset stays for the mirrors that refer to it.
+struct gpu_registry {
   std::mutex mutex;
   std::list<device_context> contexts;  // the newest first
 
-  static registry& instance() {
-    static auto* const only = new registry;
+  static gpu_registry& instance() {
+    static auto* const only = new gpu_registry;
     return *only;
   }
 };
+
+device_context& host_context() {
+  static auto* const only = new device_context(make_host_backend());
+  return *only;
+}
+
+/// The host device goes on working in a child. The parent's GPUs do not, so the child forgets them, and a fork never
+/// waits for a thread that is inside CUDA.
+[[maybe_unused]] const int devices_fork_handler = pthread_atfork(
+    [] {
+      gpu_registry::instance();  // which no other thread may be making at the fork
+      host_context().before_fork();
+    },
+    [] { host_context().after_fork(fork_side::parent); },
+    [] {
+      host_context().after_fork(fork_side::child);
+      std::construct_at(&gpu_registry::instance());
+    });
 
 }  // namespace
 
@@ -180,17 +200,28 @@ void device_context::release_caches() {
   staging_.release_idle();
 }
 
+void device_context::before_fork() noexcept {
+  mutex_.lock();
+  staging_.before_fork();
+}
+
+void device_context::after_fork(fork_side side) noexcept {
+  staging_.after_fork(side);
+  mutex_.unlock();
+}
+
 device_context& open_device(device which) {
   if (device_context* substitute = device_override) return *substitute;
+  if (which.is_host()) return host_context();
   if (which == device{}) which = current_gpu();
-  registry& all = registry::instance();
+  gpu_registry& all = gpu_registry::instance();
   const std::lock_guard lock(all.mutex);
   const auto found = std::ranges::find(all.contexts, which, [](const device_context& c) { return c.device().where(); });
   if (found != all.contexts.end()) {
     if (found->device().alive()) return *found;
     found->staging().release_idle();
   }
-  return all.contexts.emplace_front(which.is_host() ? make_host_backend() : make_cuda_backend(which));
+  return all.contexts.emplace_front(make_cuda_backend(which));
 }
 
 }  // namespace ferry::detail
@@ -198,7 +229,8 @@ device_context& open_device(device which) {
 void ferry::release_caches() {
   detail::empty_page_cache();
   if (detail::device_context* substitute = detail::device_override) substitute->release_caches();
-  detail::registry& all = detail::registry::instance();
+  detail::host_context().release_caches();
+  detail::gpu_registry& all = detail::gpu_registry::instance();
   const std::lock_guard lock(all.mutex);
   for (detail::device_context& one : all.contexts) one.release_caches();
 }

@@ -53,6 +53,10 @@ class device_context {
 
   void release_caches();
 
+  /// Its locks are held between these, so that a child finds it whole.
+  void before_fork() noexcept;
+  void after_fork(fork_side side) noexcept;
+
  private:
   struct deferred_release {
     stream on;
@@ -111,10 +115,10 @@ class device_memory {
   allocation memory_;
 };
 
-/// The device context to that device, which lives as long as the process. Throws `errc::no_device`.
+/// The context for that device, which lives as long as the process. Throws `errc::no_device`.
 device_context& open_device(device which);
 
-/// While it is not null, `open device` returns this for every device. It is how tests bring in their double.
+/// While it is not null, `open_device` returns this for every device. It is how tests bring in their double.
 inline std::atomic<device_context*> device_override{nullptr};
 
 }  // namespace ferry::detail

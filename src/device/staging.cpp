@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <memory>
 
 namespace ferry::detail {
 namespace {
@@ -113,6 +114,16 @@ void staging_pool::release_idle() noexcept {
     if (alive) device_.destroy_event(b.last_copy);
     device_.free_pinned(b.data);
   }
+}
+
+void staging_pool::after_fork(fork_side side) noexcept {
+  if (side == fork_side::child) {
+    pinned_.resize(idle_.size());
+    std::ranges::transform(idle_, pinned_.begin(), &pinned_buffer::size);
+    std::construct_at(&returned_);
+    waiting_ = 0;
+  }
+  mutex_.unlock();
 }
 
 }  // namespace ferry::detail

@@ -23,6 +23,8 @@ struct staging_sizes {
   friend bool operator==(staging_sizes, staging_sizes) = default;
 };
 
+enum class fork_side { parent, child };
+
 class staging_pool {
   struct pinned_buffer {
     std::byte* data = nullptr;
@@ -71,6 +73,10 @@ class staging_pool {
   [[nodiscard]] bool starved() const noexcept { return waiting_.load(std::memory_order_relaxed) > 0; }
 
   void release_idle() noexcept;
+
+  /// The pool stays locked between these. A child forgets the buffers that its parent's other threads were using.
+  void before_fork() noexcept { mutex_.lock(); }
+  void after_fork(fork_side side) noexcept;
 
  private:
   [[nodiscard]] bool may_grow(std::size_t size) const noexcept;

@@ -4,4 +4,6 @@ target_sources(ferry PRIVATE
   mappings.cpp
   page_cache.cpp
   parallel.cpp
-  text.cpp)
+  text.cpp
+  thread_pool.cpp
+  threads.cpp)

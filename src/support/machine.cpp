@@ -4,19 +4,25 @@
 #include <ferry/options.hpp>
 #include <ferry/resources.hpp>
 
-#include <omp.h>
-#include <pthread.h>
-#include <sched.h>
 #include <sys/sysinfo.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdlib>
 #include <fstream>
+#include <span>
 #include <string>
 #include <string_view>
 
 namespace ferry::detail {
+
+// OpenMP's functions, which are null unless the program has brought a runtime of its own.
+[[gnu::weak]] int openmp_binding() __asm__("omp_get_proc_bind");
+[[gnu::weak]] int openmp_place_count() __asm__("omp_get_num_places");
+[[gnu::weak]] int openmp_place_size(int place) __asm__("omp_get_place_num_procs");
+[[gnu::weak]] void openmp_place_cores(int place, int* numbers) __asm__("omp_get_place_proc_ids");
+
 namespace {
 
 constexpr std::size_t default_staging = 64 * mib;
@@ -25,9 +31,13 @@ constexpr std::size_t least_staging = 16 * kib;
 std::atomic<unsigned> thread_cap{0};
 std::atomic<std::size_t> staging_cap{0};
 
-// libgomp's workers do not survive a fork, and a child that waits for them hangs.
-std::atomic<bool> forked{false};
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
+/// Keeps the result of `compute`, which is never 0. A static's guard would hang a child that was forked while another
+/// thread held it.
+template <class T>
+T computed_once(std::atomic<T>& kept, T (*compute)()) {
+  if (kept == 0) kept = compute();
+  return kept;
+}
 
 unsigned cores_in(long quota, long period) {
   return quota > 0 && period > 0 ? static_cast<unsigned>((quota + period - 1) / period) : most_threads;
@@ -53,11 +63,24 @@ unsigned cgroup_cores() {
   return cores;
 }
 
-/// With `OMP_PROC_BIND` the caller is bound to one place, so its own mask says nothing of the team's.
-unsigned allowed_cores() {
-  cpu_set_t mask;
-  if (omp_get_proc_bind() != omp_proc_bind_false || sched_getaffinity(0, sizeof mask, &mask) != 0) return most_threads;
-  return static_cast<unsigned>(CPU_COUNT(&mask));
+/// The variable may be a list, whose first number is for the outermost level.
+unsigned threads_by_environment() {
+  const char* setting = std::getenv("OMP_NUM_THREADS");  // NOLINT(concurrency-mt-unsafe)
+  const long wanted = setting != nullptr ? std::strtol(setting, nullptr, 10) : 0;
+  return wanted > 0 && wanted < long{most_threads} ? static_cast<unsigned>(wanted) : most_threads;
+}
+
+/// An OpenMP runtime that binds threads binds the program's first one too, whose own mask then says nothing of the
+/// cores that the process was given. The runtime's places do.
+void add_openmp_places(cpu_set_t& cores) noexcept {
+  if (openmp_binding == nullptr || openmp_place_count == nullptr || openmp_binding() == 0) return;
+  std::array<int, CPU_SETSIZE> numbers;
+  for (int place = openmp_place_count(); place-- > 0;) {
+    const auto size = static_cast<std::size_t>(openmp_place_size(place));
+    if (size > numbers.size()) continue;
+    openmp_place_cores(place, numbers.data());
+    for (const int core : std::span(numbers).first(size)) CPU_SET(core, &cores);
+  }
 }
 
 void append(std::vector<range>& ranges, range next) {
@@ -70,11 +93,20 @@ void append(std::vector<range>& ranges, range next) {
 
 }  // namespace
 
-unsigned thread_budget() noexcept {
-  if (forked || omp_get_active_level() >= omp_get_max_active_levels()) return 1;
-  if (const unsigned cap = thread_cap; cap != 0) return std::min(cap, most_threads);
-  static const unsigned quota = cgroup_cores();
-  return std::min({most_threads, quota, allowed_cores(), static_cast<unsigned>(omp_get_max_threads())});
+cpu_allowance callers_allowance() noexcept {
+  cpu_allowance allowed{std::min(thread_cap.load(), most_threads), {}};
+  if (sched_getaffinity(0, sizeof allowed.cores, &allowed.cores) == 0) add_openmp_places(allowed.cores);
+  if (allowed.threads != 0) return allowed;
+  static std::atomic<unsigned> by_process{0};
+  allowed.threads = computed_once(by_process, +[] { return std::min(cgroup_cores(), threads_by_environment()); });
+  const auto cores = static_cast<unsigned>(CPU_COUNT(&allowed.cores));
+  if (cores != 0) allowed.threads = std::min(allowed.threads, cores);
+  return allowed;
+}
+
+unsigned machine_cores() noexcept {
+  static std::atomic<unsigned> cores{0};
+  return computed_once(cores, +[] { return static_cast<unsigned>(get_nprocs()); });
 }
 
 std::size_t staging_budget() noexcept {
@@ -83,12 +115,13 @@ std::size_t staging_budget() noexcept {
 }
 
 std::size_t host_memory_size() noexcept {
-  static const std::size_t size = [] {
-    struct sysinfo info{};
-    sysinfo(&info);
-    return (info.totalram + info.totalswap) * info.mem_unit;
-  }();
-  return size;
+  static std::atomic<std::size_t> size{0};
+  return computed_once(
+      size, +[]() -> std::size_t {
+        struct sysinfo info{};
+        sysinfo(&info);
+        return (info.totalram + info.totalswap) * info.mem_unit;
+      });
 }
 
 memory_map::memory_map() {
@@ -126,6 +159,6 @@ void set_limits(const limits& caps) noexcept {
   detail::staging_cap = caps.staging_bytes;
 }
 
-limits get_limits() noexcept { return {detail::thread_budget(), detail::staging_budget()}; }
+limits get_limits() noexcept { return {detail::callers_allowance().threads, detail::staging_budget()}; }
 
 }  // namespace ferry

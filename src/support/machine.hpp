@@ -3,6 +3,8 @@
 
 #include "support/bytes.hpp"
 
+#include <sched.h>
+
 #include <cstddef>
 #include <vector>
 
@@ -10,8 +12,16 @@ namespace ferry::detail {
 
 inline constexpr unsigned most_threads = 16;
 
-/// The threads that one call may use: from 1 to `most_threads`.
-unsigned thread_budget() noexcept;
+struct cpu_allowance {
+  unsigned threads;  ///< from 1 to `most_threads`, the caller included
+  cpu_set_t cores;   ///< empty if not known
+};
+
+/// What one call from this thread may use.
+cpu_allowance callers_allowance() noexcept;
+
+/// All that are online, whether this process may use them or not.
+unsigned machine_cores() noexcept;
 
 /// The cap on pinned staging for each device.
 std::size_t staging_budget() noexcept;

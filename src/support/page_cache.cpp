@@ -3,6 +3,7 @@
 #include "support/bytes.hpp"
 #include "support/spin_mutex.hpp"
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -46,7 +47,7 @@ class page_cache {
   void* take(std::size_t size) {
     {
       const std::lock_guard lock(mutex_);
-      shelf& blocks = shelves_[size];
+      free_list& blocks = free_lists_[size];
       blocks.last_used = ++clock_;
       if (blocks.first != nullptr) return pop(blocks, size);
     }
@@ -56,7 +57,7 @@ class page_cache {
   void put(void* block, std::size_t size) noexcept {
     if (size > most_kept / 4) return unmap_block(block, size);
     const std::lock_guard lock(mutex_);
-    shelf& blocks = shelves_.find(size)->second;
+    free_list& blocks = free_lists_.find(size)->second;
     *static_cast<void**>(block) = blocks.first;
     blocks.first = block;
     kept_ += size;
@@ -68,14 +69,16 @@ class page_cache {
     shrink_to(0);
   }
 
+  spin_mutex& mutex() noexcept { return mutex_; }
+
  private:
   /// Blocks of one size, each holding the address of the next.
-  struct shelf {
+  struct free_list {
     void* first = nullptr;
     std::size_t last_used = 0;
   };
 
-  void* pop(shelf& blocks, std::size_t size) noexcept {
+  void* pop(free_list& blocks, std::size_t size) noexcept {
     void* block = blocks.first;
     blocks.first = *static_cast<void**>(block);
     kept_ -= size;
@@ -84,16 +87,17 @@ class page_cache {
 
   void shrink_to(std::size_t limit) noexcept {
     while (kept_ > limit) {
-      auto& [size, blocks] = *std::min_element(shelves_.begin(), shelves_.end(), [](const auto& a, const auto& b) {
-        return std::pair(a.second.first == nullptr, a.second.last_used) <
-               std::pair(b.second.first == nullptr, b.second.last_used);
-      });
+      auto& [size, blocks] =
+          *std::min_element(free_lists_.begin(), free_lists_.end(), [](const auto& a, const auto& b) {
+            return std::pair(a.second.first == nullptr, a.second.last_used) <
+                   std::pair(b.second.first == nullptr, b.second.last_used);
+          });
       unmap_block(pop(blocks, size), size);
     }
   }
 
   spin_mutex mutex_;
-  std::map<std::size_t, shelf> shelves_;
+  std::map<std::size_t, free_list> free_lists_;
   std::size_t kept_ = 0;
   std::size_t clock_ = 0;
 };
@@ -103,6 +107,10 @@ page_cache& cache() {
   static auto* const instance = new page_cache;
   return *instance;
 }
+
+/// No other thread may be using the cache, or making it, at a fork.
+[[maybe_unused]] const int page_cache_fork_handler =
+    pthread_atfork([] { cache().mutex().lock(); }, [] { cache().mutex().unlock(); }, [] { cache().mutex().unlock(); });
 
 }  // namespace
 

@@ -1,42 +1,23 @@
 #include "support/parallel.hpp"
 
 #include "support/spin_mutex.hpp"
-
-#include <omp.h>
+#include "support/thread_pool.hpp"
 
 #include <algorithm>
 #include <exception>
 #include <mutex>
 
-#if defined(__SANITIZE_THREAD__)
-#define FERRY_THREAD_SANITIZER
-#elif defined(__has_feature)
-#if __has_feature(thread_sanitizer)
-#define FERRY_THREAD_SANITIZER
-#endif
-#endif
-#ifdef FERRY_THREAD_SANITIZER
-#include <sanitizer/tsan_interface.h>
-#endif
-
 namespace ferry::detail {
 namespace {
+
+thread_local bool in_parallel_task = false;
 
 class task_queue {
  public:
   task_queue(std::size_t tasks, function_ref<void(std::size_t, unsigned)> task) : tasks_(tasks), task_(task) {}
 
-  /// Repeats the ordering of OpenMP's fork and join in a form that ThreadSanitizer can see. A lock in the queue would
-  /// not do, since nothing that it sees would order the lock's first use after the queue's construction.
-  void publish() {
-#ifdef FERRY_THREAD_SANITIZER
-    __tsan_acquire(this);
-    __tsan_release(this);
-#endif
-  }
-
   void work(unsigned worker) noexcept {
-    publish();
+    in_parallel_task = true;
     for (std::size_t index = 0; (index = next_.fetch_add(1, std::memory_order_relaxed)) < tasks_;) {
       try {
         task_(index, worker);
@@ -49,11 +30,10 @@ class task_queue {
         }
       }
     }
-    publish();
+    in_parallel_task = false;
   }
 
-  void finish() {
-    publish();
+  void rethrow_failure() const {
     if (failure_) std::rethrow_exception(failure_);
   }
 
@@ -66,24 +46,20 @@ class task_queue {
   std::size_t failed_task_ = 0;
 };
 
-/// The team always has the full budget, because libgomp ends the threads that a smaller team leaves out.
-__attribute__((no_sanitize("thread"))) void run_team(task_queue* queue, unsigned threads) {
-#pragma omp parallel num_threads(threads) default(none) firstprivate(queue)
-  queue->work(static_cast<unsigned>(omp_get_thread_num()));
-}
-
 }  // namespace
 
+unsigned thread_budget() noexcept { return in_parallel_task ? 1 : callers_allowance().threads; }
+
 void parallel_for(std::size_t tasks, function_ref<void(std::size_t, unsigned)> task) {
-  const unsigned threads = tasks > 1 ? thread_budget() : 1;
-  if (threads == 1) {
-    for (std::size_t index = 0; index != tasks; ++index) task(index, 0);
-    return;
+  if (tasks > 1 && !in_parallel_task) {
+    if (const cpu_allowance allowed = callers_allowance(); allowed.threads > 1) {
+      task_queue queue(tasks, task);
+      const auto helpers = static_cast<unsigned>(std::min<std::size_t>(tasks, allowed.threads) - 1);
+      run_with_helpers(allowed, helpers, [&](unsigned worker) { queue.work(worker); });
+      return queue.rethrow_failure();
+    }
   }
-  task_queue queue(tasks, task);
-  queue.publish();
-  run_team(&queue, threads);
-  queue.finish();
+  for (std::size_t index = 0; index != tasks; ++index) task(index, 0);
 }
 
 std::size_t tasks_for(std::size_t items) noexcept {

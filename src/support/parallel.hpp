@@ -1,4 +1,4 @@
-// Fork and join. This is the only place that speaks OpenMP's parallel regions.
+// Loops that run on several threads.
 #pragma once
 
 #include "support/bytes.hpp"
@@ -13,8 +13,12 @@ namespace ferry::detail {
 /// The fewest items that are worth a task. Tests lower it so that small structures take the parallel paths.
 inline std::atomic<std::size_t> parallel_grain{2048};
 
+/// The threads that a call may use, from 1 to `most_threads`. Within a parallel task it is 1.
+unsigned thread_budget() noexcept;
+
 /// Runs `task(index, worker)` for each index below `tasks`, where `worker < most_threads` tells concurrent calls apart.
-/// One task runs on the caller alone. If tasks throw, later ones are dropped and the lowest one's exception is thrown.
+/// Tasks start in order, and the caller may be left to run them all, so one may wait only for an earlier one.
+/// If tasks throw, later ones are dropped and the lowest one's exception is thrown.
 void parallel_for(std::size_t tasks, function_ref<void(std::size_t, unsigned)> task);
 
 /// How many tasks to cut that many items into. It is 1 for a small job.

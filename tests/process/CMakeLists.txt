@@ -1,2 +1,11 @@
-ferry_test(process_tests mappings_test.cpp nonzero_test.cpp)
+ferry_test(process_tests mappings_test.cpp nonzero_test.cpp threads_test.cpp)
 target_link_libraries(process_tests PRIVATE proof_support)
+
+find_package(OpenMP QUIET COMPONENTS CXX)
+if(TARGET OpenMP::OpenMP_CXX)
+  ferry_program(beside_openmp beside_openmp.cpp)
+  target_include_directories(beside_openmp PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(beside_openmp PRIVATE OpenMP::OpenMP_CXX)
+  add_test(NAME process.beside_openmp COMMAND beside_openmp)
+  set_tests_properties(process.beside_openmp PROPERTIES ENVIRONMENT "OMP_PROC_BIND=true;OMP_NUM_THREADS=2,1" TIMEOUT 60)
+endif()
