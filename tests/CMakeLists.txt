@@ -40,6 +40,7 @@ endfunction()
 
 add_subdirectory(classes)
 add_subdirectory(clone)
+add_subdirectory(containers)
 add_subdirectory(core)
 add_subdirectory(kernels)
 add_subdirectory(linking)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ferry/clone.hpp>
+#include <ferry/containers.hpp>
 #include <ferry/describe.hpp>
 #include <ferry/detail/launch/without_cuda_header.hpp>
 #include <ferry/device.hpp>

@@ -1,16 +1,16 @@
 #pragma once
 
 #include <ferry/detail/bridge/host_device.hpp>
-#include <ferry/detail/describe/standard_types.hpp>
+#include <ferry/detail/containers/adapters.hpp>
 
 namespace ferry {
 
-/// `owner.get()` for a `std::unique_ptr`, in host or device code. Kernels cannot call that class's own members.
-template <class UniquePtr>
-  requires(detail::template_of<UniquePtr> == detail::template_named("std::unique_ptr"))
-FERRY_DETAIL_HOST_DEVICE typename UniquePtr::pointer get(const UniquePtr& owner) noexcept {
-  static_assert(sizeof(UniquePtr) == sizeof(void*), "ferry: get() needs a unique_ptr whose deleter has no state");
-  return *reinterpret_cast<const typename UniquePtr::pointer*>(&owner);
+/// The raw pointer in a `unique_ptr`, `shared_ptr`, `weak_ptr` or `reference_wrapper`, in host or device code. It is
+/// null for a `weak_ptr` that has expired.
+template <class SmartPointer>
+  requires requires(const SmartPointer& pointer) { detail::adapter_of<SmartPointer>::target(pointer); }
+FERRY_DETAIL_HOST_DEVICE auto* get(const SmartPointer& pointer) noexcept {
+  return detail::adapter_of<SmartPointer>::target(pointer);
 }
 
 }  // namespace ferry

@@ -2,11 +2,15 @@
 #include <ferry/detail/launch/reachable.hpp>
 #include <ferry/ferry.hpp>
 
+#include <any>
+#include <functional>
 #include <list>
 #include <map>
 #include <memory>
-#include <memory_resource>
+#include <set>
 #include <string>
+#include <thread>
+#include <variant>
 #include <vector>
 
 template <class T>
@@ -30,15 +34,30 @@ FERRY_DESCRIBE(Shape, (id, one()));
 HOLDER(Fine, std::vector<std::unique_ptr<int>>);
 
 #if MISTAKES
-HOLDER(Bits, std::vector<bool>);                      // error: Bits: maps, sets, lists, deques, shared_ptr
-HOLDER(Map, std::map<int, int>);                      // error: hold a vector (sorted pairs for a map, char for bool)
-HOLDER(Lists, std::vector<std::list<int>>);           // error: Lists: maps, sets, lists
-HOLDER(Shared, std::shared_ptr<int>);                 // error: Shared: maps, sets, lists, deques, shared_ptr
-HOLDER(Pooled, std::pmr::vector<int>);                // error: Pooled: a container whose allocator or deleter has state
-HOLDER(Freed, std::unique_ptr<int, void (*)(int*)>);  // error: Freed: a container whose allocator or deleter has state
-HOLDER(Uncounted, std::unique_ptr<int[]>);            // error: Uncounted: a pointer needs a rule
-HOLDER(Bare, std::vector<int*>);                      // error: Bare: an array of pointers needs an element rule
-HOLDER(Tied, std::pair<int&, int>);                   // error: Tied: a reference member cannot be listed
+template <class T>
+struct Handle {
+  T* raw;
+  Handle(std::nullptr_t = nullptr);
+  explicit operator bool() const;
+  bool operator==(const Handle&) const = default;
+};
+struct Release {
+  using pointer = Handle<int>;
+  void operator()(pointer) const;
+};
+struct Hidden;
+
+HOLDER(Called, std::vector<std::function<void()>>);  // error: Called: std::function and std::any hide their type
+HOLDER(Boxed, std::map<int, std::any>);              // error: Boxed: std::function and std::any hide their type
+HOLDER(Running, std::thread);                        // error: Running: a stream, thread
+HOLDER(Handled, std::unique_ptr<int, Release>);      // error: Handled: an allocator or deleter whose pointer type
+HOLDER(Sorted, std::set<int, bool (*)(int, int)>);   // error: Sorted: a comparison or hash that is a function
+HOLDER(Private, std::shared_ptr<Hidden>);            // error: Private: the pointer is to void, a function or an
+HOLDER(Mapped, std::map<int, int*>);                 // error: Mapped: an array of pointers needs an element rule
+HOLDER(Varied, std::list<std::variant<int, int*>>);  // error: Varied: an array of pointers needs an element rule
+HOLDER(Uncounted, std::unique_ptr<int[]>);           // error: Uncounted: a pointer needs a rule
+HOLDER(Bare, std::vector<int*>);                     // error: Bare: an array of pointers needs an element rule
+HOLDER(Tied, std::pair<int&, int>);                  // error: Tied: a reference member cannot be listed
 
 struct Forgetful {
   std::vector<int> listed;
@@ -102,9 +121,24 @@ void pass(const Arguments& value) {
   ferry::detail::require_reachable_in(&value, 1, {});  // error: would carry the host's vtable pointer to the GPU
 }
 
-struct Index : std::map<int, int> {};
-FERRY_DESCRIBE(Index, FERRY_BASE(std::map<int, int>));  // error: Index: maps, sets, lists
+struct Index : std::map<int, int*> {
+  int n;
+};
+FERRY_DESCRIBE(Index, FERRY_BASE(std::map<int, int*>));  // error: Index: an array of pointers needs an element rule
 template void send(Index&);
+
+struct Counted {
+  int n;
+  std::map<int, int*> rows;
+};
+FERRY_DESCRIBE(Counted, (rows, each(array(self.n))));  // error: Counted: each() on a list, deque, set or map takes no
+template void send(Counted&);
+
+struct Results {
+  std::list<int> values;
+};
+FERRY_DESCRIBE(Results, (values, nested().out()));  // error: Results: .out() does not fit a list, set or map
+template void send(Results&);
 
 struct Undescribed {
   virtual ~Undescribed() = default;

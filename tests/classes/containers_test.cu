@@ -1,4 +1,4 @@
-// The supported standard types, and each operation on them that docs/classes.md calls safe in a kernel.
+// Vectors, strings, views, arrays, pairs, optionals and unique pointers. The other adapters are in tests/containers.
 #include "support/on_device.hpp"
 #include "support/tiny_limits.hpp"
 

@@ -1,22 +1,24 @@
-// `std::array`, which the standard lays out as a C array.
+// `array`, which is laid out as a C array.
 #pragma once
 
 #include <ferry/detail/containers/container_bindings.hpp>
 
 #include <cstddef>
-#include <utility>
 
 namespace ferry::detail {
 
 template <class C>
-struct container_adapter<C, template_named("std::array")> {
-  using held = type_list<typename C::value_type>;
+struct array_adapter;
+
+template <template <class, std::size_t> class Array, class E, std::size_t N>
+struct array_adapter<Array<E, N>> {
+  using held = type_list<E>;
   static constexpr bool has_pointers = false;
 
   static const char* check_layout() { return nullptr; }
 
   template <class Element, class Place>
-  using elements = inline_elements<typename C::value_type, std::tuple_size<C>::value, Element, Place>;
+  using elements = inline_elements<E, N, Element, Place>;
 
   template <class Element, class Place>
   static constexpr facts what = elements<Element, Place>::what;
@@ -31,5 +33,10 @@ struct container_adapter<C, template_named("std::array")> {
     elements<Element, Place>::follow_elements(v, object, each, at);
   }
 };
+
+template <class C>
+struct container_adapter<C, template_named("std::array")> : array_adapter<C> {};
+template <class C>
+struct container_adapter<C, template_named("cuda::std::array")> : array_adapter<C> {};
 
 }  // namespace ferry::detail

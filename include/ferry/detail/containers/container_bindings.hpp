@@ -9,6 +9,7 @@
 #include <ferry/detail/describe/struct_bindings.hpp>
 
 #include <cstddef>
+#include <type_traits>
 
 namespace ferry::detail {
 
@@ -46,10 +47,41 @@ struct binding<M, each_rule<Element>, Place> : container_binding<M, Element, Pla
   }
 };
 
+template <class E, class Element, class Place>
+constexpr facts fit_in_block();
+
+template <class Place, class... Held>
+constexpr facts all_fit_in_block(type_list<Held...>) {
+  return (facts{} | ... | fit_in_block<Held, nested_rule, Place>());
+}
+
+/// `block_facts`, which also stops at a struct inside a pair or a variant. That struct may be the container's owner.
+template <class E, class Element, class Place>
+constexpr facts fit_in_block() {
+  if constexpr (std::is_reference_v<E>) {
+    return fault_if(true, fault::reference_member);
+  } else if constexpr (inline_container<E> && std::is_same_v<Element, nested_rule>) {
+    return block_facts<std::byte, nested_rule, Place>() | all_fit_in_block<Place>(typename adapter_of<E>::held{});
+  } else {
+    return block_facts<E, Element, Place>();
+  }
+}
+
 /// The facts of a container whose elements lie in a block.
 template <class E, class Element, class Place>
 inline constexpr facts block_container_facts =
     fault_if(has(Place::modifiers, slot_trait::scratch | slot_trait::capacity), fault::wrong_modifier) |
-    block_facts<E, Element, Place>() | facts{.data_dependent = !is_stateless<Element>};
+    fit_in_block<E, Element, Place>() | facts{.data_dependent = !is_stateless<Element>};
+
+/// A container's pointer into memory that another of its pointers leads to. It does not make that memory come back.
+inline void report_link(visitor& v, const std::byte* slot) {
+  v.pointer(slot, slot_trait::link | slot_trait::frozen | slot_trait::read_only);
+}
+
+/// Bytes of any number that kernels must not change.
+inline void report_constants(visitor& v, const std::byte* first, std::size_t size) {
+  for (std::size_t done = 0; done < size; done += word)
+    v.constant(first + done, size - done < word ? size - done : word);
+}
 
 }  // namespace ferry::detail

@@ -1,7 +1,9 @@
-// What adapters need to check, on live samples, that a container's words are where they expect them. The checks are
-// header code, because the caller's standard library is the one that matters.
+// Reads the words of a container, in host or device code, and checks that they are where its adapter expects them. The
+// checks are header code, because the caller's standard library is the one that matters.
 #pragma once
 
+#include <ferry/detail/bridge/host_device.hpp>
+#include <ferry/detail/bridge/types.hpp>
 #include <ferry/detail/bridge/visitor.hpp>
 
 #include <cstddef>
@@ -11,20 +13,58 @@ namespace ferry::detail {
 
 inline constexpr std::size_t word = sizeof(address);
 
-inline address word_at(const void* object, std::size_t index) {
-  address value = 0;
-  std::memcpy(&value, static_cast<const std::byte*>(object) + index * word, word);
-  return value;
+FERRY_DETAIL_HOST_DEVICE constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
+  return (size + unit - 1) / unit * unit;
 }
+
+template <class T>
+FERRY_DETAIL_HOST_DEVICE const std::byte* object_bytes(const T& object) {
+  return &reinterpret_cast<const std::byte&>(object);
+}
+
+/// The `T` at `offset`, which is aligned for it. The host copies it out, because the standard library may just have
+/// stored it as another type. A GPU would do that byte by byte.
+template <class T>
+FERRY_DETAIL_HOST_DEVICE T read_at(const void* object, std::size_t offset = 0) {
+#ifdef __CUDA_ARCH__
+  return *reinterpret_cast<const T*>(static_cast<const std::byte*>(object) + offset);
+#else
+  T value;
+  std::memcpy(&value, static_cast<const std::byte*>(object) + offset, sizeof value);
+  return value;
+#endif
+}
+
+FERRY_DETAIL_HOST_DEVICE inline const std::byte* pointer_at(const void* object, std::size_t offset = 0) {
+  return read_at<const std::byte*>(object, offset);
+}
+
+inline address word_at(const void* object, std::size_t index) { return read_at<address>(object, index * word); }
+
+template <class C>
+struct template_parts;
+
+/// Gives a layout check a sample of the same template, whose header ferry need not include.
+template <template <class...> class Template, class... Arguments>
+struct template_parts<Template<Arguments...>> {
+  using arguments = type_list<Arguments...>;
+  template <class... Others>
+  using with = Template<Others...>;
+};
+
+template <class C, class... Arguments>
+using sample_of = typename template_parts<C>::template with<Arguments...>;
 
 /// Throws `errc::unsupported`.
 [[noreturn]] void refuse_layout(const char* type);
 
-/// Runs the adapter's check at the first use.
+/// Runs the adapter's check until it has passed. It takes no lock, which a child of `fork` might find held.
 template <class Adapter>
 void require_known_layout() {
-  static const char* const problem = Adapter::check_layout();
-  if (problem != nullptr) refuse_layout(problem);
+  static constinit bool is_known = false;
+  if (__atomic_load_n(&is_known, __ATOMIC_RELAXED)) return;
+  if (const char* problem = Adapter::check_layout()) refuse_layout(problem);
+  __atomic_store_n(&is_known, true, __ATOMIC_RELAXED);
 }
 
 }  // namespace ferry::detail

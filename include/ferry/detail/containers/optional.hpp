@@ -1,24 +1,23 @@
-// `std::optional`: room for the value, and then a flag.
+// `optional`: room for the value, and then a flag.
 #pragma once
 
 #include <ferry/detail/containers/container_bindings.hpp>
 
 #include <cstddef>
-#include <optional>
 
 namespace ferry::detail {
 
 template <class C>
-struct container_adapter<C, template_named("std::optional")> {
+struct optional_adapter {
   using element = typename C::value_type;
   using held = type_list<element>;
   static constexpr bool has_pointers = false;
 
   static const char* check_layout() {
-    const std::optional<address> some(7);
+    const sample_of<C, address> some(address{7});
     const bool known =
         sizeof some == 2 * word && word_at(&some, 0) == 7 && reinterpret_cast<const char*>(&some)[word] == 1;
-    return known ? nullptr : "std::optional";
+    return known ? nullptr : "optional";
   }
 
   template <class Element, class Place>
@@ -43,5 +42,10 @@ struct container_adapter<C, template_named("std::optional")> {
     return object[sizeof(element)] != std::byte{0};
   }
 };
+
+template <class C>
+struct container_adapter<C, template_named("std::optional")> : optional_adapter<C> {};
+template <class C>
+struct container_adapter<C, template_named("cuda::std::optional")> : optional_adapter<C> {};
 
 }  // namespace ferry::detail

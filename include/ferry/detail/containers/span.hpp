@@ -1,4 +1,4 @@
-// `std::span` and `std::basic_string_view`: a pointer and a length, which a span of fixed extent does not store.
+// `span` and `std::basic_string_view`: a pointer and a length, which a span of fixed extent does not store.
 #pragma once
 
 #include <ferry/detail/containers/container_bindings.hpp>
@@ -10,7 +10,7 @@
 namespace ferry::detail {
 
 /// The pointer is word `Pointer`, and the length is the other one.
-template <class E, std::size_t Pointer, std::size_t Extent>
+template <class E, std::size_t Pointer, std::size_t Extent, slot_trait Traits = slot_trait::none>
 struct view_adapter {
   using held = type_list<E>;
   static constexpr bool has_pointers = true;
@@ -30,7 +30,7 @@ struct view_adapter {
   static void follow(visitor& v, const std::byte* object, const Element& each, const Place& at) {
     const std::byte* pointer = object + Pointer * word;
     follow_block<E>(v, pointer, v.load(pointer), {has_length ? v.load(object + length_at) : Extent}, each, at,
-                    slot_trait::frozen);
+                    slot_trait::frozen | Traits);
     if constexpr (has_length) v.constant(object + length_at, word);
   }
 
@@ -53,6 +53,19 @@ struct container_adapter<C, template_named("std::span")> : view_adapter<typename
                   "ferry: nvcc miscompiles a struct or array that holds a std::span<T, N>; use std::span<T>");
 #endif
     return container_adapter::template has_known_layout<std::span<const char>>() ? nullptr : "std::span";
+  }
+};
+
+template <class C>
+struct container_adapter<C, template_named("cuda::std::span")> : view_adapter<typename C::element_type, 0, C::extent> {
+  template <template <class, std::size_t> class Span, class E, std::size_t Extent>
+  static Span<const char, std::dynamic_extent> sample_like(const Span<E, Extent>*);
+
+  static const char* check_layout() {
+    using sample = decltype(sample_like(static_cast<C*>(nullptr)));
+    const bool known = sizeof(C) == (container_adapter::has_length ? 2 : 1) * word &&
+                       container_adapter::template has_known_layout<sample>();
+    return known ? nullptr : "cuda::std::span";
   }
 };
 

@@ -1,8 +1,8 @@
-// `std::basic_string`: a pointer, a length, and two words that hold a short string's text or a long one's capacity. A
-// short string points into itself, and so forms a run with its owner.
+// `std::basic_string`: its allocator, a pointer, a length, and two words that hold a short string's text or a long
+// one's capacity. A short string points into itself, and so forms a run with its owner.
 #pragma once
 
-#include <ferry/detail/containers/container_bindings.hpp>
+#include <ferry/detail/containers/allocators.hpp>
 
 #include <cstddef>
 #include <string>
@@ -24,34 +24,38 @@ struct container_adapter<C, template_named("std::basic_string")> {
   using element = typename C::value_type;
   using held = type_list<element>;
   static constexpr bool has_pointers = true;
+  static constexpr std::size_t text_at = round_up(allocator_size<C>, word);
+  static constexpr std::size_t length_at = text_at + word;
+  static constexpr std::size_t buffer_at = text_at + 2 * word;
 
   static const char* check_layout() { return check_string_layout<char>(); }
 
   // A library whose strings are not four words long is for the layout check to refuse, with the reason.
   template <class Element, class Place>
-  static constexpr facts what = fault_if(sizeof(C) != sizeof(std::string), fault::custom_allocator) |
+  static constexpr facts what = allocating_facts<C, text_at, sizeof(std::string)> |
                                 block_container_facts<element, Element, Place> | facts{.invalid_if_zero = true};
 
   template <class Element, class Place>
   static void outline(visitor& v, const std::byte* object) {
-    v.pointer(object, slot_trait::frozen);
-    v.constant(object + word, word);
+    report_host_only(v, object, text_at);
+    v.pointer(object + text_at, slot_trait::frozen);
+    v.constant(object + length_at, word);
   }
 
   template <class Element, class Place>
   static void follow(visitor& v, const std::byte* object, const Element& each, const Place& at) {
-    const address text = v.load(object);
-    if (text == address_of(object + v.home_distance) + 2 * word) {
+    const address text = v.load(object + text_at);
+    if (text == address_of(object + v.home_distance) + buffer_at) {
       outline<Element, Place>(v, object);
       if (has(Place::modifiers, slot_trait::out) || has(v.reached_as, access_mode::in)) {
-        v.inline_block(object + 2 * word, 2 * word, Place::modifiers);
+        v.inline_block(object + buffer_at, 2 * word, Place::modifiers);
       }
       return;
     }
-    follow_block<element>(v, object, text, {v.load(object + word) + 1}, each, at,
-                          slot_trait::frozen | slot_trait::part);
-    v.constant(object + word, word);
-    v.constant(object + 2 * word, word);
+    report_host_only(v, object, text_at);
+    follow_allocated<C, element>(v, object + text_at, text, {v.load(object + length_at) + 1}, each, at,
+                                 slot_trait::none);
+    report_constants(v, object + length_at, 2 * word);
   }
 };
 

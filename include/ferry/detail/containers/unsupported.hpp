@@ -15,10 +15,14 @@ struct refusing_adapter {
 };
 
 template <class C, template_id Template>
-  requires(is_instance_of<C>({"std::valarray", "std::list", "std::forward_list", "std::deque", "std::queue",
-                              "std::priority_queue", "std::stack", "std::map", "std::multimap", "std::unordered_map",
-                              "std::unordered_multimap", "std::set", "std::multiset", "std::unordered_set",
-                              "std::unordered_multiset", "std::shared_ptr", "std::weak_ptr", "std::function"}))
-struct container_adapter<C, Template> : refusing_adapter<fault::unsupported_container> {};
+  requires(is_instance_of<C>({"std::function", "std::move_only_function", "std::any"}))
+struct container_adapter<C, Template> : refusing_adapter<fault::erased_type> {};
+
+template <class C, template_id Template>
+  requires(is_instance_of<C>({"std::thread", "std::jthread", "std::future", "std::shared_future", "std::promise",
+                              "std::exception_ptr", "std::locale", "std::basic_regex", "std::filesystem::path",
+                              "std::basic_ifstream", "std::basic_ofstream", "std::basic_fstream",
+                              "std::basic_istringstream", "std::basic_ostringstream", "std::basic_stringstream"}))
+struct container_adapter<C, Template> : refusing_adapter<fault::host_resource> {};
 
 }  // namespace ferry::detail

@@ -1,8 +1,8 @@
-// `std::vector`: pointers to the first element, past the last, and past the capacity. On the device its capacity is its
-// size.
+// `std::vector`: its allocator, then pointers to the first element, past the last, and past the capacity. On the device
+// its capacity is its size.
 #pragma once
 
-#include <ferry/detail/containers/container_bindings.hpp>
+#include <ferry/detail/containers/allocators.hpp>
 
 #include <cstddef>
 #include <type_traits>
@@ -21,32 +21,33 @@ const char* check_vector_layout() {
 }
 
 template <class C>
+  requires(!std::is_same_v<typename C::value_type, bool>)
 struct container_adapter<C, template_named("std::vector")> {
   using element = typename C::value_type;
   using held = type_list<element>;
   static constexpr bool has_pointers = true;
+  static constexpr std::size_t first_at = round_up(allocator_size<C>, word);
 
   static const char* check_layout() { return check_vector_layout<char>(); }
 
-  // In debug mode a vector is a checking wrapper, with pointers of its own.
   template <class Element, class Place>
   static constexpr facts what =
-      fault_if(!std::is_empty_v<typename C::allocator_type>, fault::custom_allocator) |
-      fault_if(std::is_same_v<element, bool> || sizeof(C) != 3 * word, fault::unsupported_container) |
-      block_container_facts<element, Element, Place>;
+      allocating_facts<C, first_at, 3 * word> | block_container_facts<element, Element, Place>;
 
   template <class Element, class Place>
   static void outline(visitor& v, const std::byte* object) {
-    v.pointer(object, slot_trait::frozen | slot_trait::with_ends);
-    v.constant(object + word, word);
-    v.constant(object + 2 * word, word);
+    report_host_only(v, object, first_at);
+    v.pointer(object + first_at, slot_trait::frozen | slot_trait::with_ends);
+    report_constants(v, object + first_at + word, 2 * word);
   }
 
   template <class Element, class Place>
   static void follow(visitor& v, const std::byte* object, const Element& each, const Place& at) {
-    const address first = v.load(object);
-    follow_block<element>(v, object, first, {(v.load(object + word) - first) / sizeof(element)}, each, at,
-                          slot_trait::frozen | slot_trait::with_ends | slot_trait::part);
+    report_host_only(v, object, first_at);
+    const std::byte* slot = object + first_at;
+    const address first = v.load(slot);
+    follow_allocated<C, element>(v, slot, first, {(v.load(slot + word) - first) / sizeof(element)}, each, at,
+                                 slot_trait::with_ends);
   }
 };
 

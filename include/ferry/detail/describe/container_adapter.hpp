@@ -12,6 +12,9 @@
 //   outline<Element, Place>(v, object)   as for a binding
 //   follow(v, object, element, place)    as for a binding
 //
+// For kernels it may also have `begin`, `end`, `size`, `element_at`, `find` and `target`, which <ferry/containers.hpp>
+// calls.
+//
 // An adapter also runs on copies. So it calls no member function of the container, reads each pointer with `v.load`,
 // and takes `slot + v.home_distance` for the true address of `slot`.
 #pragma once

@@ -19,8 +19,13 @@ enum class fault {
   wrong_modifier,
   reference_member,
   element_designator,
-  unsupported_container,
-  custom_allocator,
+  erased_type,
+  host_resource,
+  unknown_layout,
+  class_pointer,
+  function_for_keys,
+  expression_for_nodes,
+  out_for_nodes,
   not_a_base,
   rest_of_class,
 };
@@ -80,11 +85,25 @@ constexpr facts fault_if(bool condition, fault problem) { return {.problem = con
       "a reference member cannot be listed; write FERRY_HIDDEN(&self.member, rule)")                                   \
   FERRY_DETAIL_REFUSE(problem, element_designator, where,                                                              \
       "an entry names a whole member, not an element; use each() with a callable")                                     \
-  FERRY_DETAIL_REFUSE(problem, unsupported_container, where,                                                           \
-      "maps, sets, lists, deques, shared_ptr, function, vector<bool> and debug-mode containers cannot be used in "     \
-      "kernels; hold a vector (sorted pairs for a map, char for bool) or a pointer with one(), or skip() the member")  \
-  FERRY_DETAIL_REFUSE(problem, custom_allocator, where,                                                                \
-      "a container whose allocator or deleter has state cannot travel; use a span of its elements and skip() it")      \
+  FERRY_DETAIL_REFUSE(problem, erased_type, where,                                                                     \
+      "std::function and std::any hide their type and cannot travel; use a pointer with function<f>(), a class with "  \
+      "virtual functions or a variant, or skip() the member")                                                          \
+  FERRY_DETAIL_REFUSE(problem, host_resource, where,                                                                   \
+      "a stream, thread, future, locale, regex or path belongs to the host and cannot travel; skip() the member")      \
+  FERRY_DETAIL_REFUSE(problem, unknown_layout, where,                                                                  \
+      "debug-mode containers cannot be used in kernels, nor those whose allocator, deleter or comparison is aligned "  \
+      "to more than 8 bytes; build without _GLIBCXX_DEBUG, or skip() the member")                                      \
+  FERRY_DETAIL_REFUSE(problem, class_pointer, where,                                                                   \
+      "an allocator or deleter whose pointer type is a class cannot travel; skip() the member, and add a span of "     \
+      "its elements")                                                                                                  \
+  FERRY_DETAIL_REFUSE(problem, function_for_keys, where,                                                               \
+      "a comparison or hash that is a function pointer or a std::function cannot travel; make it a struct with a "     \
+      "__host__ __device__ operator(), or skip() the member")                                                          \
+  FERRY_DETAIL_REFUSE(problem, expression_for_nodes, where,                                                            \
+      "each() on a list, deque, set or map takes no rule with a count or a callable; hold a struct with the "          \
+      "pointer in it, whose description may use outer<Owner>()")                                                       \
+  FERRY_DETAIL_REFUSE(problem, out_for_nodes, where,                                                                   \
+      ".out() does not fit a list, set or map, whose nodes must be sent; leave it out")                                \
   FERRY_DETAIL_REFUSE(problem, not_a_base, where, "FERRY_BASE must name a base class")                                 \
   FERRY_DETAIL_REFUSE(problem, rest_of_class, where,                                                                   \
       "FERRY_SKIP_REST and FERRY_KEEP_REST need an aggregate whose members can be enumerated and made without a "      \

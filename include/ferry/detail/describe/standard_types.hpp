@@ -32,12 +32,14 @@ constexpr template_id template_named(std::string_view name) {
   return template_id{hash};
 }
 
-/// The template of `std` or `cuda` that `T` is an instance of. A class that is nested in an instance has none.
+/// The template of `std` or `cuda` that `T` is an instance of, or its own name if it is no template. A class that is
+/// nested in an instance has none.
 template <class T>
 inline constexpr template_id template_of = [] {
   constexpr std::string_view name = type_name<T>();
   const bool is_standard = name.starts_with("std::") || name.starts_with("cuda::");
-  return is_standard && name.back() == '>' ? template_named(name) : template_id::none;
+  const bool is_nested = name.back() != '>' && name.find('<') != std::string_view::npos;
+  return is_standard && !is_nested ? template_named(name) : template_id::none;
 }();
 
 template <class T>
