@@ -1,5 +1,6 @@
 #include "device/staging.hpp"
 
+#include "support/assert.hpp"
 #include "support/machine.hpp"
 
 #include <algorithm>
@@ -30,6 +31,7 @@ staging_pool::lease::~lease() {
 
 staging_pool::lease staging_pool::acquire(std::size_t size, stream user, need urgency,
                                           const std::atomic<bool>* cancelled) {
+  FERRY_ASSERT(size >= staging_sizes::least);
   std::unique_lock lock(mutex_);
   for (;;) {
     const auto oldest_that = [&](const auto& fits) {
@@ -38,7 +40,7 @@ staging_pool::lease staging_pool::acquire(std::size_t size, stream user, need ur
     auto chosen = oldest_that([&](const pinned_buffer& b) { return device_.reached(b.last_copy); });
     if (chosen != idle_.end()) return take(chosen, user);
 
-    if (may_grow(size)) return grow(size, user, lock);
+    if (urgency != need::if_idle && may_grow(size)) return grow(size, user, lock);
 
     // The transfer will have to wait for its own stream's earlier copies anyway.
     chosen = oldest_that([&](const pinned_buffer& b) { return b.last_user == user; });
@@ -50,7 +52,7 @@ staging_pool::lease staging_pool::acquire(std::size_t size, stream user, need ur
       return busy;
     }
 
-    if (urgency == need::optional || (cancelled != nullptr && *cancelled)) return {};
+    if (urgency != need::essential || (cancelled != nullptr && *cancelled)) return {};
     ++waiting_;
     returned_.wait(lock);
     --waiting_;
@@ -78,6 +80,7 @@ staging_pool::lease staging_pool::take(buffer_list::iterator chosen, stream user
 
 /// Pinning is slow, so it happens with the lock released.
 staging_pool::lease staging_pool::grow(std::size_t size, stream user, std::unique_lock<std::mutex>& lock) {
+  FERRY_ASSERT(lock.owns_lock());
   buffer_list fresh{{.size = size, .last_user = user}};
   const auto reserved = pinned_.insert(pinned_.end(), size);
   lock.unlock();

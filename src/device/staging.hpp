@@ -62,15 +62,19 @@ class staging_pool {
   staging_pool& operator=(const staging_pool&) = delete;
   ~staging_pool() { release_idle(); }
 
-  enum class need { optional, essential };
+  enum class need {
+    if_idle,  ///< makes no new buffer, so it allocates nothing
+    optional,
+    essential,
+  };
 
-  /// A buffer that no copy is using. An optional request gets none rather than wait for another mirror, and so does
-  /// any request once `*cancelled` is set and `wake_waiters` has been called.
+  /// A buffer that no copy is using. Only an essential request waits for another mirror, and it too gets none
+  /// once `*cancelled` is set and `wake_waiters` has been called.
   lease acquire(std::size_t size, stream user, need urgency, const std::atomic<bool>* cancelled = nullptr);
   void wake_waiters() noexcept;
 
   /// Whether some transfer is waiting for a buffer, in which case others should take none that they can do without.
-  [[nodiscard]] bool starved() const noexcept { return waiting_.load(std::memory_order_relaxed) > 0; }
+  [[nodiscard]] bool has_waiters() const noexcept { return waiting_.load(std::memory_order_relaxed) > 0; }
 
   void release_idle() noexcept;
 

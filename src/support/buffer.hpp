@@ -1,6 +1,7 @@
 // Containers of plain records over the page cache. None of them initialises or moves its elements.
 #pragma once
 
+#include "support/assert.hpp"
 #include "support/bytes.hpp"
 #include "support/page_cache.hpp"
 
@@ -36,7 +37,10 @@ class buffer {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
   T& operator[](std::size_t index) const noexcept { return data_[index]; }
-  void truncate(std::size_t size) noexcept { size_ = size; }
+  void truncate(std::size_t size) noexcept {
+    FERRY_ASSERT(size <= capacity_);
+    size_ = size;
+  }
 
  private:
   void swap(buffer& other) noexcept {

@@ -1,5 +1,6 @@
 #include "support/page_cache.hpp"
 
+#include "support/assert.hpp"
 #include "support/bytes.hpp"
 #include "support/spin_mutex.hpp"
 
@@ -57,6 +58,7 @@ class page_cache {
   void put(void* block, std::size_t size) noexcept {
     if (size > most_kept / 4) return unmap_block(block, size);
     const std::lock_guard lock(mutex_);
+    FERRY_ASSERT(free_lists_.contains(size));
     free_list& blocks = free_lists_.find(size)->second;
     *static_cast<void**>(block) = blocks.first;
     blocks.first = block;

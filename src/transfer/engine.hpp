@@ -1,7 +1,4 @@
-// Moves the segments of a route between the host and an image.
-//
-// All workers fill the slices of one staging buffer, or empty them, while the buffers before it are on the link. So the
-// copies are long, which the link needs, and yet it starts at once.
+// Moves the segments of a route between the host and an image. Each call runs a `transfer_job` on the caller's thread.
 #pragma once
 
 #include "core/schedule.hpp"
@@ -34,7 +31,8 @@ void upload(const image_link& image, const route& way, std::span<const patch> pa
 /// Uploads one range of the image.
 void upload(const image_link& image, const void* from, range offsets);
 
-/// Waits for the stream, and returns with the host's bytes written.
+/// Waits for the stream, and returns with the host's bytes written. It allocates nothing after its first write, so from
+/// then on only the device or `inspect` can fail.
 void download(const image_link& image, const route& way, const inspector* inspect = nullptr);
 
 /// Downloads one range of the image.

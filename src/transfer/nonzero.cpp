@@ -1,5 +1,6 @@
 #include "transfer/nonzero.hpp"
 
+#include "support/assert.hpp"
 #include "support/trace.hpp"
 
 #include <algorithm>
@@ -89,6 +90,7 @@ class nonzero_search {
 
 std::vector<range> nonzero_ranges(const image_link& image, std::span<const range> offsets) {
   const trace_range traced("ferry: find what kernels wrote");
+  FERRY_ASSERT(std::ranges::adjacent_find(offsets, [](range a, range b) { return a.end > b.begin; }) == offsets.end());
   nonzero_search search(image, buffer_size_for_scans(offsets));
   for (const range one : offsets) search.add(one);
   return search.finish();

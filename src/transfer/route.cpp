@@ -1,5 +1,6 @@
 #include "transfer/route.hpp"
 
+#include "support/assert.hpp"
 #include "support/parallel.hpp"
 #include "support/trace.hpp"
 
@@ -16,6 +17,9 @@ constexpr std::size_t cost_of_segment = 64;
 /// One thread lists a chunk's spans, while all fill it.
 constexpr std::size_t most_spans_in_chunk = 8192;
 
+/// How many slices `route::current` looks at for memory that has been pinned.
+constexpr std::size_t staged_samples = 16;
+
 /// The link is quickest if both ends of a long copy are equally aligned to this. Tiny buffers have no room for that.
 std::size_t copy_alignment(std::size_t buffer_size) noexcept {
   return buffer_size > 16 * kib ? 256 : packer::alignment;
@@ -24,19 +28,19 @@ std::size_t copy_alignment(std::size_t buffer_size) noexcept {
 }  // namespace
 
 route::route(backend& device, std::span<const segment> segments, selection wanted, direction way)
-    : segments_(segments), wanted_(wanted), way_(way), sizes_(staging_sizes::current()) {
+    : device_(&device), segments_(segments), wanted_(wanted), way_(way), sizes_(staging_sizes::current()) {
   const trace_range traced("ferry: route");
   choose_geometry();
   if (workers_ > 1) slices_.reserve(work_ / slice_size_ * 9 / 8);
   const std::size_t tasks = tasks_for(segments.size());
   if (tasks == 1) {
-    cut(device, segments, slices_, direct_);
+    cut(segments, slices_, direct_);
   } else {
     std::vector<std::vector<slice>> slices(tasks);
     std::vector<std::vector<segment>> direct(tasks);
     parallel_for(tasks, [&](std::size_t task, unsigned) {
       const range share = share_of(segments.size(), tasks, task);
-      cut(device, segments.subspan(share.begin, share.size()), slices[task], direct[task]);
+      cut(segments.subspan(share.begin, share.size()), slices[task], direct[task]);
     });
     for (std::size_t task = 0; task != tasks; ++task) {
       slices_.insert(slices_.end(), slices[task].begin(), slices[task].end());
@@ -46,8 +50,16 @@ route::route(backend& device, std::span<const segment> segments, selection wante
   group_slices();
 }
 
-bool route::current() const noexcept {
-  return sizes_ == staging_sizes::current() && (threads_ == 0 || threads_ == thread_budget());
+/// The program may pin or unpin memory at any time. A direct copy can then fail, so each is checked. A staged one is
+/// only slower than it could be, so a few stand for all.
+bool route::current() const {
+  if (sizes_ != staging_sizes::current() || (threads_ != 0 && threads_ != thread_budget())) return false;
+  const segment* checked = nullptr;
+  for (std::size_t index = 0; index < slices_.size(); index += slices_.size() / staged_samples + 1) {
+    const segment* const staged = slices_[index].first;
+    if (std::exchange(checked, staged) != staged && goes_direct(*staged)) return false;
+  }
+  return std::ranges::all_of(direct_, [&](const segment& s) { return goes_direct(s); });
 }
 
 bool route::covers(range offsets) const noexcept {
@@ -104,10 +116,10 @@ void route::choose_geometry() {
 }
 
 /// CUDA refuses a copy that starts in pinned memory and leaves it.
-bool route::goes_direct(backend& device, const segment& s) const {
+bool route::goes_direct(const segment& s) const {
   const flow needs_staging = way_ == direction::up ? flow::structured : flow::back_if_changed;
   if (s.size < sizes_.small || has(s.flows, needs_staging)) return false;
-  const memory_info memory = device.classify(s.host);
+  const memory_info memory = device_->classify(s.host);
   return memory.kind == memory_kind::pinned ? memory.allocation.contains(s.on_host()) : workers_ == 1;
 }
 
@@ -117,8 +129,7 @@ std::size_t route::room_at(const packer& packed, std::size_t position) const noe
   return position + kept < slice_size_ ? slice_size_ - kept - position : 0;
 }
 
-void route::cut(backend& device, std::span<const segment> part, std::vector<slice>& slices,
-                std::vector<segment>& direct) const {
+void route::cut(std::span<const segment> part, std::vector<slice>& slices, std::vector<segment>& direct) const {
   packer packed(way_);
   const auto add = [&](range offsets, std::size_t position, bool extending) {
     packed.add(offsets, position, extending);
@@ -132,7 +143,7 @@ void route::cut(backend& device, std::span<const segment> part, std::vector<slic
     const segment& s = *next++;
     const bool follows_wanted = std::exchange(previous_wanted, wanted_.contains(s));
     if (!previous_wanted) continue;
-    if (goes_direct(device, s)) {
+    if (goes_direct(s)) {
       direct.push_back(s);
       packed = packer(way_);
       continue;
@@ -202,6 +213,8 @@ void route::group_slices() {
       chunks_.push_back({{index, index}, 0});
       pieces = 0;
     }
+    FERRY_ASSERT(next.base + next.size <= buffer_size_);
+    FERRY_ASSERT(index == 0 || slices_[index - 1].offsets.end <= next.offsets.begin);
     next.chunk = chunks_.size() - 1;
     chunks_.back().slices.end = index + 1;
     chunks_.back().spans += next.joined ? 0 : next.spans;

@@ -93,8 +93,10 @@ class route {
  public:
   route(backend& device, std::span<const segment> segments, selection wanted, direction way);
 
-  /// Whether it was cut for the limits that hold now.
-  [[nodiscard]] bool current() const noexcept;
+  /// Whether it was cut for the limits that hold now, and for the host memory that is pinned now.
+  [[nodiscard]] bool current() const;
+
+  [[nodiscard]] direction way() const noexcept { return way_; }
 
   /// Whether it moves every byte of that range, padding included.
   [[nodiscard]] bool covers(range offsets) const noexcept;
@@ -149,12 +151,12 @@ class route {
   [[nodiscard]] std::size_t estimate_work() const noexcept;
   void choose_geometry();
   [[nodiscard]] std::size_t room_at(const packer& packed, std::size_t position) const noexcept;
-  [[nodiscard]] bool goes_direct(backend& device, const segment& s) const;
-  void cut(backend& device, std::span<const segment> part, std::vector<slice>& slices,
-           std::vector<segment>& direct) const;
+  [[nodiscard]] bool goes_direct(const segment& s) const;
+  void cut(std::span<const segment> part, std::vector<slice>& slices, std::vector<segment>& direct) const;
   [[nodiscard]] bool continues(const slice& before, const slice& next) const noexcept;
   void group_slices();
 
+  backend* device_;
   std::span<const segment> segments_;
   selection wanted_;
   direction way_;

@@ -1,5 +1,6 @@
 #include "device/host/host_backend.hpp"
 
+#include "support/assert.hpp"
 #include "support/machine.hpp"
 #include "support/parallel.hpp"
 
@@ -42,6 +43,7 @@ void host_backend::find_nonzero(stream /*on*/, std::span<zero_scan> scans) {
   static constexpr std::array<std::byte, zero_scan::granule> zeros{};
   parallel_shares(scans.size(), [&](range share) {
     for (zero_scan& scan : scans.subspan(share.begin, share.size())) {
+      FERRY_ASSERT(scan.bytes.end <= align_up(scan.bytes.begin + 1, zero_scan::window));
       for (address next = scan.bytes.begin; next != scan.bytes.end;) {
         const address end = std::min(scan.bytes.end, align_up(next + 1, zero_scan::granule));
         if (std::memcmp(bytes_at(next), zeros.data(), end - next) != 0) {

@@ -1,0 +1,74 @@
+// One upload or download of a route.
+//
+// All workers fill the slices of one staging buffer, or empty them, while the buffers before it are on the link. So the
+// copies are long, which the link needs, and yet it starts at once.
+#pragma once
+
+#include "device/borrowed_stream.hpp"
+#include "transfer/engine.hpp"
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace ferry::detail {
+
+/// Owns the route, the staging buffers with their events, and the side stream. It refers to nothing on its maker's
+/// stack, so another thread may run it unless its stream is the per-thread default one.
+class transfer_job {
+ public:
+  /// Whatever owns `way` also keeps its segments, `patches` and `inspect` alive. Only an upload has patches, and only a
+  /// download has an inspector. The image's tally is not used.
+  transfer_job(const image_link& image, std::shared_ptr<const route> way, std::span<const patch> patches,
+               const inspector* inspect);
+
+  /// Call it once. It returns when the host's bytes have been read or written. If it throws, no copy is still running.
+  /// A download allocates nothing after its first write to the host.
+  [[nodiscard]] traffic run();
+
+ private:
+  using need = staging_pool::need;
+
+  struct alignas(cache_line) chunk_state {
+    staging_pool::lease buffer;
+    std::atomic<bool> open{false};  ///< its slices may be copied
+    std::atomic<std::size_t> slices_done{0};
+  };
+
+  [[nodiscard]] stream copy_stream() const noexcept { return side_ ? side_->get() : on_; }
+
+  void work();
+  void open(std::size_t index);
+  void close(std::size_t index);
+  void request_first_chunks();
+  void request_more(staging_pool::lease emptied);
+  staging_pool::lease acquire(need urgency);
+  void fail() noexcept;
+  void start(std::size_t index);
+  [[nodiscard]] piece piece_for(std::byte* on_host, range offsets) const noexcept;
+  void copy(stream on, std::byte* on_host, range offsets);
+  void copy_pieces(const chunk& which, std::byte* buffer);
+
+  device_context& context_;
+  backend& device_;
+  stream on_;
+  std::byte* base_;
+  std::shared_ptr<const route> route_;
+  std::span<const patch> patches_;
+  const inspector* inspect_;
+  std::size_t workers_;
+  std::optional<borrowed_stream> side_;
+  std::vector<chunk_state> chunks_;
+  std::atomic<bool> failed_{false};
+  alignas(cache_line) std::atomic<std::size_t> next_slice_{0};
+  alignas(cache_line) std::mutex request_mutex_;
+  std::atomic<std::size_t> requested_{0};  // the chunks whose downloads have been started
+  std::size_t buffers_held_ = 0;           // by those chunks
+  std::atomic<std::size_t> copies_{0};
+  std::atomic<std::size_t> bytes_{0};
+};
+
+}  // namespace ferry::detail
