@@ -2,11 +2,13 @@ target_sources(ferry PRIVATE
   code_map.cpp
   device_context.cpp
   host/host_backend.cpp
-  staging.cpp)
+  staging.cpp
+  suspects.cpp)
 
 if(FERRY_WITH_CUDA)
   target_sources(ferry PRIVATE
     cuda/callback_thread.cpp
+    cuda/context_switch.cpp
     cuda/copy_pieces.cu
     cuda/cuda_backend.cpp
     cuda/cuda_driver.cpp

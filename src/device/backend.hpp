@@ -21,6 +21,7 @@ using event = struct event_handle*;
 /// CUDA's two default streams. The second has one handle, and is a different stream on each thread.
 inline stream legacy_stream() noexcept { return default_stream{false}.resolve(nullptr); }
 inline stream per_thread_stream() noexcept { return default_stream{true}.resolve(nullptr); }
+inline bool is_default_stream(stream on) noexcept { return on == legacy_stream() || on == per_thread_stream(); }
 
 enum class memory_kind { pageable, pinned, managed, device };
 
@@ -56,7 +57,8 @@ class backend {
   virtual ~backend() = default;
 
   [[nodiscard]] virtual device where() const noexcept = 0;
-  /// False once the device has been reset, after which only `deallocate` and `free_pinned` may be called.
+  /// False once the device has been reset or its context destroyed, after which only `deallocate` and `free_pinned` may
+  /// be called.
   [[nodiscard]] virtual bool alive() const noexcept { return true; }
   /// Runs the user's code, such as a memory resource, with this device current.
   virtual void with_device(function_ref<void()> work) { work(); }
@@ -71,6 +73,9 @@ class backend {
   virtual std::byte* allocate_pinned(std::size_t size) = 0;
   virtual void free_pinned(std::byte* block) noexcept = 0;
   virtual memory_info classify(address where) = 0;
+  /// The same, but an allocation that is only partly mapped, as by `cuMemMap`, is cut to the mapped bytes around
+  /// `where`. That takes a question for each mapping.
+  virtual memory_info classify_mapped(address where) { return classify(where); }
 
   virtual void copy(stream on, void* to, const void* from, std::size_t size) = 0;
   /// The list is in pinned memory, and is read when the copies run.
@@ -82,6 +87,9 @@ class backend {
   virtual stream create_stream() = 0;
   virtual void wait(stream on) = 0;
   virtual bool capturing(stream on) = 0;
+  /// Each CUDA context has its own default streams. If `on` is one, and the caller is in another context of this
+  /// device, this orders each context's stream after the other's work so far. Every operation on a stream does so too.
+  virtual void join_callers_stream(stream /*on*/) {}
   /// Waits without throwing, as when no copy may outlive a transfer that has already failed.
   void wait_ignoring_errors(stream on) noexcept {
     try {
@@ -106,7 +114,12 @@ class backend {
 
 std::unique_ptr<backend> make_host_backend();
 
-/// `which` is a numbered GPU. Without `use_pool` it acts as one that has no memory pools. Throws `errc::no_device`.
+/// Identifies the CUDA context that memory on the numbered GPU `which` belongs in: the current one, if the program
+/// created it on that GPU. Otherwise it is 0, for the primary context, whose memory and code a green context shares.
+std::uint64_t own_context_id(device which) noexcept;
+
+/// `which` is a numbered GPU, and the back end works in the context that `own_context_id` gives. Without `use_pool` it
+/// acts as one that has no memory pools. Throws `errc::no_device`.
 std::unique_ptr<backend> make_cuda_backend(device which, bool use_pool = true);
 
 /// The calling thread's current GPU. Throws `errc::no_device`.

@@ -4,12 +4,14 @@
 #include <ferry/resources.hpp>
 
 #include "device/borrowed_stream.hpp"
+#include "support/assert.hpp"
 #include "support/page_cache.hpp"
 #include "support/text.hpp"
 
 #include <pthread.h>
 
 #include <algorithm>
+#include <bit>
 #include <list>
 #include <new>
 #include <optional>
@@ -31,8 +33,15 @@ std::uint64_t identity_at(const void* block) { return classify_if_driver_loaded(
 /// The GPUs' contexts. They are never destroyed, because a global mirror may outlive every other static object. One
 /// whose device was reset stays for the mirrors that refer to it.
 struct gpu_registry {
+  struct entry {
+    explicit entry(device which) : cuda_context(own_context_id(which)), context(make_cuda_backend(which)) {}
+
+    std::uint64_t cuda_context;
+    device_context context;
+  };
+
   std::mutex mutex;
-  std::list<device_context> contexts;  // the newest first
+  std::list<entry> entries;  // the newest first
 
   static gpu_registry& instance() {
     static auto* const only = new gpu_registry;
@@ -79,7 +88,9 @@ std::vector<device_context::deferred_release> device_context::take_deferred(cons
 
 void device_context::require_alive() const {
   if (device_->alive()) return;
-  throw error(errc::cuda, {}, "the GPU was reset, which destroyed this mirror's image; make a new mirror");
+  throw error(
+      errc::cuda, {},
+      "the GPU was reset, or its CUDA context destroyed, and this mirror's image went with it; make a new mirror");
 }
 
 void device_context::require_ready(stream on) {
@@ -104,6 +115,7 @@ void device_context::prepare_for_pools(stream on) {
 }
 
 allocation device_context::allocate(stream on, memory_ref owner, std::size_t size, std::size_t alignment) {
+  FERRY_ASSERT(std::has_single_bit(alignment));
   prepare_for_pools(on);
   void* block = nullptr;
   try {
@@ -127,12 +139,14 @@ allocation device_context::allocate(stream on, memory_ref owner, std::size_t siz
 
 void device_context::release(stream on, const allocation& memory) noexcept {
   try {
-    if (device_->alive() && device_->capturing(on)) {
+    const bool alive = device_->alive();
+    if (alive && device_->capturing(on)) {
       const std::lock_guard lock(mutex_);
       deferred_.push_back({on, memory, std::this_thread::get_id()});
       any_deferred_ = true;
       return;
     }
+    if (alive) device_->join_callers_stream(on);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): after a fault, or after main, nothing is captured
   }
   free_now(on, memory);
@@ -159,7 +173,7 @@ void device_context::free_now(stream on, const allocation& memory) noexcept {
 
 void device_context::order(stream earlier, stream later) {
   require_alive();
-  if (earlier == later) return;
+  if (earlier == later) return device_->join_callers_stream(earlier);
   const std::optional<event> idle = pop(mutex_, idle_events_);
   event mark = idle ? *idle : device_->create_event();
   try {
@@ -174,8 +188,12 @@ void device_context::order(stream earlier, stream later) {
 }
 
 stream device_context::borrow_stream() {
-  const std::optional<stream> idle = pop(mutex_, idle_streams_);
-  return idle ? *idle : device_->create_stream();
+  if (const std::optional<stream> idle = pop(mutex_, idle_streams_)) return *idle;
+  {
+    const std::lock_guard lock(mutex_);
+    idle_streams_.reserve(idle_streams_.capacity() + 1);  // so that giving it back allocates nothing
+  }
+  return device_->create_stream();
 }
 
 /// Streams are reused in turn, so that one which is stuck behind a long kernel is the last to be lent again.
@@ -215,13 +233,16 @@ device_context& open_device(device which) {
   if (which.is_host()) return host_context();
   if (which == device{}) which = current_gpu();
   gpu_registry& all = gpu_registry::instance();
+  const std::uint64_t cuda_context = own_context_id(which);
   const std::lock_guard lock(all.mutex);
-  const auto found = std::ranges::find(all.contexts, which, [](const device_context& c) { return c.device().where(); });
-  if (found != all.contexts.end()) {
-    if (found->device().alive()) return *found;
-    found->staging().release_idle();
+  const auto found = std::ranges::find_if(all.entries, [&](const gpu_registry::entry& one) {
+    return one.cuda_context == cuda_context && one.context.device().where() == which;
+  });
+  if (found != all.entries.end() && found->context.device().alive()) return found->context;
+  for (gpu_registry::entry& one : all.entries) {
+    if (!one.context.device().alive()) one.context.staging().release_idle();
   }
-  return all.contexts.emplace_front(make_cuda_backend(which));
+  return all.entries.emplace_front(which).context;
 }
 
 }  // namespace ferry::detail
@@ -232,5 +253,5 @@ void ferry::release_caches() {
   detail::host_context().release_caches();
   detail::gpu_registry& all = detail::gpu_registry::instance();
   const std::lock_guard lock(all.mutex);
-  for (detail::device_context& one : all.contexts) one.release_caches();
+  for (detail::gpu_registry::entry& one : all.entries) one.context.release_caches();
 }

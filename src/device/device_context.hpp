@@ -115,7 +115,8 @@ class device_memory {
   allocation memory_;
 };
 
-/// The context for that device, which lives as long as the process. Throws `errc::no_device`.
+/// The context for that device, which lives as long as the process. A GPU has one for its primary CUDA context, and one
+/// for each that the program has created and has current here. Throws `errc::no_device`.
 device_context& open_device(device which);
 
 /// While it is not null, `open_device` returns this for every device. It is how tests bring in their double.

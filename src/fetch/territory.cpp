@@ -37,7 +37,7 @@ range territory::kernel_heap() {
 }
 
 region territory::at(address target) {
-  const memory_info memory = context_.device().classify(target);
+  const memory_info memory = context_.device().classify_mapped(target);
   if (memory.kind != memory_kind::pageable) {
     const terrain otherwise = memory.kind == memory_kind::device ? terrain::other_gpu : terrain::host;
     return {memory.reachable ? terrain::device : otherwise, memory.allocation};

@@ -24,6 +24,10 @@ bool can_order(const image_handle& mirrored, stream on, std::size_t argument) {
                   "captured stream");
 }
 
+bool any_on_stream(std::span<const image_handle* const> mirrors, stream on) {
+  return std::ranges::any_of(mirrors, [&](const image_handle* one) { return one != nullptr && one->stream() == on; });
+}
+
 }  // namespace
 
 void require_on_current_gpu(const image_handle& mirrored, std::size_t argument) {
@@ -44,7 +48,8 @@ void require_on_current_gpu(const image_handle& mirrored, std::size_t argument) 
                     "; call cudaSetDevice first, or mirror with {.memory = &ferry::cuda_malloc}, enable peer access "
                     "and pass get()");
   }
-  mirrored.order(mirrored.stream(), mirrored.stream());  // which only refuses an image that a reset has destroyed
+  // This refuses an image that a reset has destroyed, and orders the default stream of another context.
+  mirrored.order(mirrored.stream(), mirrored.stream());
 }
 
 void order_before_kernel(std::span<const image_handle*> mirrors, stream on) {
@@ -52,10 +57,8 @@ void order_before_kernel(std::span<const image_handle*> mirrors, stream on) {
     const image_handle*& mirrored = mirrors[index];
     if (mirrored == nullptr) continue;
     const stream own = mirrored->stream();
-    const auto same_stream = [&](const image_handle* earlier) {
-      return earlier != nullptr && earlier->stream() == own;
-    };
-    if (own != on && std::ranges::none_of(mirrors.first(index), same_stream) && can_order(*mirrored, on, index + 1)) {
+    if (own == on || any_on_stream(mirrors.first(index), own)) continue;
+    if (can_order(*mirrored, on, index + 1)) {
       mirrored->order(own, on);
     } else {
       mirrored = nullptr;
@@ -63,9 +66,12 @@ void order_before_kernel(std::span<const image_handle*> mirrors, stream on) {
   }
 }
 
+/// Ordering a stream after itself does nothing, unless it is a default stream and the mirror is of another context.
 void order_after_kernel(std::span<const image_handle* const> mirrors, stream on) {
-  for (const image_handle* mirrored : mirrors) {
-    if (mirrored != nullptr) mirrored->order(on, mirrored->stream());
+  for (std::size_t index = 0; index != mirrors.size(); ++index) {
+    if (mirrors[index] == nullptr) continue;
+    const stream own = mirrors[index]->stream();
+    mirrors[index]->order(any_on_stream(mirrors.first(index), own) ? own : on, own);
   }
 }
 

@@ -1,9 +1,12 @@
 // CUDA's corners. A test that poisons or resets the context does so in a child process of its own.
 #include "device/device_context.hpp"
+#include "device/suspects.hpp"
 #include "kernels/fixtures.cuh"
 #include "proof/mesh.hpp"
 #include "support/tiny_limits.hpp"
 
+#include <cuda.h>
+#include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -308,6 +311,240 @@ void pull_after_a_fault() {
 TEST(Lifetime, PullAfterAKernelsFault) {
   SKIP_WITHOUT_GPU();
   EXPECT_IN_OWN_PROCESS(pull_after_a_fault);
+}
+
+template <class Work>
+__global__ void call(Work work) {
+  work();
+}
+
+class opaque_writer {
+ public:
+  explicit opaque_writer(int* where) : where_(where) {}
+  __device__ void operator()() const { *where_ = 1; }
+
+ private:
+  int* where_;
+};
+
+void fault_beside_suspects() {
+  int on_host = 0;
+  {
+    const ferry::detail::suspect_note gone("Grid at offset 8");
+  }
+  ferry::launch({1, 1}, call<opaque_writer>, opaque_writer(&on_host));
+  write_to<<<1, 1>>>(nullptr);  // for a GPU that can reach the host's memory
+  EXPECT_MESSAGE("Grid at offset 8; argument 1 of a recent launch at offset 0", ferry::sync());
+  EXPECT_MESSAGE("argument 1", ferry::mirror(on_host).pull());
+}
+
+TEST(Lifetime, AKernelsFaultNamesTheSuspects) {
+  SKIP_WITHOUT_GPU();
+  EXPECT_IN_OWN_PROCESS(fault_beside_suspects);
+}
+
+/// Calls a function of the driver, which is not linked, so that this program starts on a machine without one.
+#define DRIVER(function, ...) call_driver<decltype(&function)>(NAME_AFTER_MACROS(function), __VA_ARGS__)
+#define NAME_AFTER_MACROS(function) #function
+
+template <class Function, class... Arguments>
+void call_driver(const char* name, Arguments... arguments) {
+  const auto function = reinterpret_cast<Function>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), name));
+  if (const int status = function(arguments...); status != CUDA_SUCCESS) {
+    throw std::runtime_error(name + (" gave " + std::to_string(status)));
+  }
+}
+
+CUcontext current_context() {
+  CUcontext context = nullptr;
+  DRIVER(cuCtxGetCurrent, &context);
+  return context;
+}
+
+/// It becomes current.
+CUcontext create_context() {
+  CUcontext context = nullptr;
+  DRIVER(cuInit, 0U);
+  call_driver<CUresult (*)(CUcontext*, unsigned, CUdevice)>("cuCtxCreate_v2", &context, 0U, 0);
+  return context;
+}
+
+void exercise_small_and_threaded(cudaStream_t stream) {
+  CUcontext before = current_context();
+  exercise(stream, 4, 10);
+  const test::tiny_limits limits(4, 64 * 1024);
+  exercise(stream, 40, 300);
+  EXPECT_EQ(current_context(), before);
+}
+
+/// A mirror of the context `home` is used under `other`, and passes between the two.
+void move_between(CUcontext home, CUcontext other) {
+  owned_mesh host(4, 10);
+  owned_mesh twin(4, 10);
+  DRIVER(cuCtxSetCurrent, home);
+  ferry::mirror m(host.mesh);
+  for (CUcontext launching : {other, home}) {
+    for (CUcontext pulling : {other, home}) {
+      DRIVER(cuCtxSetCurrent, launching);
+      ferry::launch({1, 1}, advance_after, m, 40'000'000);
+      advance(&twin.mesh);
+      DRIVER(cuCtxSetCurrent, pulling);
+      m.pull();
+      EXPECT_TRUE(host == twin) << "launched at home: " << (launching == home) << ", pulled: " << (pulling == home);
+      EXPECT_EQ(current_context(), pulling);
+    }
+  }
+}
+
+void work_in_created_contexts() {
+  for (int round = 0; round != 2; ++round) {
+    CUcontext mine = create_context();
+    exercise_small_and_threaded(cudaStreamLegacy);
+    exercise_small_and_threaded(own_stream());
+    owned_mesh host(4, 10);
+    ferry::mirror survivor(host.mesh);
+    DRIVER(cuCtxDestroy, mine);
+    EXPECT_MESSAGE("context destroyed", survivor.pull());
+    survivor = {};
+    ferry::release_caches();
+    EXPECT_EQ(current_context(), nullptr);
+  }
+}
+
+void move_between_primary_and_created() {
+  require_success(cudaSetDevice(0));
+  CUcontext primary = current_context();
+  CUcontext mine = create_context();
+  move_between(primary, mine);
+  move_between(mine, primary);
+}
+
+void work_with_no_context() {
+  const test::tiny_limits limits(4, 64 * 1024);
+  owned_mesh host(40, 300);
+  ferry::mirror(host.mesh).pull();
+  EXPECT_TRUE(host == owned_mesh(40, 300));
+  EXPECT_EQ(current_context(), nullptr);
+}
+
+TEST(Contexts, OneThatTheProgramCreatedStaysCurrentAndMayBeDestroyed) {
+  SKIP_WITHOUT_GPU();
+  EXPECT_IN_OWN_PROCESS(work_in_created_contexts);
+}
+
+void fault_in_a_created_context() {
+  create_context();
+  pull_after_a_fault();
+}
+
+TEST(Contexts, AFaultIsNotTakenForTheEndOfOne) {
+  SKIP_WITHOUT_GPU();
+  EXPECT_IN_OWN_PROCESS(fault_in_a_created_context);
+}
+
+TEST(Contexts, AMirrorPassesBetweenTwo) {
+  SKIP_WITHOUT_GPU();
+  EXPECT_IN_OWN_PROCESS(move_between_primary_and_created);
+}
+
+TEST(Contexts, AThreadWithNoneIsLeftWithNone) {
+  SKIP_WITHOUT_GPU();
+  EXPECT_IN_OWN_PROCESS(work_with_no_context);
+}
+
+#if CUDA_VERSION >= 12050
+CUgreenCtx create_green_context() {
+  CUdevResource all{};
+  CUdevResource part{};
+  CUdevResourceDesc description = nullptr;
+  CUgreenCtx green = nullptr;
+  unsigned groups = 1;
+  require_success(cudaSetDevice(0));
+  DRIVER(cuDeviceGetDevResource, 0, &all, CU_DEV_RESOURCE_TYPE_SM);
+  DRIVER(cuDevSmResourceSplitByCount, &part, &groups, &all, nullptr, 0U, 16U);
+  DRIVER(cuDevResourceGenerateDesc, &description, &part, 1U);
+  DRIVER(cuGreenCtxCreate, &green, description, 0, unsigned{CU_GREEN_CTX_DEFAULT_STREAM});
+  return green;
+}
+
+void work_under_a_green_context() {
+  CUgreenCtx green = create_green_context();
+  CUcontext primary = current_context();
+  CUcontext converted = nullptr;
+  DRIVER(cuCtxFromGreenCtx, &converted, green);
+  DRIVER(cuCtxSetCurrent, converted);
+  EXPECT_EQ(ferry::detail::own_context_id(ferry::gpu(0)), 0U);
+  exercise_small_and_threaded(cudaStreamLegacy);
+  exercise_small_and_threaded(own_stream());
+  move_between(primary, converted);
+}
+
+void work_on_a_green_stream() {
+  CUstream stream = nullptr;
+  DRIVER(cuGreenCtxStreamCreate, &stream, create_green_context(), unsigned{CU_STREAM_NON_BLOCKING}, 0);
+  exercise_small_and_threaded(stream);
+}
+
+TEST(Contexts, AGreenOneOrdersKernelsWithTransfers) {
+  SKIP_WITHOUT_GPU();
+  EXPECT_IN_OWN_PROCESS(work_under_a_green_context);
+  EXPECT_IN_OWN_PROCESS(work_on_a_green_stream);
+}
+#endif
+
+TEST(Memory, AReservationIsKnownOnlyWhereItIsMapped) {
+  SKIP_WITHOUT_GPU();
+  using ferry::detail::range;
+  require_success(cudaSetDevice(0));
+  CUmemAllocationProp kind{};
+  kind.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  kind.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+  const CUmemAccessDesc access{kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  std::size_t unit = 0;
+  CUdeviceptr base = 0;
+  DRIVER(cuMemGetAllocationGranularity, &unit, &kind, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+  DRIVER(cuMemAddressReserve, &base, 8 * unit, 0U, 0U, 0U);
+  for (const std::size_t index : {1, 2, 3, 5}) {
+    CUmemGenericAllocationHandle handle{};
+    DRIVER(cuMemCreate, &handle, unit, &kind, 0U);
+    DRIVER(cuMemMap, base + index * unit, unit, 0U, handle, 0U);
+    DRIVER(cuMemSetAccess, base + index * unit, unit, &access, 1U);
+    DRIVER(cuMemRelease, handle);
+  }
+  ferry::detail::backend& gpu = ferry::detail::open_device({}).device();
+  EXPECT_EQ(gpu.classify_mapped(base + 2 * unit + 8).allocation, (range{base + unit, base + 4 * unit}));
+  EXPECT_EQ(gpu.classify_mapped(base + 4 * unit).kind, ferry::detail::memory_kind::pageable);
+  for (const std::size_t index : {1, 2, 3, 5}) DRIVER(cuMemUnmap, base + index * unit, unit);
+  DRIVER(cuMemAddressFree, base, 8 * unit);
+
+  for (const std::size_t size : {std::size_t{100}, 200 * mib}) {
+    for (const bool pooled : {false, true}) {
+      void* block = nullptr;
+      require_success(pooled ? cudaMallocAsync(&block, size, nullptr) : cudaMalloc(&block, size));
+      const range whole{test::address(block), test::address(block) + size};
+      EXPECT_TRUE(gpu.classify_mapped(whole.begin + size / 2).allocation.contains(whole)) << size << ", " << pooled;
+      require_success(cudaFree(block));
+    }
+  }
+}
+
+TEST(Memory, MayBeRegisteredAndUnregisteredBetweenTransfers) {
+  SKIP_WITHOUT_GPU();
+  for (const std::size_t size : {mib / 2, 8 * mib}) {
+    auto* const bytes = static_cast<char*>(std::aligned_alloc(64 * 1024, size));
+    std::fill_n(bytes, size, 0);
+    ferry::mirror m(bytes, ferry::array(size));
+    m.pull();
+    char fill = 0;
+    for (const std::size_t pinned : {size / 2, size, size / 2, std::size_t{0}}) {
+      if (pinned != 0) require_success(cudaHostRegister(bytes, pinned, cudaHostRegisterDefault));
+      std::fill_n(bytes, size, ++fill);
+      EXPECT_EQ(test::message_of([&] { m.push(), std::fill_n(bytes, size, 0), m.pull(); }), "no error");
+      EXPECT_EQ(static_cast<std::size_t>(std::count(bytes, bytes + size, fill)), size);
+      if (pinned != 0) require_success(cudaHostUnregister(bytes));
+    }
+    std::free(bytes);
+  }
 }
 
 TEST(Memory, StaysFlatOverAHundredThousandMirrors) {

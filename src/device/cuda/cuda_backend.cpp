@@ -1,4 +1,5 @@
 #include "device/backend.hpp"
+#include "device/cuda/context_switch.hpp"
 #include "device/cuda/copy_pieces.hpp"
 #include "device/cuda/cuda_driver.hpp"
 #include "device/cuda/cuda_status.hpp"
@@ -15,7 +16,6 @@
 #include <memory>
 #include <mutex>
 #include <new>
-#include <optional>
 #include <string>
 
 namespace ferry::detail {
@@ -35,40 +35,32 @@ class relaxed_capture {
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
 };
 
-/// Restores the thread's context at the end of the scope. Doing that with cudaSetDevice would make a context on
-/// device 0 for every worker thread, which has none.
-class context_switch {
- public:
-  /// With a null `wanted` it only restores. A thread with no context is on device 0, so that one may stay bound.
-  context_switch(const cuda_driver& driver, CUcontext wanted, int device_index = -1) noexcept : driver_(driver) {
-    driver.current_context(&previous_);
-    restore_ = wanted == nullptr || (previous_ != wanted && (previous_ != nullptr || device_index != 0));
-    if (previous_ != wanted && wanted != nullptr) driver.set_context(wanted);
-  }
-  context_switch(const context_switch&) = delete;
-  context_switch& operator=(const context_switch&) = delete;
-  ~context_switch() {
-    if (restore_) driver_.set_context(previous_);
-  }
-
- private:
-  const cuda_driver& driver_;
-  CUcontext previous_ = nullptr;
-  bool restore_;
-};
-
 cudaEvent_t native(event mark) noexcept { return reinterpret_cast<cudaEvent_t>(mark); }
+
+bool is_captured(stream on) {
+  cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+  const cudaError_t status = cudaStreamIsCapturing(on, &capture);
+  // The legacy stream cannot be used while a stream that synchronises with it is captured.
+  if (status == cudaErrorStreamCaptureImplicit) return succeeded(status), true;
+  require(status, "using the stream");
+  return capture != cudaStreamCaptureStatusNone;
+}
 
 class cuda_backend final : public backend {
  public:
-  cuda_backend(const cuda_driver& driver, int index, bool use_pool) : driver_(driver), index_(index) {
-    const relaxed_capture relaxed;
-    // If the GPU is the caller's current one its context stays bound, as after any other runtime call.
-    std::optional<context_switch> restore;
-    if (current_gpu() != gpu(index)) restore.emplace(driver, nullptr);
-    require(cudaSetDevice(index), "starting the GPU");
-    driver.current_context(&context_);
-    driver.context_id(context_, &context_id_);
+  cuda_backend(const cuda_driver& driver, int index, bool use_pool)
+      : driver_(driver), index_(index), own_id_(own_context_id(gpu(index))) {
+    if (own_id_ != 0) {
+      driver.current_context(&context_);
+      const in_context here(*this);
+      require(cudaMalloc(&sentinel_, 1), "starting the GPU");
+      sentinel_identity_ = identity_of_sentinel();
+    } else {
+      // The runtime's statuses have the driver's numbers.
+      require(static_cast<cudaError_t>(driver.retain_primary(&context_, index)), "starting the GPU");
+      driver.context_id(context_, &context_id_);
+    }
+    const in_context here(*this);
     reaches_pageable_ = has(cudaDevAttrPageableMemoryAccess);
     registers_staging_ = has(cudaDevAttrHostRegisterSupported) && has(cudaDevAttrCanUseHostPointerForRegisteredMem);
     if (use_pool && has(cudaDevAttrMemoryPoolsSupported)) create_pool();
@@ -77,28 +69,29 @@ class cuda_backend final : public backend {
   [[nodiscard]] device where() const noexcept override { return gpu(index_); }
 
   [[nodiscard]] bool alive() const noexcept override {
+    if (own_id_ != 0) return own_context_id(where()) == own_id_ || identity_of_sentinel() == sentinel_identity_;
     unsigned long long id = 0;
     return driver_.context_id(context_, &id) == CUDA_SUCCESS && id == context_id_;
   }
 
   void with_device(function_ref<void()> work) override {
-    const entered here(*this);
+    const in_context here(*this);
     work();
   }
 
   void* allocate(stream on, std::size_t size, std::size_t alignment) override {
-    const entered here(*this);
+    const in_context here(*this);
     const std::size_t padded = size + (alignment > cuda_alignment ? alignment : 0);
     void* block = nullptr;
-    const bool starter = pool_ != nullptr && wants_starter(padded);
+    const bool early = pool_ != nullptr && takes_early_block(padded);
     const cudaError_t status =
-        pool_ != nullptr && !starter ? cudaMallocFromPoolAsync(&block, padded, pool_, on) : cudaMalloc(&block, padded);
+        pool_ != nullptr && !early ? cudaMallocFromPoolAsync(&block, padded, pool_, on) : cudaMalloc(&block, padded);
     if (status == cudaErrorMemoryAllocation) return succeeded(status), nullptr;
     require(status, "allocating the image");
     void* aligned = bytes_at(align_up(reinterpret_cast<address>(block), alignment));
-    if (starter || aligned != block) {
+    if (early || aligned != block) {
       const std::lock_guard lock(mutex_);
-      unusual_blocks_[aligned] = {block, starter};
+      unusual_blocks_[aligned] = {block, early};
     }
     return aligned;
   }
@@ -107,19 +100,22 @@ class cuda_backend final : public backend {
     if (const std::lock_guard lock(mutex_); const auto unusual = unusual_blocks_.extract(block)) {
       block = unusual.mapped().start;
       // cudaFree would wait for the whole device.
-      if (unusual.mapped().starter) return void(spent_starters_[spent_++] = block);
+      if (unusual.mapped().early) return void(freed_early_blocks_[freed_early_count_++] = block);
     }
     if (!alive()) {
       // A reset frees all memory but a pool's, and destroys the stream.
+      CUcontext callers = nullptr;
+      driver_.current_context(&callers);
       if (pool_ != nullptr && succeeded(cudaFree(block))) succeeded(cudaMemPoolTrimTo(pool_, 0));
+      if (callers == nullptr) driver_.set_context(nullptr);  // the runtime has bound one
       return;
     }
-    const entered here(*this);
+    const in_context here(*this);
     succeeded(pool_ != nullptr ? cudaFreeAsync(block, on) : cudaFree(block));
   }
 
   [[nodiscard]] std::size_t memory_size() override {
-    const entered here(*this);
+    const in_context here(*this);
     std::size_t free = 0;
     std::size_t total = 0;
     require(cudaMemGetInfo(&free, &total), "asking for the GPU's memory size");
@@ -127,16 +123,16 @@ class cuda_backend final : public backend {
   }
 
   void trim() override {
-    const entered here(*this);
+    const in_context here(*this);
     require(cudaDeviceSynchronize(), "waiting for the GPU");
     if (pool_ != nullptr) require(cudaMemPoolTrimTo(pool_, 0), "trimming the memory pool");
     const std::lock_guard lock(mutex_);
-    while (spent_ != 0) succeeded(cudaFree(spent_starters_[--spent_]));
+    while (freed_early_count_ != 0) succeeded(cudaFree(freed_early_blocks_[--freed_early_count_]));
   }
 
   /// Registering memory takes a sixth of the time that cudaHostAlloc does, but not every system lets kernels use it.
   std::byte* allocate_pinned(std::size_t size) override {
-    const entered here(*this);
+    const in_context here(*this);
     if (!registers_staging_) {
       void* block = nullptr;
       require(cudaHostAlloc(&block, size, cudaHostAllocMapped), "pinning staging memory");
@@ -147,15 +143,17 @@ class cuda_backend final : public backend {
     std::unique_ptr<std::byte, decltype(unmap)> block(map_huge_pages(size, 2 * mib), unmap);
     if (!block) throw std::bad_alloc();
     madvise(block.get(), size, MADV_DONTFORK);  // a copy on write would part the pages from the GPU's view of them
+    std::map<std::byte*, std::size_t> entry{
+        {block.get(), size}};  // made first, as registered memory must not be unmapped
     require(cudaHostRegister(block.get(), size, cudaHostRegisterMapped), "pinning staging memory");
     const std::lock_guard lock(mutex_);
-    registered_sizes_[block.get()] = size;
+    registered_sizes_.merge(entry);
     return block.release();
   }
 
   void free_pinned(std::byte* block) noexcept override {
     if (alive()) {
-      const entered here(*this);
+      const in_context here(*this);
       succeeded(registers_staging_ ? cudaHostUnregister(block) : cudaFreeHost(block));
     }
     const std::lock_guard lock(mutex_);
@@ -163,92 +161,92 @@ class cuda_backend final : public backend {
   }
 
   memory_info classify(address where) override {
-    const context_switch here(driver_, context_, index_);
+    const context_switch here(driver_, context_);
     memory_info info = driver_.classify(where);
     if (info.kind != memory_kind::device && reaches_pageable_) info.reachable = true;
     return info;
   }
 
+  memory_info classify_mapped(address where) override {
+    memory_info info = classify(where);
+    const context_switch here(driver_, context_);
+    if (info.kind == memory_kind::device) info.allocation = driver_.mapped_around(where, info.allocation);
+    return info;
+  }
+
   void copy(stream on, void* to, const void* from, std::size_t size) override {
-    const entered here(*this);
-    require(cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, on), "copying");
+    on_stream(on, [&] { require(cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, on), "copying"); });
   }
 
   void copy_pieces(stream on, std::span<const piece> pieces) override {
-    const entered here(*this);
-    require(launch_copy_pieces(on, pieces), "copying scattered blocks");
+    on_stream(on, [&] { require(launch_copy_pieces(on, pieces), "copying scattered blocks"); });
   }
 
   void fill_zero(stream on, void* first, std::size_t size) override {
-    const entered here(*this);
-    require(cudaMemsetAsync(first, 0, size, on), "zeroing the image");
+    on_stream(on, [&] { require(cudaMemsetAsync(first, 0, size, on), "zeroing the image"); });
   }
 
   void find_nonzero(stream on, std::span<zero_scan> scans) override {
-    const entered here(*this);
-    require(launch_find_nonzero(on, scans), "looking for what kernels wrote");
+    on_stream(on, [&] { require(launch_find_nonzero(on, scans), "looking for what kernels wrote"); });
   }
 
   stream create_stream() override {
-    const entered here(*this);
+    const in_context here(*this);
     cudaStream_t created = nullptr;
     require(cudaStreamCreateWithFlags(&created, cudaStreamNonBlocking), "creating a stream");
     return created;
   }
 
   void wait(stream on) override {
-    const entered here(*this);
-    require(cudaStreamSynchronize(on), "waiting for the stream");
+    on_stream(on, [&] { require(cudaStreamSynchronize(on), "waiting for the stream"); });
   }
 
   bool capturing(stream on) override {
-    const context_switch here(driver_, context_, index_);
-    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    const cudaError_t status = cudaStreamIsCapturing(on, &capture);
-    // The legacy stream cannot be used while a stream that synchronises with it is captured.
-    if (status == cudaErrorStreamCaptureImplicit) return succeeded(status), true;
-    require(status, "using the stream");
-    return capture != cudaStreamCaptureStatusNone;
+    if (callers_other_context(on) != nullptr && is_captured(on)) return true;
+    const context_switch here(driver_, context_);
+    return is_captured(on);
+  }
+
+  void join_callers_stream(stream on) override {
+    if (callers_other_context(on) != nullptr && !capturing(on)) on_stream(on, [] {});
   }
 
   event create_event() override {
-    const entered here(*this);
+    const in_context here(*this);
     cudaEvent_t created = nullptr;
     require(cudaEventCreateWithFlags(&created, cudaEventDisableTiming), "creating an event");
     return reinterpret_cast<event>(created);
   }
 
   void destroy_event(event mark) noexcept override {
-    const entered here(*this);
+    const in_context here(*this);
     succeeded(cudaEventDestroy(native(mark)));
   }
 
   void record(stream on, event mark) override {
-    const entered here(*this);
-    require(cudaEventRecord(native(mark), on), "recording an event");
+    on_stream(on, [&] { require(cudaEventRecord(native(mark), on), "recording an event"); });
   }
 
   bool reached(event mark) override {
-    const entered here(*this);
+    const in_context here(*this);
     const cudaError_t status = cudaEventQuery(native(mark));
     if (status != cudaErrorNotReady) require(status, "waiting for a copy");
     return status == cudaSuccess;
   }
 
   void wait(event mark) override {
-    const entered here(*this);
+    const in_context here(*this);
     require(cudaEventSynchronize(native(mark)), "waiting for a copy");
   }
 
   void order_after(stream on, event mark) override {
-    const entered here(*this);
-    require(cudaStreamWaitEvent(on, native(mark), 0), "ordering two streams");
+    on_stream(on, [&] { require(cudaStreamWaitEvent(on, native(mark), 0), "ordering two streams"); });
   }
 
   [[nodiscard]] bool runs_host_code() const noexcept override { return false; }
 
   range find_variable(void* kernel, const std::string& name) override {
-    const entered here(*this);
+    const in_context here(*this);
     CUmodule module = nullptr;
     CUdeviceptr first = 0;
     std::size_t size = 0;
@@ -260,21 +258,43 @@ class cuda_backend final : public backend {
   }
 
  private:
-  struct entered {
-    explicit entered(const cuda_backend& on) noexcept : context(on.driver_, on.context_, on.index_) {}
+  /// Until the end of the scope, calls go to this back end's context and cannot spoil a capture.
+  struct in_context {
+    explicit in_context(const cuda_backend& on) noexcept : context(on.driver_, on.context_) {}
     context_switch context;
     relaxed_capture relaxed;
   };
 
   struct unusual_block {
     void* start;
-    bool starter;
+    bool early;
   };
 
-  /// A pool's first allocation takes 10 ms, so the first few small images of a process come from cudaMalloc.
-  bool wants_starter(std::size_t size) noexcept {
-    if (size <= 256 * kib && starters_left_ > 0 && starters_left_-- > 0) return true;
-    starters_left_ = 0;
+  /// The caller's context, if it is another one of this GPU in which `on` means a different stream. Otherwise null.
+  [[nodiscard]] CUcontext callers_other_context(stream on) const noexcept {
+    if (!is_default_stream(on)) return nullptr;
+    const context_info callers = driver_.callers_context();
+    return callers.device == index_ && callers.handle != context_ ? callers.handle : nullptr;
+  }
+
+  /// Runs `enqueue` in this context, so that its work falls between the caller's earlier and later work on `on`.
+  template <class Enqueue>
+  void on_stream(stream on, const Enqueue& enqueue) {
+    CUcontext callers = callers_other_context(on);
+    const in_context here(*this);
+    if (callers != nullptr) order_default_streams(driver_, on, callers, context_);
+    enqueue();
+    if (callers != nullptr) order_default_streams(driver_, on, context_, callers);
+  }
+
+  [[nodiscard]] std::uint64_t identity_of_sentinel() const noexcept {
+    return driver_.classify(reinterpret_cast<address>(sentinel_)).identity;
+  }
+
+  /// A pool's first allocation takes 10 ms, so the first few small images, the early blocks, come from cudaMalloc.
+  bool takes_early_block(std::size_t size) noexcept {
+    if (size <= 256 * kib && early_blocks_left_ > 0 && early_blocks_left_-- > 0) return true;
+    early_blocks_left_ = 0;
     return false;
   }
 
@@ -298,18 +318,22 @@ class cuda_backend final : public backend {
 
   const cuda_driver& driver_;
   int index_;
+  std::uint64_t own_id_;  // 0 for the primary context
   CUcontext context_ = nullptr;
   unsigned long long context_id_ = 0;
+  // The handle of a context that the program created dangles once that is destroyed. This byte is freed with it.
+  void* sentinel_ = nullptr;
+  std::uint64_t sentinel_identity_ = 0;
   bool reaches_pageable_ = false;
   bool registers_staging_ = false;
   cudaMemPool_t pool_ = nullptr;
   std::mutex mutex_;
-  std::map<void*, unusual_block> unusual_blocks_;  // starters and over-aligned images
+  std::map<void*, unusual_block> unusual_blocks_;  // early blocks and over-aligned images
   std::map<std::byte*, std::size_t> registered_sizes_;
-  static constexpr int most_starters = 8;
-  std::atomic<int> starters_left_{most_starters};
-  std::array<void*, most_starters> spent_starters_{};
-  std::size_t spent_ = 0;
+  static constexpr int most_early_blocks = 8;
+  std::atomic<int> early_blocks_left_{most_early_blocks};
+  std::array<void*, most_early_blocks> freed_early_blocks_{};
+  std::size_t freed_early_count_ = 0;
 };
 
 }  // namespace
@@ -318,6 +342,12 @@ device current_gpu() {
   int index = 0;
   require(cudaGetDevice(&index), "looking for a GPU");
   return gpu(index);
+}
+
+std::uint64_t own_context_id(device which) noexcept {
+  const cuda_driver* driver = cuda_driver::if_loaded();
+  const context_info callers = driver != nullptr ? driver->callers_context() : context_info{};
+  return callers.device == which.index() ? callers.own_id : 0;
 }
 
 std::unique_ptr<backend> make_cuda_backend(device which, bool use_pool) {

@@ -2,6 +2,8 @@
 
 #include <ferry/detail/bridge/cuda_error.hpp>
 
+#include "device/suspects.hpp"
+
 namespace ferry::detail {
 namespace {
 
@@ -103,12 +105,22 @@ diagnosis diagnose(cudaError_t status) {
   }
 }
 
+/// Whether a kernel that followed a host pointer, or called through one, could have caused it.
+bool is_bad_access(cudaError_t status) noexcept {
+  return status == cudaErrorIllegalAddress || status == cudaErrorMisalignedAddress ||
+         status == cudaErrorIllegalInstruction || status == cudaErrorInvalidAddressSpace ||
+         status == cudaErrorInvalidPc || status == cudaErrorLaunchFailure;
+}
+
 }  // namespace
 
 error cuda_error(cudaError_t status, const std::string& doing) {
   const diagnosis found = diagnose(status);
   std::string message = doing + ": " + cudaGetErrorName(status) + " (" + cudaGetErrorString(status) + "): ";
   message += found.advice;
+  if (const std::string suspects = is_bad_access(status) ? describe_suspects() : ""; !suspects.empty()) {
+    message += ". " + suspects;
+  }
   if (found.sticky) message += ". The error is sticky: the process must restart before it can use the GPU again";
   return {found.code, {}, message, status};
 }

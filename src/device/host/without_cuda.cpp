@@ -14,6 +14,8 @@ device current_gpu() {
               "ferry was built without CUDA; pass {.device = ferry::host}, or build it with FERRY_WITH_CUDA");
 }
 
+std::uint64_t own_context_id(device /*which*/) noexcept { return 0; }
+
 std::unique_ptr<backend> make_cuda_backend(device /*which*/, bool /*use_pool*/) {
   current_gpu();
   return nullptr;

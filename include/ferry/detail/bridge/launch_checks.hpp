@@ -32,6 +32,9 @@ struct kernel_limits {
 /// Explains a launch that the runtime refused.
 [[noreturn]] void throw_launch_error(int status, const geometry& wanted, kernel_limits allowed);
 
+/// Keeps the words of an argument that could be host pointers, for the error if a kernel faults.
+void note_unchecked_argument(const void* bytes, std::size_t size, std::size_t argument);
+
 /// Throws unless the mirror has an image on the current GPU.
 void require_on_current_gpu(const image_handle& mirrored, std::size_t argument);
 

@@ -91,6 +91,9 @@ void bind_bytes(void* into, const T& value, std::size_t argument) {
                 "ferry: a mutex passed by value is a separate lock in every thread; make the parameter ferry::mutex*");
   require_reachable_in(__builtin_addressof(value), 1, {.argument = argument});
   std::memcpy(into, static_cast<const void*>(__builtin_addressof(value)), sizeof(T));
+  if constexpr ((std::is_class_v<T> || std::is_union_v<T>) && sizeof(T) >= sizeof(void*)) {
+    note_unchecked_argument(into, sizeof(T), argument);
+  }
 }
 
 template <class Parameter, class Argument>
