@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <stdexcept>
 #include <string>
 
@@ -33,22 +34,27 @@ enum class errc {
 const char* to_string(errc code) noexcept;
 
 /// The one exception type that ferry throws. `what()` is the path, if there is one, then the problem and its cure.
-class error : public std::runtime_error {
+class [[gnu::visibility("default")]] error : public std::runtime_error {
  public:
   error(errc code, std::string path, const std::string& problem, int cuda_status = 0);
+  // It has no move, which would leave an error without a path.
+  error(const error&) = default;
+  error& operator=(const error&) = default;
+  ~error() override;
 
   [[nodiscard]] errc code() const noexcept { return code_; }
 
   /// Where in the structure, such as `Mesh.cells[3].w`. Empty when the error concerns no member.
-  [[nodiscard]] const std::string& path() const noexcept { return path_; }
+  [[nodiscard]] const std::string& path() const noexcept;
 
   /// The `cudaError_t` behind the error, or 0.
   [[nodiscard]] int cuda_status() const noexcept { return cuda_status_; }
 
  private:
   errc code_;
-  std::string path_;
   int cuda_status_;
+  // Behind a pointer, so that copying cannot throw, and the layout is the same under either of libstdc++'s string ABIs.
+  std::shared_ptr<const std::string> path_;
 };
 
 }  // namespace ferry

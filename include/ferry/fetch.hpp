@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ferry/clone.hpp>
+#include <ferry/detail/bridge/library_mode.hpp>
 #include <ferry/detail/containers/adapters.hpp>
 #include <ferry/detail/describe/root.hpp>
 #include <ferry/error.hpp>
@@ -15,7 +16,7 @@ namespace ferry {
 
 /// Something in a device structure that would make a kernel fault. The fields are those of the error that `fetch`
 /// would throw, and like its `what()`, `message` starts with the path.
-struct finding {
+struct FERRY_DETAIL_HOLDS_STRINGS finding {
   errc code;
   std::string path;
   std::string message;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ferry/detail/bridge/context.hpp>
+#include <ferry/detail/bridge/library_mode.hpp>
 #include <ferry/detail/bridge/memory_ref.hpp>
 #include <ferry/device.hpp>
 
@@ -24,7 +25,7 @@ detail::context with(Ts&&... objects) {
 }
 
 /// Meant for designated initialisers: `{.device = ferry::host, .check_pointers = true}`.
-struct options {
+struct FERRY_DETAIL_HOLDS_CONTAINERS options {
   /// The current GPU unless given.
   ferry::device device = {};
   /// The caller's default stream unless given. It must outlive the mirror.

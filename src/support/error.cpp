@@ -33,7 +33,11 @@ const char* to_string(errc code) noexcept {
 error::error(errc code, std::string path, const std::string& problem, int cuda_status)
     : std::runtime_error(path.empty() ? problem : path + ": " + problem),
       code_(code),
-      path_(std::move(path)),
-      cuda_status_(cuda_status) {}
+      cuda_status_(cuda_status),
+      path_(std::make_shared<const std::string>(std::move(path))) {}
+
+error::~error() = default;
+
+const std::string& error::path() const noexcept { return *path_; }
 
 }  // namespace ferry

@@ -5,9 +5,34 @@
 
 #include <cstdio>
 #include <cstring>
+#include <optional>
 #include <string>
 
+struct Cell {
+  int n;
+  float* w;
+};
+FERRY_DESCRIBE(Cell, (w, array(self.n)));
+
+namespace {
+
+bool errors_cross_into_this_abi() {
+  float w[1] = {};
+  Cell cell{-1, w};
+  std::optional<ferry::error> kept;
+  try {
+    const ferry::mirror m(cell, {.device = ferry::host});
+  } catch (const ferry::error& failure) {
+    kept = failure;
+  }
+  return kept && kept->code() == ferry::errc::bad_count && kept->cuda_status() == 0 &&
+         std::strstr(kept->what(), "Cell.w") != nullptr;
+}
+
+}  // namespace
+
 int main() {
+  if (!errors_cross_into_this_abi()) return 1;
   std::string text = "shared";
   try {
     const ferry::mirror m(text, {.device = ferry::host});

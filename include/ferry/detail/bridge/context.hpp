@@ -26,6 +26,9 @@ class context {
     for (const context_object& entry : objects_) {
       if (entry.type == &type) return entry.object;
     }
+    for (const context_object& entry : objects_) {
+      if (same_type(*entry.type, type)) return entry.object;
+    }
     return nullptr;
   }
 

@@ -2,6 +2,8 @@
 // root can reach. Each class has a digest of its own, in which other classes appear by name, so types may be recursive.
 #pragma once
 
+#include <ferry/detail/bridge/library_mode.hpp>
+
 #include <cstdint>
 #include <span>
 #include <string>
@@ -11,7 +13,7 @@
 namespace ferry::detail {
 
 /// Collects the facts about one type.
-class layout_notes {
+class FERRY_DETAIL_HOLDS_CONTAINERS FERRY_DETAIL_HOLDS_STRINGS layout_notes {
  public:
   using writer = void (*)(layout_notes&);
 

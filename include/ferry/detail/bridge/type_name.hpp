@@ -1,8 +1,9 @@
-// A type's identity and name without RTTI. The identity is the address of a variable template. The name is cut out of
+// A type's identity and name without RTTI. The identity is a variable template. The name is cut out of
 // the compiler's signature of a function template, between the parts that it shares with the signature for `double`.
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
 #include <string_view>
 
 namespace ferry::detail {
@@ -24,6 +25,19 @@ struct type_tag {
   std::string_view name;
   std::size_t size;
 };
+
+/// Whether different types may have this name: unnamed ones, lambdas, and those in a function or an unnamed namespace.
+constexpr bool is_local_name(std::string_view name) noexcept {
+  for (const std::string_view mark : {"{anonymous}", "(anonymous", "unnamed", "_GLOBAL__N", "lambda", ")::"}) {
+    if (name.find(mark) != std::string_view::npos) return true;
+  }
+  return false;
+}
+
+/// Each shared library may have its own tag for a type, as it does under `-fvisibility=hidden`.
+constexpr bool same_type(const type_tag& a, const type_tag& b) noexcept {
+  return &a == &b || (a.size == b.size && a.name == b.name && !is_local_name(a.name));
+}
 
 template <class T>
 inline constexpr type_tag tag_of{type_name<T>(), sizeof(T)};
