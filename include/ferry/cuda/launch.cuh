@@ -11,6 +11,12 @@
 #include <type_traits>
 #include <utility>
 
+// nvcc warns of the hidden visibility when a kernel's parameter has a local type, which hides the launch anyway.
+#ifdef __NVCC__
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress 1407
+#endif
+
 namespace ferry {
 namespace detail {
 
@@ -136,3 +142,7 @@ template <class T, detail::rule Rule>
 }
 
 }  // namespace ferry
+
+#ifdef __NVCC__
+#pragma nv_diagnostic pop
+#endif
