@@ -7,6 +7,7 @@ project(ferry VERSION ${ferry_version} LANGUAGES CXX
         DESCRIPTION "Moves C and C++ structures, with all that they point to, to a GPU and back")
 
 include(cmake/options.cmake)
+include(cmake/ferry-check-kernels.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(src)

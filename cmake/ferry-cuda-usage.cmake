@@ -1,8 +1,11 @@
 # What a .cu file needs to include ferry's headers. It depends on the CMake that builds that file, so the installed
 # package calls this too.
-function(ferry_cuda_usage target)
-  # Kernels call the standard containers' constexpr members, which nvcc allows only with this flag.
-  target_compile_options(${target} INTERFACE $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--expt-relaxed-constexpr>)
+function(ferry_cuda_usage target include_dir)
+  # The flag lets kernels call the standard library's constexpr code, and the header makes that safe.
+  target_compile_options(${target} INTERFACE
+    $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--expt-relaxed-constexpr --pre-include=ferry/detail/device_std.hpp>)
+  target_include_directories(${target} INTERFACE
+    "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:${include_dir}/ferry/detail/device_std/interposed>")
   if(CMAKE_VERSION VERSION_LESS 3.25.2) # the first to know that nvcc has C++20
     target_compile_options(${target} INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
   else()

@@ -4,16 +4,8 @@ include(CMakePackageConfigHelpers)
 set(ferry_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/ferry)
 get_target_property(ferry_library_type ferry TYPE)
 
-# A static ferry needs the OpenMP runtime that it was compiled for, whichever compiler links the program.
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  set(ferry_runtimes -lgomp -lpthread)
-else()
-  set(ferry_runtimes ${OpenMP_CXX_LIBRARIES} -lpthread)
-  list(FILTER ferry_runtimes EXCLUDE REGEX "libpthread")
-endif()
-foreach(runtime IN LISTS ferry_runtimes)
-  target_link_libraries(ferry PRIVATE $<INSTALL_INTERFACE:${runtime}>)
-endforeach()
+# Threads::Threads cannot be found by a project that enables only CUDA.
+target_link_libraries(ferry PRIVATE $<INSTALL_INTERFACE:-lpthread>)
 
 install(DIRECTORY include/ferry TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
@@ -36,12 +28,15 @@ install(FILES
   ${PROJECT_BINARY_DIR}/package/ferry-config.cmake
   ${PROJECT_BINARY_DIR}/package/ferry-config-version.cmake
   cmake/ferry-cuda-usage.cmake
+  cmake/ferry-check-kernels.cmake
+  cmake/check-kernels.sh
+  cmake/deleted-calls.awk
   DESTINATION ${ferry_package_dir})
 
 # Only flags that both nvcc and a host compiler accept.
 set(ferry_pc_libs -lferry)
 if(ferry_library_type STREQUAL "STATIC_LIBRARY")
-  list(APPEND ferry_pc_libs ${ferry_runtimes} -ldl)
+  list(APPEND ferry_pc_libs -lpthread -ldl)
 endif()
 if(ferry_links_cuda)
   list(APPEND ferry_pc_libs -L${CUDAToolkit_LIBRARY_DIR} -l${ferry_cuda_runtime} -lrt)

@@ -26,7 +26,7 @@ conda() (
   fi
   CXX=$prefix/bin/$(uname -m)-conda-linux-gnu-g++
   export CXX CUDAHOSTCXX=$CXX CUDACXX=$prefix/bin/nvcc NVCC_CCBIN=$CXX PATH=$prefix/bin:$PATH
-  export LDFLAGS=-Wl,-rpath,$prefix/lib,-rpath-link,$prefix/lib # where a shared ferry finds libgomp
+  export LDFLAGS=-Wl,-rpath,$prefix/lib,-rpath-link,$prefix/lib # where programs find this libstdc++
   CUDAARCHS=$(scripts/gpu-architectures.sh) build_and_test conda -DFERRY_WITH_CUDA=ON -DCMAKE_PREFIX_PATH="$prefix" \
     -DCMAKE_IGNORE_PATH="/usr/include;/usr/include/suitesparse" -DCMAKE_IGNORE_PREFIX_PATH="/usr;/" \
     -DCMAKE_MAKE_PROGRAM="$(command -v ninja)" -DCMAKE_CUDA_FLAGS=-diag-suppress=177 # nvcc 12 finds TEST's own member unused

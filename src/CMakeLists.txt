@@ -12,13 +12,13 @@ target_compile_options(ferry PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-seman
 # An installed package applies these for itself.
 include(${PROJECT_SOURCE_DIR}/cmake/ferry-cuda-usage.cmake)
 add_library(ferry_cuda_flags INTERFACE)
-ferry_cuda_usage(ferry_cuda_flags)
+ferry_cuda_usage(ferry_cuda_flags ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(ferry PUBLIC $<BUILD_INTERFACE:ferry_cuda_flags>)
 
 target_include_directories(ferry
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE .)
-target_link_libraries(ferry PRIVATE $<BUILD_INTERFACE:OpenMP::OpenMP_CXX> $<BUILD_INTERFACE:Threads::Threads> ${CMAKE_DL_LIBS})
+target_link_libraries(ferry PRIVATE $<BUILD_INTERFACE:Threads::Threads> ${CMAKE_DL_LIBS})
 
 foreach(folder IN ITEMS support core device walk plan archive transfer fetch mirror launch)
   add_subdirectory(${folder})

@@ -1,6 +1,8 @@
 // Everything that plain C++ can use. <ferry/cuda.cuh> adds kernels and symbols, and <ferry/mpi.hpp> other machines.
 #pragma once
 
+#include <ferry/detail/device_std.hpp>  // before any standard header
+
 #include <ferry/clone.hpp>
 #include <ferry/containers.hpp>
 #include <ferry/describe.hpp>

@@ -26,6 +26,15 @@ build_and_run() {
   "$1/app"
 }
 
+# ferry_check_kernels must fail at exactly the marked lines, and leave no object that a second build would take as done.
+check_finds_deleted_calls() {
+  if "$CMAKE" --build "$1" --target deleted_calls >check.log 2>&1; then exit 1; fi
+  cat check.log
+  diff <(grep -n '// deleted$' consumer/deleted_calls.cu | cut -d: -f1) \
+    <(sed -n 's/.*deleted_calls\.cu:\([0-9]*\): error: .*/\1/p' check.log | sort -n)
+  test -z "$(find "$1" -name deleted_calls.cu.o)"
+}
+
 moved_install() {
   install_and_move "$FERRY_BUILD" "moved here"
   if grep -rF -e "$FERRY_SOURCE/" -e "$FERRY_BUILD/" "moved here/$FERRY_LIBDIR"/{cmake,pkgconfig}; then exit 1; fi
@@ -34,10 +43,11 @@ moved_install() {
 
 cpack_archive() {
   "$CPACK" --config "$FERRY_BUILD/CPackConfig.cmake" -B archive
-  mkdir unpacked
-  tar -xf archive/ferry-"$FERRY_VERSION"-*.tar.gz -C unpacked --strip-components=1
-  test -f unpacked/share/doc/ferry/LICENSE
-  build_and_run build "$cuda_or_cxx" -DWAY=package -DCMAKE_PREFIX_PATH="$work/unpacked"
+  mkdir "unpacked here"
+  tar -xf archive/ferry-"$FERRY_VERSION"-*.tar.gz -C "unpacked here" --strip-components=1
+  test -f "unpacked here/share/doc/ferry/LICENSE"
+  build_and_run build "$cuda_or_cxx" -DWAY=package -DCMAKE_PREFIX_PATH="$work/unpacked here"
+  if ((WITH_CUDA)); then check_finds_deleted_calls build; fi
 }
 
 # shellcheck disable=SC2046  # pkg-config prints several words
@@ -46,12 +56,26 @@ pkg_config() {
   install_and_move "$FERRY_BUILD" moved
   export PKG_CONFIG_PATH=$work/moved/$FERRY_LIBDIR/pkgconfig
   pkg-config --exact-version="$FERRY_VERSION" ferry
-  if ((WITH_CUDA)); then
-    "$CUDACXX" --expt-relaxed-constexpr consumer/main.cu $(pkg-config --cflags --libs ferry) -o app
+  export LD_LIBRARY_PATH=$work/moved/$FERRY_LIBDIR:${LD_LIBRARY_PATH:-}
+  "$CXX" -x c++ consumer/main.cu -x none $(pkg-config --cflags --libs ferry) -o app
+  ./app
+  ((WITH_CUDA)) || return 0
+
+  # The table of standard operations runs if there is a GPU, and is otherwise checked for deleted calls.
+  local nvcc=("$CUDACXX" --expt-relaxed-constexpr --extended-lambda
+    "$FERRY_SOURCE/tests/standard_library/standard_library_test.cu")
+  if nvidia-smi &>/dev/null; then
+    "${nvcc[@]}" -arch=native $(pkg-config --cflags --libs ferry) -o table
+    ./table gpu
+    ./table stops
   else
-    "$CXX" -x c++ consumer/main.cu -x none $(pkg-config --cflags --libs ferry) -o app
+    "${nvcc[@]}" $(pkg-config --cflags ferry) -ptx -lineinfo -Xcicc=-O0 -o table.ptx
+    awk -f "moved/$FERRY_LIBDIR/cmake/ferry/deleted-calls.awk" table.ptx
   fi
-  LD_LIBRARY_PATH=$work/moved/$FERRY_LIBDIR:${LD_LIBRARY_PATH:-} ./app
+  bash "$(pkg-config --variable=check_kernels ferry)" -- \
+    "$CUDACXX" --expt-relaxed-constexpr $(pkg-config --cflags ferry) -c consumer/main.cu -o main.o
+  "$CUDACXX" main.o $(pkg-config --libs ferry) -o app
+  ./app
 }
 
 fetch_content() {

@@ -39,6 +39,13 @@ target_link_libraries(app PRIVATE ferry::ferry)
 target_compile_options(app PRIVATE
   $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wpedantic -Wshadow -Werror>
   $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings -Xcompiler=-Wall,-Wextra,-Wshadow,-Werror>)
+ferry_check_kernels(app)
+
+if(LANGUAGE STREQUAL "CUDA")
+  add_library(deleted_calls OBJECT EXCLUDE_FROM_ALL deleted_calls.cu)
+  target_link_libraries(deleted_calls PRIVATE ferry::ferry)
+  ferry_check_kernels(deleted_calls)
+endif()
 
 if(WITH_MPI)
   find_package(ferry REQUIRED COMPONENTS mpi)

@@ -16,7 +16,9 @@ struct Table {
 FERRY_DESCRIBE(Row, (values, array(self.n)));
 FERRY_DESCRIBE(Table, rows, (last, link()));
 
-constexpr void mark(Table& table) { table.last->values[1] = table.rows[0].values[0] + 10; }
+constexpr void mark(Table& table) {
+  table.last->values[1] = std::next(table.rows.begin(), table.last->n - 2)->values[0] + 10;
+}
 
 #ifdef __CUDACC__
 __global__ void mark_kernel(Table* table) { mark(*table); }
