@@ -18,10 +18,10 @@ struct simple_name : rule_name {
 
 template <counted What>
 struct counted_name : rule_name {
-  template <class N, class Element = nested_rule>
+  template <class Element = nested_rule>
     requires(What != counted::bytes || std::is_same_v<Element, nested_rule>)
-  constexpr auto operator()(const N& n, Element element = {}) const {
-    return counted_rule<What, Element>{{}, to_count(n), element};
+  constexpr auto operator()(given_count n, Element element = {}) const {
+    return counted_rule<What, Element>{{}, n, element};
   }
 };
 
@@ -39,16 +39,31 @@ struct each_name : rule_name {
   }
 };
 
+template <class Condition>
+struct checked_condition {
+  static_assert(!std::is_base_of_v<rule_name, Condition> && !rule<Condition>,
+                "ferry: a rule's name was used as a condition; write ::name for a variable of your own");
+  using type = Condition;
+};
+
+/// Like `given_count`, for anything that `if` takes.
+struct given_condition {
+  // NOLINTBEGIN(google-explicit-constructor)
+  template <class Condition>
+    requires std::is_scalar_v<Condition>
+  constexpr given_condition(Condition condition) : holds(static_cast<bool>(condition)) {}
+  template <class Condition, class = typename checked_condition<Condition>::type>
+    requires(!std::is_scalar_v<Condition>)
+  constexpr given_condition(const Condition& condition) : holds(static_cast<bool>(condition)) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  bool holds;
+};
+
 struct when_name : rule_name {
-  template <class Condition, class Then, class Otherwise = skip_rule>
-  constexpr auto operator()(const Condition& condition, Then then, Otherwise otherwise = {}) const {
-    if constexpr (std::is_base_of_v<rule_name, Condition> || rule<Condition>) {
-      static_assert(never<Condition>,
-                    "ferry: a rule's name was used as a condition; write ::name for a variable of your own");
-      return when_rule<Then, Otherwise>{{}, false, then, otherwise};
-    } else {
-      return when_rule<Then, Otherwise>{{}, static_cast<bool>(condition), then, otherwise};
-    }
+  template <class Then, class Otherwise = skip_rule>
+  constexpr auto operator()(given_condition condition, Then then, Otherwise otherwise = {}) const {
+    return when_rule<Then, Otherwise>{{}, condition.holds, then, otherwise};
   }
 };
 

@@ -19,10 +19,7 @@ struct rule_name {};
 
 template <class N>
 constexpr count to_count(const N& n) {
-  if constexpr (std::is_base_of_v<rule_name, N>) {
-    static_assert(never<N>, "ferry: a rule's name was used as a count; write ::name for a variable of your own");
-    return {};
-  } else if constexpr (std::is_enum_v<N>) {
+  if constexpr (std::is_enum_v<N>) {
     return to_count(static_cast<std::underlying_type_t<N>>(n));
   } else if constexpr (std::is_integral_v<N>) {
     const std::remove_cv_t<N> value = n;
@@ -38,6 +35,26 @@ constexpr count to_count(const N& n) {
     return {};
   }
 }
+
+/// Naming its `type` in a signature gives the error at once, before any that follow from it.
+template <class N>
+struct checked_count {
+  static_assert(!std::is_base_of_v<rule_name, N>,
+                "ferry: a rule's name was used as a count; write ::name for a variable of your own");
+  using type = N;
+};
+
+/// A count as a rule's parameter. A number is taken by value, since no reference may bind to a misaligned member.
+struct given_count : count {
+  // NOLINTBEGIN(google-explicit-constructor)
+  template <class N>
+    requires std::is_scalar_v<N>
+  constexpr given_count(N n) : count{to_count(n)} {}
+  template <class N, class = typename checked_count<N>::type>
+    requires(!std::is_scalar_v<N>)
+  constexpr given_count(const N& n) : count{to_count(n)} {}
+  // NOLINTEND(google-explicit-constructor)
+};
 
 template <class R>
 concept rule = requires { R::stateless; };
@@ -77,15 +94,9 @@ class modifiable {
   /// Exists only on the device, zero at first. The host pointer is neither read nor written.
   [[nodiscard]] constexpr auto scratch() const { return with<slot_trait::scratch>({}); }
   /// Room for that many elements on both sides.
-  template <class N>
-  [[nodiscard]] constexpr auto capacity(const N& elements) const {
-    return with<slot_trait::capacity>(to_count(elements));
-  }
+  [[nodiscard]] constexpr auto capacity(given_count elements) const { return with<slot_trait::capacity>(elements); }
   /// Starts at a multiple of that many bytes on the device.
-  template <class N>
-  [[nodiscard]] constexpr auto aligned(const N& alignment) const {
-    return with<slot_trait::aligned>(to_count(alignment));
-  }
+  [[nodiscard]] constexpr auto aligned(given_count alignment) const { return with<slot_trait::aligned>(alignment); }
 
  private:
   template <slot_trait Modifier>
