@@ -1,11 +1,11 @@
 #include "archive/archive_writer.hpp"
 
-#include "device/device_context.hpp"
 #include "plan/write_image.hpp"
 #include "support/collect.hpp"
 #include "support/parallel.hpp"
 #include "support/sort.hpp"
 #include "support/text.hpp"
+#include "walk/host_memory.hpp"
 #include "walk/walk.hpp"
 
 #include <algorithm>
@@ -37,7 +37,7 @@ buffer<pointer_offset> find_pointers(const object_graph& walked, const layout& h
     for_each_edge(walked, tasks, task, [&](std::size_t, const edge& e) {
       if (e.target == 0 || !e.is_pointer()) return;
       const std::uint64_t offset = held.offset_of(e.slot);
-      for (std::size_t at = 0; at != e.pointer_size(); at += sizeof(address)) emit({offset + at});
+      for (std::size_t at = 0; at != e.slot_size(); at += sizeof(address)) emit({offset + at});
     });
   });
   buffer<pointer_offset> sorted = sort_by_key<pointer_offset>(found);
@@ -72,14 +72,12 @@ found_code find_code_slots(const object_graph& walked, const layout& held, const
 }  // namespace
 
 archive_writer::archive_writer(const roots& from, const type_fingerprint& type, const options& settings) {
-  device_context& here = open_device(host);
   const path_context names{settings.context};
-  std::optional<memory_map> mappings;
-  if (settings.check_pointers) mappings.emplace();
+  const mapping_probe mappings;
+  host_memory source(mappings);
   frame holder = root_frame(from.where(), from.seen_as());
   holder.reached_as = access_mode::in;  // nothing is written back, so read-only memory will do
-  object_graph walked = walk_in_place({.frames = {&holder, 1}, .from_root = true},
-                                      {here.device(), settings.context, nullptr, mappings ? &*mappings : nullptr});
+  object_graph walked = walk({{&holder, 1}}, source, {settings.context});
   const address root = walked.frames[0].all_edges().front().target;
   if (root == 0) {
     throw error(errc::bad_pointer, type.name(), "the root rank passed null; only the other ranks may");
@@ -102,7 +100,7 @@ archive_writer::archive_writer(const roots& from, const type_fingerprint& type, 
   trailer_.base = address_of(data());
   const address_map placed{held, trailer_.base};
   plan_.emplace(std::move(walked), std::move(blocks), plan::lineage::made_the_layout,
-                patch_settings{placed, here.code(), names});
+                patch_settings{placed, nullptr, names});
 
   const archive_tables tables = trailer_.tables_in(data());
   std::ranges::transform(pointers, tables.pointers.begin(), &pointer_offset::value);

@@ -13,38 +13,50 @@
 
 namespace ferry::detail {
 
-enum class edge_kind : std::uint8_t {
-  pointer,   ///< leads to a block; `size` is 0 if it is null or its count is zero
-  vector,    ///< a pointer, followed by two more to the block's end
-  link,      ///< `target` must lie in some block
-  block,     ///< a block with no slot of its own: a capacity, a flexible array, or a complete polymorphic object
-  scratch,   ///< leads to `size` bytes that exist only on the device
-  blank,     ///< `size` bytes that are zero on the device
-  constant,  ///< `size` bytes whose value is `target`
-  code,      ///< `target` is a function or a vtable
+enum class edge_kind : std::uint64_t {
+  pointer,           ///< leads to a block; `size` is 0 if it is null or its count is zero
+  pointer_and_ends,  ///< a pointer, followed by two more to the block's end
+  link,              ///< `target` must lie in some block
+  block,      ///< a block with no slot of its own: a capacity, a flexible array, or a complete polymorphic object
+  scratch,    ///< leads to `size` bytes that exist only on the device
+  blank,      ///< `size` bytes that are zero on the device
+  constant,   ///< `size` bytes whose value is `target`
+  code,       ///< `target` is a function or a vtable
+  exclusion,  ///< `size` bytes of the object itself that lack `flows`, though the object has them
 };
 
-enum class edge_flag : std::uint8_t {
+enum class edge_flag : std::uint64_t {
   none = 0,
-  forced = 1,   ///< the alignment comes from `.aligned`
-  array = 2,    ///< not one object
-  apart = 4,    ///< joins no run by touching it
-  frozen = 8,   ///< a kernel must not change the pointer
-  flawed = 16,  ///< a tolerant walk cut the block down to what is sound
-  glued = 32,   ///< stays with the bytes before it
+  forced = 1,      ///< the alignment comes from `.aligned`
+  array = 2,       ///< not one object
+  glued = 4,       ///< the block stays with the bytes before it
+  frozen = 8,      ///< a kernel must not change the pointer
+  flawed = 16,     ///< the walk cut the block down to what is sound
+  read_only = 32,  ///< only its constness keeps the block from coming back
 };
 template <>
 inline constexpr bool is_flag_set<edge_flag> = true;
 
+enum class block_flag : std::uint8_t {
+  none = 0,
+  forced = 1,  // These three are the edge's.
+  array = 2,
+  glued = 4,
+  apart = 8,      ///< joins no run by touching it
+  excludes = 16,  ///< takes its flows away from the blocks that it lies in
+};
+template <>
+inline constexpr bool is_flag_set<block_flag> = true;
+
 struct edge {
   address slot;
   address target;
-  // `pack` relies on these widths. No field may straddle a byte unless its type is wider.
+  // `pack` relies on these widths.
   std::uint64_t size : 42;
-  flow flows : 6;
+  flow flows : 7;
   edge_kind kind : 4;
   std::uint64_t alignment_log : 5;
-  edge_flag flags : 7;
+  edge_flag flags : 6;
   union {
     const site* entry;       ///< null in a table whose owner's entry is not at hand
     const code_table* code;  ///< for `edge_kind::code`
@@ -54,32 +66,30 @@ struct edge {
   static constexpr std::uint64_t pack(std::uint64_t bytes, edge_kind what, std::size_t alignment, flow all_flows,
                                       edge_flag all_flags) noexcept {
     const auto log_of_alignment = static_cast<std::uint64_t>(std::countr_zero(alignment));
-    return bytes | static_cast<std::uint64_t>(what) << 48U | log_of_alignment << 52U | bits_of(all_flows) << 42U |
-           bits_of(all_flags) << 57U;
+    return bytes | static_cast<std::uint64_t>(what) << 49U | log_of_alignment << 53U | bits_of(all_flows) << 42U |
+           bits_of(all_flags) << 58U;
   }
   void set(std::uint64_t packed) noexcept { store_bit_fields<16>(*this, packed); }
 
-  /// Stands for a slot that its object no longer has. No walk makes one.
-  static edge absent_at(address where) noexcept {
-    edge none{};
-    none.slot = where;
-    none.kind = edge_kind::blank;
-    return none;
-  }
-
   [[nodiscard]] bool has_block() const noexcept {
-    return size != 0 && (kind == edge_kind::pointer || kind == edge_kind::vector || kind == edge_kind::block);
+    return size != 0 && (kind == edge_kind::pointer || kind == edge_kind::pointer_and_ends || kind == edge_kind::block);
+  }
+  /// Whether it is a `link()`, and not a pointer that the walk merely did not follow.
+  [[nodiscard]] bool is_plain_link() const noexcept {
+    return kind == edge_kind::link && has(flags, edge_flag::array) && !has(flags, edge_flag::frozen);
   }
   [[nodiscard]] range bytes() const noexcept { return {target, target + size}; }
   [[nodiscard]] std::uint64_t key() const noexcept { return slot; }
 
   [[nodiscard]] bool is_pointer() const noexcept {
-    return kind == edge_kind::pointer || kind == edge_kind::vector || kind == edge_kind::link;
+    return kind == edge_kind::pointer || kind == edge_kind::pointer_and_ends || kind == edge_kind::link;
   }
 
-  /// The size of a pointer's slot.
-  [[nodiscard]] std::size_t pointer_size() const noexcept {
-    return (kind == edge_kind::vector ? 3 : 1) * sizeof(address);
+  /// How many bytes at `slot` are not a plain copy on the device.
+  [[nodiscard]] std::size_t slot_size() const noexcept {
+    if (kind == edge_kind::blank || kind == edge_kind::constant) return size;
+    if (kind == edge_kind::block || kind == edge_kind::exclusion) return 0;
+    return (kind == edge_kind::pointer_and_ends ? 3 : 1) * sizeof(address);
   }
 
   /// What a kernel may do with the slot.
@@ -93,7 +103,7 @@ struct edge {
 
   [[nodiscard]] std::size_t patch_count() const noexcept {
     if (kind == edge_kind::blank) return (size + patch::longest - 1) / patch::longest;
-    return kind == edge_kind::block ? 0 : kind == edge_kind::vector ? 2 : 1;
+    return kind == edge_kind::block || kind == edge_kind::exclusion ? 0 : kind == edge_kind::pointer_and_ends ? 2 : 1;
   }
 
   friend bool operator==(const edge& a, const edge& b) noexcept {
@@ -108,12 +118,24 @@ struct block {
   std::uint64_t alignment_log : 5;
   std::uint64_t : 1;
   flow flows : 8;
-  edge_flag flags : 8;
+  block_flag flags : 8;
+
+  block() = default;
+  block(range bytes, flow all_flows, block_flag all_flags = block_flag::none) noexcept {
+    set(bytes.begin, pack(bytes.size(), 0, all_flows, all_flags));
+  }
 
   /// The word of bit-fields. A size can be added to one that was made with none.
   static constexpr std::uint64_t pack(std::uint64_t bytes, std::uint64_t log_of_alignment, flow all_flows,
-                                      edge_flag all_flags) noexcept {
+                                      block_flag all_flags) noexcept {
     return bytes | log_of_alignment << 42U | bits_of(all_flows) << 48U | bits_of(all_flags) << 56U;
+  }
+  /// The word for an edge's block.
+  static std::uint64_t pack(const edge& e) noexcept {
+    constexpr edge_flag shared = edge_flag::forced | edge_flag::array | edge_flag::glued;
+    return pack(
+        e.size, e.alignment_log, e.flows,
+        static_cast<block_flag>(e.flags & shared) | only_if(e.kind == edge_kind::exclusion, block_flag::excludes));
   }
   void set(address start, std::uint64_t packed) noexcept {
     first = start;
@@ -126,11 +148,17 @@ struct block {
 
 static_assert(sizeof(edge) == 32 && sizeof(block) == 16);
 
-/// The flags of a pointer, from what its description says.
-constexpr edge_flag flags_of(slot_trait traits) noexcept {
+/// The flags of a pointer, from what its description says and the mode in which its block is reached.
+constexpr edge_flag flags_of(slot_trait traits, access_mode reached = access_mode::none) noexcept {
   return only_if(has(traits, slot_trait::aligned), edge_flag::forced) |
          only_if(!has(traits, slot_trait::single), edge_flag::array) |
-         only_if(has(traits, slot_trait::frozen), edge_flag::frozen);
+         only_if(has(traits, slot_trait::no_slot) && has(traits, slot_trait::part), edge_flag::glued) |
+         only_if(has(traits, slot_trait::frozen), edge_flag::frozen) |
+         only_if(reached == access_mode::read_only, edge_flag::read_only);
+}
+
+constexpr flow flows_of_elements(const view& type) noexcept {
+  return type.structured ? flow::structured : only_if(type.name != "float" && type.name != "double", flow::rule_input);
 }
 
 /// The flows of a block that is reached in that mode.
@@ -138,8 +166,14 @@ constexpr flow flows_of(const reference& pointer, access_mode reached) noexcept 
   const bool comes_back = !has(reached, access_mode::in | access_mode::read_only);
   const bool leaf_out = has(pointer.traits, slot_trait::out) && !pointer.elements->structured;
   const flow back = has(pointer.traits, slot_trait::text) ? flow::back_if_changed : flow::back;
-  return only_if(!leaf_out, flow::send) | only_if(comes_back, back) |
-         only_if(pointer.elements->structured, flow::structured);
+  return only_if(!leaf_out, flow::send) | only_if(comes_back, back) | flows_of_elements(*pointer.elements);
+}
+
+/// A link has `flow::back` if a kernel may write through it.
+constexpr flow flows_of_link(slot_trait traits, access_mode reached) noexcept {
+  return only_if(has(traits, slot_trait::link) && !has(traits, slot_trait::read_only | slot_trait::frozen) &&
+                     !has(reached, access_mode::in),
+                 flow::back);
 }
 
 /// A pointer to a polymorphic object is a link in all but name; the array mark tells a true link from it.
@@ -149,7 +183,7 @@ constexpr edge_kind kind_of_unfollowed(address target, slot_trait traits) noexce
 
 constexpr edge_kind kind_of_followed(slot_trait traits) noexcept {
   if (has(traits, slot_trait::no_slot)) return edge_kind::block;
-  return has(traits, slot_trait::with_ends) ? edge_kind::vector : edge_kind::pointer;
+  return has(traits, slot_trait::with_ends) ? edge_kind::pointer_and_ends : edge_kind::pointer;
 }
 
 }  // namespace ferry::detail

@@ -12,6 +12,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 namespace ferry::detail {
@@ -33,6 +34,9 @@ struct table_origin {
   const view* table_view;
   const table_origin* up;  ///< the table that holds `slot`, if the owner does not
 };
+
+/// The holder of a mirror's root is the one view with no name.
+inline bool is_root_holder(const view& type) noexcept { return type.name.empty(); }
 
 /// Consecutive elements with slots, all seen through one view.
 struct frame {
@@ -58,13 +62,12 @@ struct frame {
   bool is_block;  ///< it stands in for the block of the edge that led to it
 
   [[nodiscard]] bool is_table() const noexcept { return seen_as->visit == nullptr; }
-  /// The holder of a mirror's root is the one view with no name.
-  [[nodiscard]] bool holds_root() const noexcept { return seen_as->name.empty(); }
+  [[nodiscard]] bool holds_root() const noexcept { return is_root_holder(*seen_as); }
   /// Elements within a capacity and past the count. They hold nothing yet, so they are not walked.
   [[nodiscard]] bool is_spare() const noexcept { return has(reached_as, access_mode::spare); }
   [[nodiscard]] bool comes_back() const noexcept { return !has(reached_as, access_mode::in | access_mode::read_only); }
   [[nodiscard]] range bytes() const noexcept {
-    return {first, first + (elements - std::size_t{1}) * seen_as->size + seen_as->extent};
+    return {first, first + (elements - std::size_t{1}) * seen_as->size + seen_as->data_size};
   }
 
   [[nodiscard]] edge_list all_edges() const noexcept {
@@ -90,6 +93,8 @@ struct frame {
     return part;
   }
 };
+
+static_assert(sizeof(frame) == 48);
 
 inline constexpr std::size_t frame_look_ahead = 16;
 
@@ -127,6 +132,51 @@ struct view_use {
   friend bool operator==(const view_use&, const view_use&) = default;
 };
 
+/// The elements of a `.capacity()` that lie past the count, in a block that comes back.
+struct spare_array {
+  range bytes;
+  const view* elements;
+};
+
+/// A problem at a slot of the frame being visited. Whoever knows the way to that frame makes it a `ferry::error`.
+struct slot_error {
+  errc code;
+  address slot;
+  std::string members;  ///< from the frame's element down to the slot, such as ".rows[2]"
+  std::string problem;
+};
+
+struct flaw {
+  std::size_t frame_index;
+  slot_error problem;
+};
+
+/// What a walk met somewhere, so that later passes need not look for what it did not.
+enum class graph_trait : std::uint16_t {
+  none = 0,
+  data_dependent = 1U << 0U,  // For these three, see `view`.
+  has_dynamic_frames = 1U << 1U,
+  reads_through_pointers = 1U << 2U,
+  reads_outer = 1U << 3U,
+  has_scratch = 1U << 4U,
+  has_blanks = 1U << 5U,
+  has_const_blocks = 1U << 6U,
+  has_writable_links = 1U << 7U,
+  has_unlisted_bytes = 1U << 8U,
+  has_text = 1U << 9U,
+  flawed = 1U << 10U,  ///< a walk that raises flaws would fail
+};
+template <>
+inline constexpr bool is_flag_set<graph_trait> = true;
+
+constexpr graph_trait graph_traits_of(edge_kind kind, flow flows, edge_flag flags) noexcept {
+  return only_if(kind == edge_kind::scratch, graph_trait::has_scratch | graph_trait::has_blanks) |
+         only_if(kind == edge_kind::blank, graph_trait::has_blanks) |
+         only_if(has(flows, flow::back_if_changed), graph_trait::has_text) |
+         only_if(has(flags, edge_flag::read_only), graph_trait::has_const_blocks) |
+         only_if(kind == edge_kind::link && has(flows, flow::back), graph_trait::has_writable_links);
+}
+
 struct object_graph {
   /// The seeds come first, and every other frame comes after its parent.
   stable_vector<frame> frames;
@@ -141,10 +191,11 @@ struct object_graph {
   std::vector<stage> stages;
   std::vector<view_use> uses;  ///< with repeats
 
-  bool data_dependent = false;   ///< some view is
-  bool has_open_frames = false;  ///< some frame is spare or dynamic
-  bool has_scratch = false;
-  bool flawed = false;  ///< a tolerant walk met something that a strict one would refuse
+  graph_trait traits = graph_trait::none;
+  std::vector<spare_array> spare_arrays;
+  std::vector<flaw> flaws;  ///< those that the walk was told to collect, in the order of their frames
+  /// The starts of the const blocks that come back because a non-const link leads into them, in order.
+  std::vector<address> linked_const_blocks;
 
   std::vector<arena> storage;  ///< for edges, scopes and origins
   std::vector<std::unique_ptr<pattern>> patterns;

@@ -31,15 +31,17 @@ struct slot_form {
   /// What came of a slot report the first time, and so comes of it every time.
   struct outcome {
     slot_report seen{};
-    std::uint64_t edge_bits = 0;   ///< without the size if that is a word, as are the block's
-    std::uint64_t block_bits = 0;  ///< 0 if there is no block, or if the frame that it leads to stands in for that
-    std::uint64_t patch_bits = 0;  ///< 0 if the patches take more than a look at the target
-    std::uint64_t followed = 0;    ///< all ones if the target is, and so must be translated
+    const code_table* code = nullptr;  ///< for a function or a vtable
+    std::uint64_t edge_bits = 0;       ///< without the size if that is a word, as are the block's
+    std::uint64_t block_bits = 0;      ///< 0 if there is no block, or if the frame that it leads to stands in for that
+    std::uint64_t patch_bits = 0;      ///< 0 if the patches take more than a look at the target
+    std::uint64_t followed = 0;        ///< all ones if the target is, and so must be translated
     access_mode mode_below = access_mode::none;
     bool has_ends = false;  ///< it is a vector
     bool block_is_frame = false;
-    bool was_noted = false;  ///< as a use, which takes a count that is not zero
-    bool is_leaf = false;    ///< it was noted, and leads to no elements with slots
+    bool was_noted = false;       ///< as a use, which takes a count that is not zero
+    bool is_leaf = false;         ///< it was noted, and leads to no elements with slots
+    bool is_plain_array = false;  ///< it is a leaf whose size is a multiple of its elements'
   };
 
   std::size_t offset;
@@ -54,11 +56,9 @@ struct slot_form {
   std::size_t bytes_to_next = 0;
   std::size_t words_to_next = 0;
 
-  /// Reads the host. Only for a direct pattern.
-  [[nodiscard]] address target_in(address element) const noexcept {
-    address target = 0;
-    if (!is_blank) std::memcpy(&target, bytes_at(element + offset), sizeof target);
-    return target;
+  /// Only for a direct pattern.
+  [[nodiscard]] address target_in(const std::byte* element) const noexcept {
+    return is_blank ? 0 : load_word(element + offset);
   }
 
   [[nodiscard]] const outcome& outcome_in(const std::uint64_t* words) const noexcept {
@@ -71,6 +71,7 @@ struct slot_form {
     made.target = words[word];
     made.set(outcome_in(words).edge_bits | (has_size_word ? words[word + 1] : 0));
     made.entry = entry;
+    if (const code_table* table = outcome_in(words).code) made.code = table;
     return made;
   }
 };

@@ -13,17 +13,19 @@
 namespace ferry::detail {
 
 /// What happens to a range of bytes. Where blocks overlap, it is the union of theirs.
-enum class flow : std::uint8_t {
+enum class flow : std::uint64_t {
   none = 0,
   send = 1,
   back = 2,
   back_if_changed = 4,
   structured = 8,      ///< may hold slots
   spare = 16,          ///< within a capacity, so sent when asked for by name
-  after_padding = 32,  ///< only padding lies between this segment and the one before
+  rule_input = 32,     ///< plain, and of a type that a rule may take a count or a tag from
+  after_padding = 64,  ///< only padding lies between this segment and the one before
 
   any_back = back | back_if_changed,
-  of_blocks = send | any_back | structured | spare,
+  directions = send | any_back,
+  of_blocks = send | any_back | structured | spare | rule_input,
 };
 template <>
 inline constexpr bool is_flag_set<flow> = true;
@@ -40,7 +42,12 @@ struct segment {
   std::uint64_t size : 48;
   flow flows : 8;
   /// It is the first of `batch_size` small segments that flow alike and have little padding between them.
-  bool starts_batch : 1 = false;
+  bool starts_batch : 1;
+
+  segment() = default;
+  segment(address on_host, std::uint64_t in_image, std::uint64_t bytes, flow all_flows) noexcept {
+    set(on_host, in_image, bytes, all_flows);
+  }
 
   void set(address on_host, std::uint64_t in_image, std::uint64_t bytes, flow all_flows) noexcept {
     host = on_host;
@@ -50,6 +57,12 @@ struct segment {
 
   [[nodiscard]] range on_host() const noexcept { return {host, host + size}; }
   [[nodiscard]] range in_image() const noexcept { return {offset, offset + size}; }
+
+  /// Its part in that range of the host, which it must overlap.
+  [[nodiscard]] segment clipped_to(range wanted) const noexcept {
+    const range part = on_host() & wanted;
+    return {part.begin, offset + (part.begin - host), part.size(), flows & ~flow::after_padding};
+  }
 };
 
 /// Where patches coincide, the last of these kinds wins.
@@ -130,10 +143,10 @@ class patch_cursor {
   /// `on_part(patch, indices, position)` for some of a patch's bytes. Positions count from the start of the range.
   template <class OnWord, class OnPart>
   [[gnu::always_inline]] void for_each_part_in(range offsets, const OnWord& on_word, const OnPart& on_part) {
-    constexpr std::size_t word_size = sizeof(patch::value);
-    constexpr std::uint64_t one_word = patch::pack(word_size, {}, false);
-    const std::size_t word_starts = offsets.size() - std::min(offsets.size(), word_size - 1);
-    const std::size_t pair_starts = word_starts - std::min(word_starts, word_size);
+    constexpr std::size_t slot_size = sizeof(patch::value);
+    constexpr std::uint64_t one_word = patch::pack(slot_size, {}, false);
+    const std::size_t word_starts = offsets.size() - std::min(offsets.size(), slot_size - 1);
+    const std::size_t pair_starts = word_starts - std::min(word_starts, slot_size);
     const patch* const end = end_;
     const patch* unfinished = end;
     const patch* next = first_in(offsets);
@@ -146,7 +159,7 @@ class patch_cursor {
         on_word(p, at);
       } else if (at - one_word < pair_starts) {
         on_word(p, at - one_word);
-        on_word(p, at - one_word + word_size);
+        on_word(p, at - one_word + slot_size);
       } else if (next->offset >= offsets.end) {
         break;
       } else if (const range part = next->in_image() & offsets; !part.empty()) {

@@ -11,7 +11,7 @@
 namespace ferry::detail {
 namespace {
 
-constexpr std::size_t word_size = sizeof(address);
+constexpr std::size_t slot_size = sizeof(address);
 
 template <class T>
 const T* load_shared(const T* const& shared) noexcept {
@@ -68,7 +68,7 @@ __attribute__((no_sanitize("address"))) bool lines_up(const std::vector<address>
                                                       std::size_t prefix) {
   const address primary = host.pointers.front().value;
   for (const vtable_facts::pointer& each : host.pointers) {
-    const std::size_t target = prefix + (each.value - primary) / word_size;
+    const std::size_t target = prefix + (each.value - primary) / slot_size;
     if (target > device.size() || device[target - 1] != 0 || device[target - 2] != -each.offset) return false;
   }
   for (std::size_t before = 3; before <= prefix; ++before) {
@@ -196,7 +196,7 @@ void code_map::locate_vtable(translation& made) {
   }
   for (const vtable_facts::pointer& each : host.pointers) {
     made.on_host.push_back(each.value);
-    made.on_device.push_back(vtables.front().begin + prefix * word_size + (each.value - host.pointers.front().value));
+    made.on_device.push_back(vtables.front().begin + prefix * slot_size + (each.value - host.pointers.front().value));
   }
 }
 
@@ -215,7 +215,7 @@ std::vector<device_code> code_map::locate_halves(const translation& made) {
 
 /// On a stream of its own, so that it waits for no kernel.
 std::vector<address> code_map::read(range words) {
-  std::vector<address> values(words.size() / word_size);
+  std::vector<address> values(words.size() / slot_size);
   if (reading_ == nullptr) reading_ = device_.create_stream();
   device_.copy(reading_, values.data(), bytes_at(words.begin), words.size());
   device_.wait(reading_);

@@ -97,14 +97,16 @@ layout lay_out(const survey& found) {
       const parcel& one = *found.parcels()[index + 1];
       if (one.muted || (!one.owns_copies && one.room == one.size)) continue;
       const auto alignment_log = static_cast<unsigned>(std::countr_zero(one.seen_as->alignment));
-      emit(block{one.source, std::max(one.room, one.size), alignment_log, flow::none, edge_flag::none});
+      block made;
+      made.set(one.source, block::pack(std::max(one.room, one.size), alignment_log, flow::none, block_flag::none));
+      emit(made);
     }
   });
   const object_graph none;
   return {sorted_blocks(none, blocks), none};
 }
 
-std::vector<flaw> stray_links(survey& found, const layout& held) {
+std::vector<fetch_flaw> stray_links(survey& found, const layout& held) {
   std::vector<const fixup*> strays;
   std::vector<address> empty_arrays;
   for (std::size_t index = 0; index != found.fixups().size(); ++index) {
@@ -114,7 +116,7 @@ std::vector<flaw> stray_links(survey& found, const layout& held) {
   }
   if (!strays.empty()) std::ranges::sort(empty_arrays);
 
-  std::vector<flaw> flaws;
+  std::vector<fetch_flaw> flaws;
   region_cache regions(found.memory());
   for (const fixup* link : strays) {
     if (std::ranges::binary_search(empty_arrays, link->value)) continue;

@@ -14,7 +14,7 @@ namespace ferry::detail {
 layout lay_out(const survey& found);
 
 /// The links that lead into no block. Each is a `dangling_link` if a kernel could follow it all the same.
-std::vector<flaw> stray_links(survey& found, const layout& held);
+std::vector<fetch_flaw> stray_links(survey& found, const layout& held);
 
 cloned assemble(const survey& found, const layout& held);
 

@@ -22,7 +22,7 @@ namespace {
 cloned fetch_from(roots from, const options& settings) try {
   survey found(from, settings, survey::on_flaw::stop);
   const layout held = lay_out(found);
-  const std::vector<flaw> strays = stray_links(found, held);
+  const std::vector<fetch_flaw> strays = stray_links(found, held);
   if (!strays.empty()) throw path_maker().to_error(strays.front());
   return assemble(found, held);
 } catch (const std::bad_alloc&) {
@@ -34,13 +34,13 @@ std::vector<finding> audit_from(roots from, const options& settings) try {
   std::vector<finding> findings;
   std::set<std::pair<address, errc>> reported;
   path_maker paths;
-  const auto report = [&](const flaw& one) {
+  const auto report = [&](const fetch_flaw& one) {
     if (!reported.emplace(one.where.holder->source + one.where.offset, one.code).second) return;
     const error named = paths.to_error(one);
     findings.push_back({named.code(), named.path(), named.what()});
   };
-  for (const flaw& one : found.flaws()) report(one);
-  for (const flaw& one : stray_links(found, lay_out(found))) {
+  for (const fetch_flaw& one : found.flaws()) report(one);
+  for (const fetch_flaw& one : stray_links(found, lay_out(found))) {
     if (one.code != errc::dangling_link) report(one);
   }
   return findings;

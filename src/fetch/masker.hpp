@@ -12,12 +12,6 @@
 
 namespace ferry::detail {
 
-inline address load_word(const std::byte* where) noexcept {
-  address value = 0;
-  std::memcpy(&value, where, sizeof value);
-  return value;
-}
-
 /// `slot` is in a seen copy, which only the rules take for const.
 inline void store_word(const std::byte* slot, address value) noexcept {
   std::memcpy(const_cast<std::byte*>(slot), &value, sizeof value);
@@ -70,7 +64,8 @@ class masker final : public slot_visitor {
   void on_slot(const slot_found& slot) override {
     if (slot.kind == slot_kind::constant) {
       // A vector keeps its size, as the other containers do. It alone has two constants after its pointer.
-      if (slot.bytes - 2 * word == last_pointer_ && slot.size == word && last_constant_ == slot.bytes - word) {
+      if (slot.bytes - 2 * word_size == last_pointer_ && slot.size == word_size &&
+          last_constant_ == slot.bytes - word_size) {
         const address size = load_word(last_constant_) - load_word(holder_->raw + (last_pointer_ - holder_->seen));
         store_word(last_constant_, absent_ + size);
         store_word(slot.bytes, absent_ + size);

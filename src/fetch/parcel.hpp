@@ -87,7 +87,7 @@ struct fixup {
   fixup_kind kind : 8;
 };
 
-struct flaw {
+struct fetch_flaw {
   slot_place where;
   errc code;
   std::string problem;

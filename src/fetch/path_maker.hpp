@@ -11,7 +11,7 @@ namespace ferry::detail {
 class path_maker {
  public:
   std::string path_to(const slot_place& slot);
-  error to_error(const flaw& found) { return {found.code, path_to(found.where), found.problem}; }
+  error to_error(const fetch_flaw& found) { return {found.code, path_to(found.where), found.problem}; }
 
  private:
   struct lineage {

@@ -23,7 +23,7 @@ bool starts_with(const entry_path& whole, const entry_path& start) noexcept {
 }  // namespace
 
 scout::scout(const survey_settings& settings)
-    : frame_visitor(settings.objects, false),
+    : frame_visitor(settings.objects, nullptr, rules::all),
       settings_(settings),
       regions_(settings.memory),
       most_host_bytes_(std::min(host_memory_size(), most_bytes)) {
@@ -40,7 +40,9 @@ void scout::explore(const parcel_part& part, const entry_path& turn, harvest& in
   const std::size_t fixups = into.fixups.size();
   const std::size_t flaws = into.flaws.size();
   try {
-    if (!run(part.as_frame())) {
+    if (!run(part.as_frame(), everything,
+             {holder_->seen + part.first * holder_->seen_as->size,
+              holder_->raw + part.first * holder_->seen_as->size})) {
       throw path_maker().to_error({holder_->way, errc::bad_count,
                                    "its rule changed when later members arrived; list what the rule reads before it"});
     }
@@ -80,7 +82,7 @@ bool scout::adopts(const std::byte* object, const code_table& table) {
   if (!in_frame(object)) return true;
   if (settings_.from.device().runs_host_code() || holder_->on_host) {
     const address vtable = load_word(object);
-    if (vtable == 0 || settings_.memory.readable_from(vtable - 2 * word) != 0) return true;
+    if (vtable == 0 || settings_.memory.readable_from(vtable - 2 * word_size) != 0) return true;
     return refuse(object, errc::bad_pointer, "the object has no vtable; was it constructed?"), false;
   }
   if (adopt_vtables(*holder_, object, table, settings_.from.code())) return true;
@@ -109,14 +111,14 @@ void scout::give_up(const reference& pointer, errc code, const std::string& prob
   refuse(pointer.slot, code, problem);
   if (settings_.stand_in == nullptr || has(pointer.traits, slot_trait::no_slot)) return;
   for (std::size_t index = 0; index != pointers_in_slot(pointer.traits); ++index) {
-    store_word(pointer.slot + index * word, address_of(settings_.stand_in->of(*pointer.elements)));
+    store_word(pointer.slot + index * word_size, address_of(settings_.stand_in->of(*pointer.elements)));
   }
 }
 
 /// A pointer to a polymorphic object comes here too, and is then followed as well.
 void scout::pointer(const std::byte* slot, slot_trait traits) {
   if (!in_frame(slot) || has(traits, slot_trait::single)) return;
-  if (const address target = load(slot); target != 0) add_fixup(slot, fixup_kind::link, target, word);
+  if (const address target = load(slot); target != 0) add_fixup(slot, fixup_kind::link, target, word_size);
 }
 
 void scout::blank(const std::byte* slot, std::size_t size) {
@@ -125,7 +127,7 @@ void scout::blank(const std::byte* slot, std::size_t size) {
 
 void scout::code(const std::byte* slot, const code_table& table) {
   if (!in_frame(slot) || holder_->muted || load(slot) == 0) return;
-  if (table.functions == nullptr) return add_fixup(slot, fixup_kind::code, load_word(slot), word);
+  if (table.functions == nullptr) return add_fixup(slot, fixup_kind::code, load_word(slot), word_size);
   std::optional<address> function;
   try {
     function = settings_.from.code().to_host(table, load(slot));
@@ -139,7 +141,7 @@ void scout::code(const std::byte* slot, const code_table& table) {
                       "not, add it to function<...>()");
   }
   store_word(slot, *function);
-  add_fixup(slot, fixup_kind::code, *function, word);
+  add_fixup(slot, fixup_kind::code, *function, word_size);
 }
 
 bool scout::host_can_read(const region& where) const noexcept {
@@ -175,15 +177,15 @@ address scout::vtable_at(const std::byte* slot, address target) {
   if (!in_frame(slot)) return 0;
   const region where = regions_.at(target);
   if (where.kind != terrain::device) return refuse(slot, where.code(), where.problem(target)), 0;
-  if (where.bounds.end - target < word) return refuse(slot, errc::bad_pointer, region{}.problem(target)), 0;
+  if (where.bounds.end - target < word_size) return refuse(slot, errc::bad_pointer, region{}.problem(target)), 0;
   if (host_can_read(where)) {
     const address vtable = load_word(bytes_at(target));
-    if (settings_.memory.readable_from(vtable - 2 * word) != 0) return vtable;
+    if (settings_.memory.readable_from(vtable - 2 * word_size) != 0) return vtable;
     refuse(slot, errc::bad_pointer, "the object at " + address_text(target) + " has no vtable; was it destroyed?");
     return 0;
   }
   const std::span<const std::byte> start = settings_.copies.preview_of(target);
-  if (start.size() < word) return order_preview(target, word), 0;
+  if (start.size() < word_size) return order_preview(target, word_size), 0;
   const std::optional<address> vtable = settings_.from.code().known_vtable_to_host(load_word(start.data()));
   if (!vtable) refuse(slot, errc::unknown_type, unknown_vtable);
   return vtable.value_or(0);
@@ -228,7 +230,7 @@ void scout::on_reference(const reference& pointer) {
   address target = pointer.target;
   if (trailing) target = holder_->source + (target - address_of(holder_->seen));
   if (scratch) {
-    add_fixup(pointer.slot, fixup_kind::blank, 0, word);
+    add_fixup(pointer.slot, fixup_kind::blank, 0, word_size);
     target = settings_.stand_in != nullptr ? load(pointer.slot) : 0;  // only an audit cares where it points
   }
   if (target == 0) return;
@@ -244,7 +246,7 @@ void scout::on_reference(const reference& pointer) {
   }
   const bool unbounded = has(traits, slot_trait::unbounded);
   if (*room == 0 && !unbounded) {
-    if (!trailing) add_fixup(pointer.slot, fixup_kind::empty, target, pointers_in_slot(traits) * word);
+    if (!trailing) add_fixup(pointer.slot, fixup_kind::empty, target, pointers_in_slot(traits) * word_size);
     return;
   }
 

@@ -25,7 +25,7 @@ using entry_path = std::vector<const site*>;
 struct harvest {
   std::vector<parcel*> parcels;
   std::vector<fixup> fixups;
-  std::vector<flaw> flaws;
+  std::vector<fetch_flaw> flaws;
   /// The views with slots that the parcels have, each with an entry that leads to it.
   std::vector<std::pair<entry_path, const view*>> leads;
   /// The first entry of the next turn. Empty if there is none.
@@ -43,7 +43,7 @@ struct survey_settings {
   const context& objects;
   territory& memory;
   const depot& copies;
-  /// If given, the survey goes on past a flaw.
+  /// If given, the survey goes on past a fetch_flaw.
   stand_ins* stand_in;
 };
 

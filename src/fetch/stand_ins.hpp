@@ -28,8 +28,9 @@ class stand_ins {
     const parcel_part part{&block, 0, std::min(frame::most_elements, size / elements.size)};
     if (!block.is_table()) {
       masker(objects_, code_, address_of(zeros)).mask(part);
-    } else if (elements.size == word) {
-      for (std::size_t row = 0; row != part.elements; ++row) store_word(block.seen + row * word, address_of(zeros));
+    } else if (elements.size == word_size) {
+      for (std::size_t row = 0; row != part.elements; ++row)
+        store_word(block.seen + row * word_size, address_of(zeros));
     }
     return block.seen;
   }

@@ -23,14 +23,14 @@ class survey {
  public:
   enum class on_flaw { stop, go_on };
 
-  /// Walks it all. The pointer in `from` is overwritten. With `on_flaw::stop` it throws for the first flaw.
+  /// Walks it all. The pointer in `from` is overwritten. With `on_flaw::stop` it throws for the first fetch_flaw.
   survey(const roots& from, const options& settings, on_flaw manner);
 
   /// The first is the holder of the root.
   [[nodiscard]] const stable_vector<parcel*>& parcels() const noexcept { return parcels_; }
   [[nodiscard]] const stable_vector<fixup>& fixups() const noexcept { return fixups_; }
-  /// A flaw may be there more than once.
-  [[nodiscard]] const std::vector<flaw>& flaws() const noexcept { return flaws_; }
+  /// A fetch_flaw may be there more than once.
+  [[nodiscard]] const std::vector<fetch_flaw>& flaws() const noexcept { return flaws_; }
   [[nodiscard]] territory& memory() noexcept { return memory_; }
 
  private:
@@ -87,7 +87,7 @@ class survey {
 
   stable_vector<parcel*> parcels_;
   stable_vector<fixup> fixups_;
-  std::vector<flaw> flaws_;
+  std::vector<fetch_flaw> flaws_;
 };
 
 }  // namespace ferry::detail

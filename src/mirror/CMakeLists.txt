@@ -1,12 +1,21 @@
 target_sources(ferry PRIVATE
+  commit.cpp
+  copied_host.cpp
+  coverage.cpp
+  future_host.cpp
   handle.cpp
+  held_memory.cpp
   history_check.cpp
   image.cpp
-  part.cpp
+  image_reader.cpp
+  moved_counts.cpp
+  pull.cpp
   pull_transaction.cpp
+  push.cpp
   report.cpp
-  slot_translator.cpp
+  slot_translation.cpp
   snapshot.cpp
   summary.cpp
   transfer_history.cpp
-  whole.cpp)
+  unlisted_words.cpp
+  writable.cpp)

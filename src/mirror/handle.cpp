@@ -58,7 +58,7 @@ void image_handle::set_stream(ferry::stream next) { held().set_stream(next); }
 void image_handle::order(ferry::stream earlier, ferry::stream later) const { held().to().order(earlier, later); }
 
 statistics image_handle::stats() const { return held().stats(); }
-std::string image_handle::report() const { return report_text(summarise(held().walked()), stats(), device()); }
-std::string image_handle::dot() const { return dot_text(summarise(held().walked())); }
+std::string image_handle::report() const { return report_text(held().totals(), stats(), device()); }
+std::string image_handle::dot() const { return dot_text(held().totals()); }
 
 }  // namespace ferry::detail

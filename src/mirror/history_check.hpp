@@ -1,17 +1,21 @@
-// Judges each edge of a walk against the transfer history.
+// Finds what the host has changed since the last transfer, by holding a walk's edges against the history.
 #pragma once
 
 #include "mirror/transfer_history.hpp"
-#include "walk/walk_visitor.hpp"
+#include "walk/walk_policy.hpp"
 
 #include <atomic>
 #include <mutex>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace ferry::detail {
+
+/// The problem that `pull` reports for a change by the host.
+std::string host_has(std::string_view change);
 
 class history_check final : public edge_check {
  public:
@@ -21,25 +25,27 @@ class history_check final : public edge_check {
     enforce,   ///< for a checked pull: also object to what the host has changed
   };
 
-  history_check(const transfer_history& record, duty task) noexcept : history_(record), duty_(task) {}
+  history_check(const transfer_history& history, duty task) noexcept : history_(history), duty_(task) {}
 
-  std::string review(edge& found, const frame_visitor& by) const override;
-  [[nodiscard]] std::optional<address> review_slots(std::span<const edge> found, range window,
-                                                    const frame_visitor& by) const override;
+  [[nodiscard]] bool knows(const edge& found) const override { return history_.holds(found); }
+  std::string review(edge& found) const override;
+  [[nodiscard]] std::optional<slot_error> review_slots(const frame& visited, std::span<const edge> found,
+                                                       range window) const override;
+
   [[nodiscard]] bool saw_difference() const noexcept { return differs_; }
-  /// The slots whose change was let pass only because a partial transfer may have caused it.
-  [[nodiscard]] std::span<const address> given_the_doubt() const noexcept { return doubtful_; }
+  /// The changes of counts and tags that a partial transfer may have caused. The caller must see that one did.
+  [[nodiscard]] std::span<const slot_error> doubts() const noexcept { return doubts_; }
 
  private:
-  [[nodiscard]] bool contradicts_record(address slot, const view& seen_as, bool exists) const;
-  [[nodiscard]] bool explained_by_partial_transfer(const edge& found, const frame& holder,
-                                                   std::span<const range> consulted) const;
+  [[nodiscard]] bool contradicts_history(address slot, const view& seen_as, bool exists) const;
+  /// Returns the problem, unless it is only a doubt.
+  std::string unless_moved(address slot, std::string problem) const;
 
   const transfer_history& history_;
   duty duty_;
   mutable std::atomic<bool> differs_{false};
   mutable std::mutex mutex_;
-  mutable std::vector<address> doubtful_;
+  mutable std::vector<slot_error> doubts_;
 };
 
 }  // namespace ferry::detail

@@ -1,7 +1,8 @@
 // Making an image, and asking where things are in it.
 #include "mirror/image.hpp"
 
-#include "mirror/summary.hpp"
+#include "mirror/copied_host.hpp"
+#include "mirror/writable.hpp"
 #include "support/text.hpp"
 
 #include <cstring>
@@ -12,7 +13,17 @@ namespace {
 /// A root that is larger cannot be a kernel's argument, and a copy of it would be a second copy of the user's data.
 constexpr std::size_t largest_remembered_root = 32 * kib;
 
-edge root_edge(const object_graph& walked) noexcept { return walked.frames[0].all_edges().front(); }
+/// The host, whose structures may ask for more scratch memory than it has itself.
+class host_beside_device final : public host_memory {
+ public:
+  host_beside_device(const mapping_probe& mappings, backend& device) noexcept
+      : host_memory(mappings), device_(device) {}
+
+  [[nodiscard]] std::size_t most_scratch_bytes() const override { return device_.memory_size(); }
+
+ private:
+  backend& device_;
+};
 
 }  // namespace
 
@@ -32,33 +43,50 @@ image::image(roots from, std::size_t value_size, options settings, root_symbol s
   rebuild();
 }
 
+mirror_call image::begin_call() {
+  context_.require_ready(on());
+  state_->history->catch_up();
+  return {*state_, options_, link(*state_), root_holder()};
+}
+
 void image::rebuild() {
-  operation call(*this);
-  std::unique_ptr<image_state> fresh = plan_and_allocate(call);
+  context_.require_ready(on());
+  std::unique_ptr<image_state> fresh = plan_and_allocate();
   send_first(*fresh);
   state_ = std::move(fresh);
 }
 
-coverage image::whole() const {
+frame image::root_holder() const noexcept {
   frame holder = root_frame(roots_.where(), roots_.seen_as());
   if (symbol_at_.constant && !symbol_.receives_pointer) holder.reached_as = access_mode::read_only;
-  return {.frames = {holder}, .own_blocks = {}};
+  return holder;
 }
 
-std::unique_ptr<image_state> image::plan_and_allocate(operation& call) {
+std::optional<edge> image::root_edge(const object_graph& walked, std::size_t offset) const noexcept {
+  const address slot = roots_.where() + offset;
+  const edge_list edges = walked.frames[0].edges_in({slot, slot + 1});
+  return edges.empty() ? std::nullopt : std::optional(edges.front());
+}
+
+std::unique_ptr<image_state> image::plan_and_allocate() {
   const path_context names{options_.context};
-  object_graph walked = walk_in_place({.frames = whole().frames, .from_root = true}, call.settings(nullptr));
-  const bool anchored = symbol_.locate != nullptr && !symbol_.receives_pointer;
-  const block root_apart{root_edge(walked).target, root_edge(walked).size, 0, flow::none, edge_flag::apart};
+  const mapping_probe mappings;
+  host_beside_device source(mappings, context_.device());
+  const frame holder = root_holder();
+  object_graph walked = walk({{&holder, 1}}, source, {options_.context});
+  const edge root = root_edge(walked).value_or(edge{});
+  const bool anchored = symbol_.locate != nullptr && !symbol_.receives_pointer && root.has_block();
+  const block root_apart(root.bytes(), flow::none, block_flag::apart);
   sorted_blocks blocks(walked, {&root_apart, anchored ? 1U : 0U});
   auto fresh = std::make_unique<image_state>(lay_out(blocks, walked, names));
   if (anchored) anchor_root(*fresh, walked);
 
-  if (const std::size_t size = fresh->held.size(); size != 0) {
+  if (const std::size_t size = align_up(fresh->held.size(), 16); size != 0) {
+    // A kernel may load a last object whole, tail padding and all.
     fresh->memory = {context_, &options_.stream,
                      context_.allocate(on(), options_.memory, size, fresh->held.alignment())};
     if (fresh->memory.data() == nullptr) {
-      throw error(errc::out_of_memory, path_to_slot(walked, 0, root_edge(walked).slot, names),
+      throw error(errc::out_of_memory, path_to_slot(walked, 0, root.slot, names),
                   "the device has no room for an image of " + size_text(size) + " (" + std::to_string(size) +
                       " bytes); the largest members are " + largest_members(summarise(walked)) +
                       "; skip() what kernels do not need, or mirror it in parts");
@@ -66,14 +94,20 @@ std::unique_ptr<image_state> image::plan_and_allocate(operation& call) {
     ++allocations_;
     fresh->placed.base = address_of(fresh->memory.data());
   }
-  fresh->record.emplace(std::make_shared<plan>(std::move(walked), std::move(blocks), plan::lineage::made_the_layout,
-                                               patch_settings{fresh->placed, context_.code(), names}));
+  const auto to_device = [&](const code_table& table, address code) { return context_.code().to_device(table, code); };
+  const function_ref<address(const code_table&, address)> translate_code = to_device;
+  const shared_plan first =
+      std::make_shared<plan>(std::move(walked), std::move(blocks), plan::lineage::made_the_layout,
+                             patch_settings{fresh->placed, &translate_code, names, empty_pointers::distinct});
+  if (options_.check_pointers) require_writable(*first, mappings, names);
+  fresh->unlisted.note_sent(first, mappings, names);
+  fresh->history.emplace(first);
   if (value_size_ <= largest_remembered_root) fresh->root_value.resize(value_size_);
   return fresh;
 }
 
 void image::anchor_root(image_state& fresh, const object_graph& walked) const {
-  const edge root = root_edge(walked);
+  const edge root = *root_edge(walked);
   const segment& run = *fresh.held.find(root.target);
   if (run.on_host() != root.bytes()) {
     throw error(errc::bad_symbol, path_to_slot(walked, 0, root.slot, {options_.context}),
@@ -86,41 +120,42 @@ void image::anchor_root(image_state& fresh, const object_graph& walked) const {
 }
 
 void image::send_first(image_state& fresh) {
-  const plan& first = fresh.record->original();
+  const plan& first = *fresh.history->current();
   const route& way = fresh.up.emplace(context_.device(), first.segments(), selection{flow::send}, direction::up);
   // Whatever the upload leaves out starts as zero, padding too, so that no later download reads unwritten memory.
   if (!way.covers({fresh.held.span_of_runs().begin, fresh.held.size()}))
     context_.device().fill_zero(on(), fresh.memory.data(), fresh.held.size());
   send(fresh, first, way);
   if (symbol_.receives_pointer) {
-    const address value = fresh.placed.value_of(root_edge(first.walked()));
+    const address value = root_in(fresh, 0);
     upload({context_, on(), static_cast<std::byte*>(symbol_at_.where), traffic_}, &value, {0, sizeof value});
   }
 }
 
-void image::remember_root(image_state& of, const plan& moved, flow flows) {
-  const address root = root_edge(of.record->original().walked()).target;
+void image::remember_root(image_state& of, const plan& moved, flow flows) const noexcept {
+  const address root = load_word(bytes_at(roots_.where()));
   moved.for_each_segment_in({root, root + of.root_value.size()}, [&](const segment& s) {
     if (!has(s.flows, flows)) return;
     std::byte* const copy = of.root_value.data() + (s.host - root);
-    std::memcpy(copy, bytes_at(s.host), s.size);
+    copy_racing_bytes(copy, s.on_host());
     patch_cursor(moved.patches(), s.offset).apply(s.in_image(), copy);
   });
 }
 
-address image::root(std::size_t offset) const noexcept {
-  const address slot = roots_.where() + offset;
-  const edge_list edges = state_->record->original().walked().frames[0].edges_in({slot, slot + 1});
-  if (!edges.empty()) return edges.front().kind == edge_kind::blank ? 0 : state_->placed.value_of(edges.front());
-  address kept = 0;
-  std::memcpy(&kept, bytes_at(slot), sizeof kept);
-  return kept;
+address image::root_in(const image_state& state, std::size_t offset) const noexcept {
+  const std::optional<edge> pointer = root_edge(state.history->current()->walked(), offset);
+  if (!pointer) return load_word(bytes_at(roots_.where() + offset));
+  if (pointer->kind == edge_kind::blank) return 0;
+  const address value = state.placed.value_of(*pointer);
+  return value == 0 && pointer->target != 0 ? flip_empty_pointer(pointer->target) : value;
 }
 
 void image::read_value(void* into, std::size_t size, std::size_t offset) {
   const address where = root(offset);
-  if (where == 0)
+  const std::optional<edge> pointer = root_edge(state_->history->current()->walked(), offset);
+  if (where == 0 || !pointer || (pointer->size == 0 && has(pointer->flags, edge_flag::array)))
     throw error(errc::not_mirrored, {}, "the root is null or empty, so it has no value; test get() first");
+  if (pointer->size == 0 && pointer->kind == edge_kind::pointer) return;  // the class is empty
   if (offset == 0 && size == state_->root_value.size()) {
     std::memcpy(into, state_->root_value.data(), size);
     return;
@@ -140,12 +175,13 @@ address image::translate(address host) const {
 }
 
 address image::target(address slot) const {
-  if (state_->held.held_from(slot) < sizeof(address)) {
+  if (!state_->placed.run_around(slot).contains({slot, slot + sizeof(address)})) {
     throw error(errc::not_mirrored, {}, "target() needs a pointer member of the mirrored structure itself, not a copy");
   }
+  state_->history->catch_up();
   address value = 0;
   bool patched = false;
-  state_->record->for_each_segment({slot, slot + 1}, [&](const plan& source, const segment& s) {
+  state_->history->for_each_segment({slot, slot + 1}, [&](const plan& source, const segment& s) {
     for (const patch& p : source.patches_in(s.in_image())) value = p.value, patched = true;
   });
   if (!patched) std::memcpy(&value, bytes_at(slot), sizeof value);  // it travelled as bits
@@ -155,11 +191,18 @@ address image::target(address slot) const {
 statistics image::stats() const noexcept {
   return {state_->held.size(),
           state_->held.block_count(),
-          state_->record->current()->pointer_count(),
+          state_->history->current()->pointer_count(),
           allocations_,
           traffic_.copies,
           traffic_.bytes_up,
           traffic_.bytes_down};
+}
+
+summary image::totals() const {
+  summary found = summarise(state_->history->current()->walked());
+  found.trusted.merge(state_->unlisted.trusted());
+  found.suspects = state_->unlisted.suspects();
+  return found;
 }
 
 void image::set_stream(stream next) {

@@ -1,332 +1,333 @@
 #include "mirror/pull_transaction.hpp"
 
-#include "core/copy_bytes.hpp"
-#include "support/collect.hpp"
+#include "mirror/history_check.hpp"
+#include "mirror/moved_counts.hpp"
 #include "support/parallel.hpp"
 #include "support/trace.hpp"
-#include "walk/walk_visitor.hpp"
+#include "transfer/nonzero.hpp"
+#include "walk/replay.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cstring>
-#include <memory>
-#include <mutex>
+#include <atomic>
 
 namespace ferry::detail {
-namespace {
 
-/// A small plan comes back whole through the snapshot, which saves a second round trip.
-selection what_to_stage(const plan& sent) {
-  constexpr std::size_t small = 16 * kib;
-  std::size_t size = 0;
-  for (const segment& s : sent.segments()) {
-    if ((size += s.size + 16) > small) return {.any = flow::any_back, .all = flow::structured};
-  }
-  return {.any = flow::any_back};
-}
-
-void apply(const edit& change, std::byte* to) noexcept { std::memcpy(to, &change.value, change.size); }
-
-}  // namespace
-
-pull_transaction::pull_transaction(const surroundings& around, const plan& sent, download_routes& way)
-    : around_(around),
-      plan_(sent),
-      way_(way),
-      staged_(what_to_stage(sent)),
-      snapshot_(around.link, sent, staged_,
-                way.objects ? *way.objects : way.objects.emplace(snapshot::ranges_for(sent.segments(), staged_))),
-      reader_(around.link, around.image.plan.span_of_runs()),
-      edits_(snapshot_.tasks()) {}
+pull_transaction::pull_transaction(const mirror_call& of, const coverage& what, shared_plan planned,
+                                   download_routes& routes, shape_check check)
+    : future_host(of, *planned, routes), what_(what), sent_(std::move(planned)), check_(check) {}
 
 template <class Use>
-void pull_transaction::for_each_missing(range bytes, bool as_objects, const Use& use) const {
-  const auto unless_later = [&](range gap) {
-    if (!gap.empty()) (as_objects ? woken_ : received_later_).for_each_gap(gap, use);
-  };
-  const selection counts{.any = flow::any_back, .all = only_if(as_objects, flow::structured)};
-  plan_.for_each_segment_in(bytes, [&](const segment& s) {
-    if (!counts.contains(s)) return;
-    unless_later({bytes.begin, s.host});
+void pull_transaction::for_each_untranslated(range bytes, const Use& use) const {
+  sent.for_each_segment_in(bytes, [&](const segment& s) {
+    if (!has(s.flows, flow::any_back) || !has(s.flows, flow::structured)) return;
+    translated_.for_each_gap({bytes.begin, s.host}, use);
     bytes.begin = s.on_host().end;
   });
-  unless_later(bytes);
+  translated_.for_each_gap(bytes, use);
 }
 
-void pull_transaction::check() {
-  const trace_range traced("ferry: check pointers");
-  try {
-    if (!snapshot_.known_intact()) {
-      parallel_for(snapshot_.tasks(), [&](std::size_t task, unsigned) { check_recorded(task, edits_[task]); });
-    }
-    if (plan_.walked().has_open_frames) check_open_frames();
-  } catch (const slot_error& problem) {
-    throw error(problem.code, plan_.path_of(problem.slot, around_.names), problem.problem);
-  }
-  try {
-    check_newly_reached();
-  } catch (const slot_error& problem) {
-    throw error(problem.code, around_.record.path_of_slot(problem.slot, around_.names.objects), problem.problem);
-  }
-}
-
-void pull_transaction::check_recorded(std::size_t task, std::vector<edit>& edits) const {
-  const std::span<const patch> patches = plan_.patches_in(snapshot_.offsets_of(task));
-  snapshot_.for_each_patch(patches, [&](const patch& sent, const std::byte* copy) {
-    if (!sent.is_intact(copy)) check_changed(sent, copy, edits);
+/// The host keeps what it reaches, and what only kernels have unlinked.
+template <class Use>
+void pull_transaction::for_each_dropped(range bytes, const Use& use) const {
+  const auto ignore = [](const segment&) {};
+  sent.for_each_segment_in(bytes, ignore, [&](range outside_plan) {
+    call.history().unlinked().for_each_gap(outside_plan, [&](range gap) {
+      if (what_.is_whole()) return use(gap);
+      std::call_once(planned_host_, [&] { whole_host_ = plan_of_host(call); });
+      whole_host_->for_each_segment_in(gap, ignore, use);
+    });
   });
 }
 
-/// The edge check lets the storage of an empty container change, which shows here if either place is in the image.
-bool pull_transaction::is_as_last_sent(address slot, const patch& expected, const std::byte* bytes) const {
-  bool same = false;
-  around_.record.for_each_segment({slot, slot + 1}, [&](const plan& source, const segment& s) {
-    for (const patch& last : source.patches_in(s.in_image()))
-      same = same || (last.in_image() == expected.in_image() && last.is_intact(bytes));
+bool pull_transaction::was_dropped(address byte) const {
+  bool dropped = false;
+  if (!sent.made_the_layout()) for_each_dropped({byte, byte + 1}, [&](range) { dropped = true; });
+  return dropped;
+}
+
+shared_plan pull_transaction::check() try {
+  const bool relinked = slots_.find_changed_patches();
+  const bool has_spare = !sent.walked().spare_arrays.empty();
+  const bool names_spare = std::ranges::any_of(what_.frames, &frame::is_spare);
+  const bool needs_copies =
+      has(traits_, graph_trait::data_dependent | graph_trait::has_unlisted_bytes) || !what_.is_whole();
+  if (!relinked && !needs_copies) return sent_;
+
+  const bool differs = restore_slots() || relinked;
+  if (!differs && !has_spare && !names_spare) return sent_;
+  restore_blanks();
+  slots_.translate_changed_patches();
+  link_if_needed(sent);
+  const flow read_by_rules = flows_that_rules_read(traits_);
+  const bool has_new_slots = translate_planned_frames();
+  const bool brought_spare = bring_spare_elements(sent, read_by_rules);
+  if (has_new_slots || brought_spare) link_if_needed(sent);
+
+  const bool is_same =
+      !relinked && !names_spare && !has_new_slots && ((!differs && !brought_spare) || has_same_edges(sent));
+  shared_plan next = is_same ? sent_ : follow_changes();
+  // What the counts now cover comes back with the flat data, and so need not be searched.
+  for (const segment& s : next->segments()) {
+    if (next != sent_ && has(s.flows, flow::spare) && has(s.flows, flow::any_back)) scanned_.insert(s.on_host());
+  }
+  bring_spare_elements(sent, flow::spare);
+  if (next != sent_) bring_spare_elements(*next, flow::spare);
+  require_host_unchanged();
+  return next;
+} catch (const slot_error& problem) {
+  std::string path = sent.path_of(problem.slot, call.names());
+  throw error(problem.code, path.empty() ? call.history().path_of_slot(problem.slot, call.objects()) : path,
+              problem.problem);
+}
+
+void pull_transaction::link_if_needed(const plan& planned) {
+  traits_ |= planned.walked().traits;
+  if (has(traits_, graph_trait::reads_through_pointers)) link_for(planned, what_.frames);
+}
+
+/// Those whose slots depend on their data, and spare ones whose bytes come back by some other way.
+bool pull_transaction::translate_planned_frames() {
+  const object_graph& walked = sent.walked();
+  if (!has(traits_, graph_trait::has_dynamic_frames) && walked.spare_arrays.empty() && what_.is_whole()) return false;
+  std::vector<open_elements> open;
+  for (std::size_t index = walked.first_in_image(); index != walked.frames.size(); ++index) {
+    const frame& next = walked.frames[index];
+    if (!next.is_spare() && !next.seen_as->dynamic) continue;
+    sent.for_each_segment_in(next.bytes() & walked.window_of(index), [&](const segment& s) {
+      if (staged().has_kind(s)) open.push_back({next, s.on_host()});
+    });
+  }
+  return slots_.translate(open);
+}
+
+/// The copies are there whatever leads to them, so the frames are taken in the order of their addresses.
+bool pull_transaction::has_same_edges(const plan& planned) const {
+  const trace_range traced("ferry: check copies");
+  const object_graph& walked = planned.walked();
+  const std::span<const frame_key> frames = planned.frames_by_address();
+  if (walked.from_root && !frame_replay(walked, *this, call.objects()).is_unchanged(walked.frames[0], 0)) return false;
+  std::atomic<bool> same{true};
+  const std::size_t tasks = std::min(frames.size(), walked.tasks());
+  parallel_for(tasks, [&](std::size_t task, unsigned) {
+    frame_replay replay(walked, *this, call.objects());
+    const range share = share_of(frames.size(), tasks, task);
+    for (std::size_t at = share.begin; at != share.end && same.load(std::memory_order_relaxed); ++at) {
+      if (at + 16 < share.end) prefetch_object(address_of(&walked.frames[frames[at + 16].index]), sizeof(frame));
+      if (at + 8 < share.end) __builtin_prefetch(walked.frames[frames[at + 8].index].words);
+      const frame& next = walked.frames[frames[at].index];
+      if (next.seen_as->data_dependent && frames[at].index < walked.followed_count &&
+          !replay.is_unchanged(next, frames[at].index))
+        same = false;
+    }
   });
   return same;
 }
 
-void pull_transaction::check_changed(const patch& sent, const std::byte* bytes, std::vector<edit>& edits) const {
-  const segment* const holder = first_ending_after<&segment::in_image>(plan_.segments(), sent.offset);
-  if (holder == std::to_address(plan_.segments().end()) || holder->offset > sent.offset || !staged_.contains(*holder))
-    return;
-  const address slot = holder->host + (sent.offset - holder->offset);
-  if (sent.kind == patch_kind::frozen) {
-    if (is_as_last_sent(slot, sent, bytes))
-      throw slot_error{errc::shape_changed, slot, {}, host_has("changed the container")};
-    throw slot_error{errc::shape_changed,
-                     slot,
-                     {},
-                     "a kernel changed the container itself, or the object's class; kernels may change only elements, "
-                     "so use a raw pointer with .capacity() for what grows or moves"};
-  }
-  address value = 0;
-  std::memcpy(&value, bytes, std::min<std::size_t>(sent.size, sizeof value));
-  if (sent.conditional) {
-    // It may be plain data now. If it is still a slot, check_open_frames adds an edit that overrides these.
-    for (std::size_t done = 0; done < sent.size; done += sizeof value) {
-      edit raw{slot + done, 0, static_cast<std::uint8_t>(std::min<std::size_t>(sizeof value, sent.size - done))};
-      std::memcpy(&raw.value, bytes + done, raw.size);
-      edits.push_back(raw);
-    }
-  } else if (sent.kind == patch_kind::function) {
-    plan_.for_each_frame_in({slot, slot + 1}, [&](std::size_t index) {
-      for (const edge& e : plan_.walked().frames[index].edges_in({slot, slot + 1})) {
-        if (e.kind == edge_kind::code)
-          edits.push_back({slot, host_function_for(around_.link.to.code(), *e.code, slot, value)});
-      }
-    });
-  } else if (sent.kind != patch_kind::blank) {
-    edits.push_back({slot, host_pointer_for(around_.image, slot, value), sizeof value, sent.kind});
+/// What comes back may hold counts that reach further still, so it walks until nothing more does.
+shared_plan pull_transaction::follow_changes() {
+  // Spare elements that were asked for by name hold the device's values now, so what they lead to is wanted too.
+  coverage reached = what_;
+  for (frame& seed : reached.frames) seed.reached_as &= ~access_mode::spare;
+  for (;;) {
+    brought_more_ = false;
+    shared_plan next = replan(call, reached, *this, on_flaw::truncate);
+    const bool reads_further = has(next->walked().traits & ~traits_, graph_trait::reads_through_pointers);
+    traits_ |= next->walked().traits;
+    if (!bring_the_rest(*next) && !brought_more_ && !reads_further) return next;
+    link_if_needed(*next);
   }
 }
 
-void pull_transaction::check_open_frames() {
-  const object_graph& walked = plan_.walked();
-  const std::size_t tasks = walked.tasks();
-  const std::size_t first_list = edits_.size();
-  edits_.resize(first_list + tasks);
-  std::mutex reader_mutex;
-  parallel_for(tasks, [&](std::size_t task, unsigned) {
-    slot_translator translator(around_.names.objects, around_.image, around_.link.to.code());
-    std::vector<std::byte> fetched;
-    const range share = share_of(walked.frames.size(), tasks, task);
-    for (std::size_t index = std::max(share.begin, walked.first_in_image()); index < share.end; ++index) {
-      const frame& open = walked.frames[index];
-      if (!open.is_spare() && !open.seen_as->dynamic) continue;
-      plan_.for_each_segment_in(open.bytes() & walked.window_of(index), [&](const segment& s) {
-        if (!has(s.flows, flow::any_back)) return;
-        const frame elements = open.clipped_to(s.on_host());
-        const range offsets{s.offset - (s.host - elements.first), s.offset + (elements.bytes().end - s.host)};
-        const std::byte* raw = snapshot_.find(offsets);
-        if (raw == nullptr) {  // only some of an element comes back, but its rules may read the rest
-          fetched.resize(offsets.size());
-          raw = fetched.data();
-          const std::lock_guard lock(reader_mutex);
-          reader_.read(offsets, fetched.data());
-        }
-        translator.translate({elements, raw, s.on_host(), plan_.patches_in(offsets), false, !open.is_spare()},
-                             edits_[first_list + task]);
-      });
-    }
-  });
-}
-
-/// What a changed pointer leads to, if the plan does not have it, is brought back later, once the host's counts say how
-/// much of it is reached. Its pointers are checked now, so that a foreign one is found while the host is untouched.
-void pull_transaction::check_newly_reached() {
-  struct way {
-    address target;
-    patch_kind kind;
-  };
-  std::vector<way> pending;
-  const bool plan_has_everything = &plan_ == &around_.record.original();
-  for (const std::vector<edit>& list : edits_) {
-    for (const edit& change : list) {
-      if (!plan_has_everything && change.kind > patch_kind::link && change.value != 0)
-        pending.push_back({change.value, change.kind});
-    }
-  }
-  interval_set seen;
-  while (!pending.empty()) {
-    const way next = pending.back();
-    pending.pop_back();
-    range reached{next.target, next.target};
-    for_each_missing({next.target, next.target + 1}, true, [&](range) {
-      around_.record.for_each_frame({next.target, next.target + 1}, [&](const plan& source, std::size_t index, range) {
-        const frame& known = source.walked().frames[index];
-        if (!known.comes_back()) return;
-        const range end_of = next.kind == patch_kind::one
-                                 ? known.clipped_to({next.target, next.target + 1}).bytes()
-                                 : first_ending_after<&segment::on_host>(source.segments(), next.target)->on_host();
-        reached.end = std::max(reached.end, end_of.end);
-        seen.for_each_gap({next.target, end_of.end}, [&](range fresh) { note_newly_reached(source, known, fresh); });
-      });
-    });
-    if (reached.empty()) continue;
-    seen.for_each_gap(reached, [&](range fresh) {
-      around_.record.for_each_segment(fresh, [&](const plan& source, const segment& s) {
-        for (const patch& sent : source.patches_in(s.in_image())) {
-          if (sent.kind < patch_kind::link || sent.conditional) continue;
-          address value = 0;
-          reader_.read(sent.in_image(), reinterpret_cast<std::byte*>(&value));
-          const address target = host_pointer_for(around_.image, s.host + (sent.offset - s.offset), value);
-          if (target != 0 && sent.kind != patch_kind::link) pending.push_back({target, sent.kind});
-        }
-      });
-    });
-    seen.insert(reached);
-  }
-}
-
-/// A segment may go on past the array that `first` is part of, into objects that the host no longer keeps.
-void pull_transaction::note_newly_reached(const plan& source, const frame& first, range fresh) {
-  if (around_.record.is_dormant(source)) return;
-  around_.record.for_each_frame(fresh, [&](const plan& other, std::size_t index, range piece) {
-    const frame& known = other.walked().frames[index];
-    if (&other == &source && known.parent == first.parent && known.seen_as == first.seen_as && !known.is_spare())
-      newly_reached_.push_back(known.clipped_to(piece));
-  });
-}
-
-bool pull_transaction::write() {
-  std::optional<route>& flat = way_.flat;
-  if (staged_.all != flow::none) {
-    if (!flat || !flat->current()) {
-      flat.emplace(around_.link.to.device(), plan_.segments(),
-                   selection{.any = flow::any_back, .none = flow::structured}, direction::down);
-    }
-    download(around_.link, *flat);
-  } else if (snapshot_.tasks() == 0) {
-    around_.link.to.device().wait(around_.link.on);
-  }
-
-  const trace_range traced("ferry: write objects");
-  parallel_for(snapshot_.tasks(), [&](std::size_t task, unsigned) { write_objects(task); });
-  bool changed = false;
-  for (const std::vector<edit>& list : edits_) {
-    for (const edit& change : list) apply(change, bytes_at(change.where));
-    changed = changed || !list.empty();
-  }
-  edits_.clear();
-  return changed;
-}
-
-/// Every patched slot gets its host value back here. The edits then change those that a kernel changed.
-void pull_transaction::write_objects(std::size_t task) const {
-  // Objects are written a batch behind, because reading a copy whose slots have only just been restored would stall.
-  struct restored {
-    piece bytes;
-    flow flows;
-  };
-  std::array<restored, 64> batch;
-  std::size_t count = 0;
-  const auto flush = [&] {
-    for (const restored& one : std::span(batch.data(), std::exchange(count, 0))) {
-      write_to_host(one.flows, one.bytes.to, one.bytes.from, one.bytes.size);
-    }
-  };
-  patch_cursor patches(plan_.patches(), snapshot_.offsets_of(task).begin);
-  snapshot_.for_each_part(task, [&](const segment& s, range part, std::byte* copy) {
-    std::byte* const host = bytes_at(s.host + (part.begin - s.offset));
-    __builtin_prefetch(copy + 2 * kib);
-    const auto restore_word = [=](const patch&, std::size_t at) { std::memcpy(copy + at, host + at, sizeof(address)); };
-    patches.for_each_part_in(part, restore_word, [=](const patch&, range indices, std::size_t at) {
-      std::memcpy(copy + at, host + at, indices.size());
-    });
-    batch[count++] = {{host, copy, part.size()}, s.flows};
-    if (count == batch.size()) flush();
-  });
-  flush();
-}
-
-void pull_transaction::wake(const object_graph& walking, range level) {
-  std::vector<std::size_t> asleep;
+/// Brings those frames of a level that the plan lacks, before the walk reads them.
+void pull_transaction::prepare(const object_graph& walking, range level) {
+  std::vector<std::pair<std::size_t, range>> missing;
   std::mutex mutex;
   parallel_shares(level.size(), [&](range share) {
     for (std::size_t index = level.begin + share.begin; index != level.begin + share.end; ++index) {
       const frame& reached = walking.frames[index];
-      if (index < walking.seed_count || !reached.comes_back()) continue;
-      bool missing = false;
-      for_each_missing(reached.bytes(), true, [&](range) { missing = true; });
-      if (!missing) continue;
-      const std::lock_guard lock(mutex);
-      asleep.push_back(index);
-    }
-  });
-  for (const std::size_t index : asleep) wake_frame(walking, index, everything);
-}
-
-void pull_transaction::wake_frame(const object_graph& walking, std::size_t index, range wanted) {
-  const frame& asleep = walking.frames[index];
-  std::vector<range> missing;
-  for_each_missing(asleep.bytes() & wanted, true, [&](range gap) { missing.push_back(gap); });
-  slot_translator translator(around_.names.objects, around_.image, around_.link.to.code());
-  for (const range gap : missing) {
-    const frame elements = asleep.clipped_to(gap);
-    const std::uint64_t offset = around_.image.plan.offset_of(elements.first);
-    std::vector<std::byte> raw(elements.bytes().size());
-    reader_.read({offset, offset + raw.size()}, raw.data());
-
-    // If the bytes came back as flat data, such as an arena that a kernel built nodes in, the host has no old pointers.
-    bool host_is_live = false;
-    for_each_missing(gap, false, [&](range) { host_is_live = !asleep.is_spare(); });
-    std::vector<edit> edits;
-    try {
-      translator.translate({elements, raw.data(), gap, {}, host_is_live}, edits);
-    } catch (const slot_error& problem) {
-      throw error(problem.code, path_to_slot(walking, index, problem.slot, around_.names), problem.problem);
-    }
-    for (const edit& change : edits) apply(change, raw.data() + (change.where - elements.first));
-    std::memcpy(bytes_at(gap.begin), raw.data() + (gap.begin - elements.first), gap.size());
-    woken_.insert(gap);
-    received_later_.insert(gap);
-    woke_ = true;
-  }
-}
-
-bool pull_transaction::receive_the_rest(const plan& next) {
-  const selection flat{.any = flow::any_back, .none = flow::structured};
-  const std::span<const segment> all = next.segments();
-  const std::size_t parts = tasks_for(all.size());
-  const buffer<segment> fresh = collect<segment>(parts, [&](std::size_t part, const auto& emit) {
-    const range share = share_of(all.size(), parts, part);
-    for (const segment& s : all.subspan(share.begin, share.size())) {
-      if (!has(s.flows, flow::any_back)) continue;
-      for_each_missing(s.on_host(), !flat.contains(s), [&](range gap) {
-        emit(segment{gap.begin, s.offset + (gap.begin - s.host), gap.size(), s.flows & flow::of_blocks});
+      if (index < walking.seed_count || reached.is_spare()) continue;
+      for_each_untranslated(reached.bytes(), [&](range gap) {
+        const std::lock_guard lock(mutex);
+        missing.emplace_back(index, gap);
       });
     }
   });
-  if (fresh.empty()) return false;
-  download(around_.link, route(around_.link.to.device(), fresh, flat, direction::down));
-  for (const segment& s : fresh) {
-    // Objects come here if the way that brings them back sees only bytes, and the ways that see objects do not.
-    next.for_each_frame_in(s.on_host(), [&](std::size_t index) { wake_frame(next.walked(), index, s.on_host()); });
-    received_later_.insert(s.on_host());
+  std::ranges::sort(missing, {}, &std::pair<std::size_t, range>::first);
+  for (const auto& [index, bytes] : missing) {
+    for_each_dropped(bytes, [&, at = index](range gap) {
+      throw error(errc::shape_changed, path_to_element(walking, at, gap.begin, call.names(this)),
+                  reaches_dropped_memory());
+    });
   }
+  std::erase_if(missing, [&](const auto& one) { return !walking.frames[one.first].comes_back(); });
+  if (missing.empty()) return;
+  bring_elements(walking, missing);
+  brought_more_ = true;
+}
+
+/// Each is the index of a frame, and some of its bytes.
+void pull_transaction::bring_elements(const object_graph& walking,
+                                      std::span<const std::pair<std::size_t, range>> frames) {
+  std::vector<range> ranges;
+  std::vector<open_elements> open;
+  for (const auto& [index, bytes] : frames) {
+    frame elements = walking.frames[index].clipped_to(bytes);
+    elements.reached_as |= access_mode::spare;
+    call.history().for_each_frame(bytes, [&](const plan& source, std::size_t earlier, range piece) {
+      const frame& recorded = source.walked().frames[earlier];
+      if (recorded.is_spare() || call.history().stale_spare().overlaps(piece)) return;
+      elements.reached_as &= ~access_mode::spare;
+      if (recorded.seen_as == elements.seen_as)
+        newly_reached_.frames.push_back(elements.clipped_to(piece & recorded.bytes()));
+    });
+    ranges.push_back(bytes);
+    open.push_back({elements, bytes});
+  }
+  bring(ranges);
+  try {
+    slots_.translate(open);
+  } catch (const slot_error& problem) {
+    const auto holder = std::ranges::find_if(
+        frames, [&](const auto& one) { return walking.frames[one.first].bytes().contains(problem.slot); });
+    if (holder == frames.end()) throw;
+    throw error(problem.code, path_to_slot(walking, holder->first, problem.slot, call.names(this)), problem.problem);
+  }
+  for (const range bytes : ranges) translated_.insert(bytes);
+}
+
+/// Brings what `next` has and the walk did not ask for: text and counts, and objects that come back only as bytes.
+bool pull_transaction::bring_the_rest(const plan& next) {
+  const std::span<const segment> segments = next.segments_by_host();
+  std::vector<segment> fresh;
+  std::mutex mutex;
+  const flow read_by_rules = flows_that_rules_read(traits_);
+  parallel_shares(segments.size(), [&](range share) {
+    for (const segment& s : segments.subspan(share.begin, share.size())) {
+      const segment* const old = sent.segment_at(s.host);
+      const bool is_as_planned =
+          old != nullptr && old->on_host().contains(s.on_host()) && !has(s.flows & ~old->flows, flow::of_blocks);
+      if (is_as_planned && (staged().has_kind(*old) || !has(s.flows, read_by_rules))) continue;
+      const std::lock_guard lock(mutex);
+      fresh.push_back(s);
+    }
+  });
+
+  std::vector<range> plain;
+  std::vector<std::pair<std::size_t, range>> objects;
+  for (const segment& s : fresh) {
+    // Plain elements past the end of a shortened array are still the host's, as long as the array is.
+    for_each_dropped(s.on_host(), [&](range gap) {
+      if (call.image().run_around(gap.begin).begin != gap.begin && !was_dropped(gap.begin - 1)) return;
+      throw error(errc::shape_changed, next.path_to_block(gap, call.names(this)), reaches_dropped_memory());
+    });
+    if (!has(s.flows, flow::any_back) || !has(s.flows, read_by_rules)) continue;
+    for_each_missing(s.on_host(), [&](range gap) { plain.push_back(gap); });
+    if (!has(s.flows, flow::structured)) continue;
+    for_each_untranslated(s.on_host(), [&](range gap) {
+      next.for_each_frame_in(
+          gap, [&](std::size_t index) { objects.emplace_back(index, gap & next.walked().frames[index].bytes()); });
+    });
+  }
+  bring(plain);
+  if (!objects.empty()) bring_elements(next.walked(), objects);
+  return !plain.empty() || !objects.empty();
+}
+
+/// Brings the spare elements that a kernel wrote or aimed a pointer at, from those arrays that have one of the flows.
+bool pull_transaction::bring_spare_elements(const plan& planned, flow kinds) {
+  struct candidate {
+    range bytes;
+    const spare_array* of;
+  };
+  std::vector<candidate> unscanned;
+  std::vector<range> chosen;
+  const auto whole_elements = [](const spare_array& spare, range bytes) {
+    const std::size_t size = spare.elements->size;
+    const std::size_t end = (bytes.end - spare.bytes.begin + size - 1) / size * size;
+    return spare.bytes & range{bytes.begin - (bytes.begin - spare.bytes.begin) % size, spare.bytes.begin + end};
+  };
+  const std::span<const address> targets = slots_.targets();
+  for (const spare_array& spare : planned.walked().spare_arrays) {
+    if (!has(flows_of_elements(*spare.elements) | flow::spare, kinds)) continue;
+    scanned_.for_each_gap(spare.bytes, [&](range gap) {
+      call.history().stale_spare().for_each_gap(gap, [&](range bytes) { unscanned.push_back({bytes, &spare}); });
+    });
+    // A pointer to a plain element may be the end of those that a count is about to cover.
+    for (auto target = std::ranges::lower_bound(targets, spare.bytes.begin);
+         kinds == flow::spare && target != targets.end() && *target < spare.bytes.end; ++target) {
+      for_each_missing(whole_elements(spare, {*target, *target + 1}), [&](range gap) { chosen.push_back(gap); });
+    }
+    scanned_.insert(spare.bytes);
+  }
+
+  const auto first_offset = [&](const candidate& one) { return call.image().offsets_of(one.bytes).begin; };
+  std::ranges::sort(unscanned, {}, first_offset);
+  std::vector<range> offsets;
+  for (const candidate& one : unscanned) offsets.push_back(call.image().offsets_of(one.bytes));
+  std::vector<candidate> written;
+  std::vector<range> ranges;
+  const std::vector<range> nonzero = offsets.empty() ? offsets : nonzero_ranges(call.link(), offsets);
+  for (std::size_t index = 0; index != offsets.size(); ++index) {
+    const address to_host = unscanned[index].bytes.begin - offsets[index].begin;
+    for (const range found : ranges_overlapping(nonzero, offsets[index])) {
+      const range piece = found & offsets[index];
+      ranges.push_back(whole_elements(*unscanned[index].of, {piece.begin + to_host, piece.end + to_host}));
+      written.push_back({ranges.back(), unscanned[index].of});
+    }
+  }
+  reader().prefetch(ranges);
+  std::vector<std::byte> copy;
+  for (const candidate& one : written) {
+    copy.resize(one.bytes.size());
+    reader().read(one.bytes, copy.data());
+    for (std::size_t at = 0; at < copy.size(); at += one.of->elements->size) {
+      const range element = one.bytes & range{one.bytes.begin + at, one.bytes.begin + at + one.of->elements->size};
+      if (is_zero({&copy[at], element.size()})) continue;
+      if (at != 0 && !chosen.empty() && chosen.back().end == element.begin) {
+        chosen.back().end = element.end;
+      } else {
+        chosen.push_back(element);
+      }
+    }
+  }
+  if (chosen.empty()) return false;
+
+  bring(chosen);
+  std::vector<std::pair<std::size_t, range>> objects;
+  for (const range bytes : chosen) {
+    for_each_untranslated(bytes, [&](range gap) {
+      planned.for_each_frame_in(
+          gap, [&](std::size_t index) { objects.emplace_back(index, gap & planned.walked().frames[index].bytes()); });
+    });
+  }
+  if (objects.empty()) return true;
+  link_if_needed(planned);
+  bring_elements(planned.walked(), objects);
   return true;
+}
+
+void pull_transaction::require_host_unchanged() {
+  if (newly_reached_.frames.empty() || check_ != shape_check::checked) return;
+  for (const frame& reached : newly_reached_.frames) {
+    newly_reached_.own_blocks.emplace_back(reached.bytes(), flow::structured);
+  }
+  const history_check comparison(call.history(), history_check::duty::enforce);
+  resolve_doubts(call, comparison, *plan_unfollowed(call, newly_reached_, call.held(), &comparison));
+}
+
+shared_plan pull_transaction::plan_of_unlinked(const plan& next) {
+  if (&next == &sent) return nullptr;
+  coverage unlinked;
+  for (const segment& s : sent.segments_by_host()) {
+    next.for_each_segment_in(
+        s.on_host(), [](const segment&) {},
+        [&](range gap) {
+          unlinked.own_blocks.emplace_back(gap, s.flows & flow::of_blocks);
+          sent.for_each_frame_in(
+              gap, [&](std::size_t index) { unlinked.frames.push_back(sent.walked().frames[index].clipped_to(gap)); });
+        });
+  }
+  return unlinked.own_blocks.empty() ? nullptr : plan_unfollowed(call, unlinked, *this);
 }
 
 }  // namespace ferry::detail

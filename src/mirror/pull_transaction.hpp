@@ -1,82 +1,68 @@
-// Brings a plan's memory back to the host.
-//
-// Objects with slots go to an snapshot first, where everything that a kernel did to their pointers is checked. Only
-// then is the host written: flat data straight from staging, and last the objects, when no CUDA call is left that could
-// fail.
+// One pull, in three steps: download, check, commit. Until the last, the host is untouched.
 #pragma once
 
-#include "mirror/slot_translator.hpp"
-#include "mirror/snapshot.hpp"
-#include "mirror/transfer_history.hpp"
-#include "plan/plan.hpp"
-#include "support/interval_set.hpp"
+#include <ferry/detail/bridge/image.hpp>
 
+#include "mirror/coverage.hpp"
+#include "mirror/future_host.hpp"
+#include "mirror/slot_translation.hpp"
+
+#include <mutex>
 #include <optional>
 #include <vector>
 
 namespace ferry::detail {
 
-/// How a plan's memory comes back. The first pull works it out, and later ones of the same plan use it again.
-struct download_routes {
-  std::optional<std::vector<range>> objects;  ///< the snapshot's ranges
-  std::optional<route> flat;
-};
-
-class pull_transaction {
+class pull_transaction final : public future_host {
  public:
-  struct surroundings {
-    const image_link& link;
-    const address_map& image;
-    const transfer_history& record;
-    path_context names;
-  };
+  /// Waits for the stream, and downloads the objects of `planned`, which is the plan of the host as it is.
+  pull_transaction(const mirror_call& of, const coverage& what, shared_plan planned, download_routes& routes,
+                   shape_check check);
 
-  pull_transaction(const surroundings& around, const plan& sent, download_routes& way);
+  /// Translates what kernels did, and brings what that newly reaches. Returns the plan of the host as it will be.
+  /// Throws a refusal, or whatever a rule throws.
+  shared_plan check();
 
-  /// Throws, with the host untouched, if a kernel left a pointer that cannot come back.
-  void check();
-
-  /// After `check`: the objects outside the plan that a kernel's pointers lead to, of those that the transfer history
-  /// knows well.
-  [[nodiscard]] std::span<const frame> newly_reached() const noexcept { return newly_reached_; }
-
-  /// Returns whether a kernel changed any pointer.
-  bool write();
-
-  /// For the walk after `write`: brings back those of these frames that the plan did not have, before they are read.
-  void wake(const object_graph& walking, range level);
-
-  /// Brings back what `next` has that neither the plan nor `wake` did. Returns whether there was any.
-  bool receive_the_rest(const plan& next);
-
-  /// Whether `wake` has brought anything back since the last call.
-  bool take_woke() noexcept { return std::exchange(woke_, false); }
+  /// The plan of what the first plan has and `next` has not. Null if there is nothing.
+  [[nodiscard]] shared_plan plan_of_unlinked(const plan& next);
 
  private:
-  void check_recorded(std::size_t task, std::vector<edit>& edits) const;
-  [[nodiscard]] bool is_as_last_sent(address slot, const patch& expected, const std::byte* bytes) const;
-  void check_changed(const patch& sent, const std::byte* bytes, std::vector<edit>& edits) const;
-  void check_open_frames();
-  void check_newly_reached();
-  void note_newly_reached(const plan& source, const frame& first, range fresh);
-  void write_objects(std::size_t task) const;
-  void wake_frame(const object_graph& walking, std::size_t index, range wanted);
+  void prepare(const object_graph& walking, range level) override;
+  [[nodiscard]] bool was_dropped(address byte) const override;
 
-  /// Calls `use(range)` for the bytes that have not come back, or not as objects with slots.
+  void link_if_needed(const plan& planned);
+  bool translate_planned_frames();
+  [[nodiscard]] bool has_same_edges(const plan& planned) const;
+  shared_plan follow_changes();
+  bool bring_the_rest(const plan& next);
+  void bring_elements(const object_graph& walking, std::span<const std::pair<std::size_t, range>> frames);
+  bool bring_spare_elements(const plan& planned, flow kinds);
+  void require_host_unchanged();
+
+  /// Calls `use(range)` for those of the bytes whose slots have not been translated.
   template <class Use>
-  void for_each_missing(range bytes, bool as_objects, const Use& use) const;
+  void for_each_untranslated(range bytes, const Use& use) const;
+  /// Calls `use(range)` for those of the bytes that the host may have freed.
+  template <class Use>
+  void for_each_dropped(range bytes, const Use& use) const;
 
-  surroundings around_;
-  const plan& plan_;
-  download_routes& way_;
-  selection staged_;
-  snapshot snapshot_;
-  image_reader reader_;
-  std::vector<std::vector<edit>> edits_;
-  std::vector<frame> newly_reached_;
-  interval_set woken_;
-  interval_set received_later_;
-  bool woke_ = false;
+  struct drop_test {
+    const pull_transaction& of;
+    bool operator()(address byte) const { return of.was_dropped(byte); }
+  };
+
+  const coverage& what_;
+  shared_plan sent_;
+  shape_check check_;
+  drop_test drop_test_{*this};
+  slot_translation slots_{call, sent, *this, drop_test_};
+  graph_trait traits_ = sent.walked().traits;
+  interval_set translated_;  // besides the plan's own objects
+  interval_set scanned_;     // spare bytes that have been searched for what is not zero
+  coverage newly_reached_;   // recorded objects outside the plan, which the host must not have changed either
+  bool brought_more_ = false;
+  mutable std::once_flag planned_host_;
+  mutable shared_plan whole_host_;
 };
 
 }  // namespace ferry::detail

@@ -99,6 +99,8 @@ std::string report_text(const summary& totals, const statistics& figures, device
   write_list(out, "linked", links);
   write_list(out, "skipped", skipped);
   write_list(out, "trusted (not checked for completeness)", {totals.trusted.begin(), totals.trusted.end()});
+  write_list(out, "suspects (unlisted words that hold a host address)",
+             {totals.suspects.begin(), totals.suspects.end()});
   return out.str();
 }
 

@@ -82,6 +82,12 @@ class tally {
 
   [[nodiscard]] const site* root_entry() const noexcept { return graph_.frames[0].all_edges().front().entry; }
 
+  [[nodiscard]] bool comes_back(range room) const noexcept {
+    const auto spare = std::ranges::lower_bound(graph_.spare_arrays, room.begin, {},
+                                                [](const spare_array& one) { return one.bytes.begin; });
+    return spare != graph_.spare_arrays.end() && spare->bytes.end == room.end;
+  }
+
   void count_blocks() {
     address reach = 0;
     address previous = 0;
@@ -89,6 +95,7 @@ class tally {
       member_total& total = total_for(next);
       const range bytes = next.way.bytes();
       total.flows |= next.way.flows & flow::of_blocks;
+      if (has(next.way.flows, flow::spare) && comes_back(bytes)) total.flows |= flow::back;
       const bool is_own_capacity = std::exchange(previous, next.way.slot) == next.way.slot && bytes.end <= reach;
       if (bytes.end > reach) {
         ++total.blocks;
@@ -103,9 +110,7 @@ class tally {
   void count_other_slots() {
     for (std::size_t index = 0; index != graph_.frames.size(); ++index) {
       for (const edge& e : graph_.frames[index].all_edges()) {
-        const bool true_link =
-            e.kind == edge_kind::link && (e.flags & (edge_flag::array | edge_flag::frozen)) == edge_flag::array;
-        if (true_link && e.target != 0) ++total_for({e, index}).links;
+        if (e.is_plain_link() && e.target != 0) ++total_for({e, index}).links;
         if (e.kind == edge_kind::blank) ++total_for({e, index}).skipped;
         if (e.kind != edge_kind::scratch || e.size == 0) continue;
         member_total& total = total_for({e, index});

@@ -29,6 +29,7 @@ struct member_total {
 struct summary {
   std::vector<member_total> members;  ///< the largest first
   std::set<std::string> trusted;      ///< types whose descriptions the compiler could not check
+  std::set<std::string> suspects;     ///< words in those that hold host addresses
   std::size_t merged = 0;             ///< blocks that lie wholly in others
   std::size_t bytes = 0;
 };

@@ -1,85 +1,97 @@
 #include "mirror/transfer_history.hpp"
 
-#include <iterator>
-#include <vector>
+#include <algorithm>
+#include <new>
 
 namespace ferry::detail {
 
-void transfer_history::replace_plan(shared_plan whole) noexcept {
-  current_ = std::move(whole);
-  amendments_.clear();
-  moved_ = {};
-  recounted_.clear();
+bool transfer_history::has_doubtful_directions(range bytes) const {
+  return is_amended() &&
+         (reached_in_several_ways_.overlaps(bytes) || !ranges_overlapping(current_->mixed_ranges(), bytes).empty());
+}
+
+void transfer_history::record(history_change change) noexcept {
+  FERRY_ASSERT(!pending_);
+  pending_ = std::move(change);
+  try {
+    catch_up();
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the transfer itself is done
+  }
+}
+
+void transfer_history::catch_up() {
+  if (pending_) apply(*pending_);
+  pending_.reset();
+}
+
+void transfer_history::apply(const history_change& change) {
+  if (change.whole) {
+    current_ = change.whole;
+    traits_ = current_->walked().traits;
+    amendments_.clear();
+    reached_in_several_ways_.clear();
+    moved_.clear();
+    if (change.is_push) unlinked_.clear();
+  }
+  moved_parts_ = !change.whole;
+  if (change.unlinked) {
+    // Something outside a part may still lead to what the part has unlinked.
+    if (!change.whole) amend(change.unlinked);
+    for (const segment& s : change.unlinked->segments()) unlinked_.assign(s.on_host(), change.unlinked);
+  }
+  if (change.part) amend(change.part);
+  // What is linked again is no longer safe from being dropped.
+  if (const plan* linked = change.whole ? change.whole.get() : change.part.get();
+      linked != nullptr && change.relinks && !unlinked_.empty()) {
+    for (const segment& s : linked->segments()) unlinked_.erase(s.on_host());
+  }
+  for (const auto& bytes : change.moved) moved_.assign({bytes->first, bytes->first + bytes->values.size()}, bytes);
+  for (const range bytes : change.newly_spare) stale_spare_.insert(bytes);
 }
 
 void transfer_history::amend(const shared_plan& part) {
-  std::vector<segment> covered;
-  for (const segment& reached : part->segments()) {
-    covered.push_back({reached.host, reached.offset, reached.size, flow::none});
-    for_each_segment(reached.on_host(), [&](const plan& source, const segment& known) {
-      if (is_dormant(source)) return;
-      covered.push_back(known);
-      source.for_each_frame_in(known.on_host(), [&](std::size_t index) {
-        const frame& earlier = source.walked().frames[index];
-        const range bytes = earlier.bytes() & known.on_host();
-        if (has(earlier.reached_as, access_mode::in)) return;
-        covered.push_back({bytes.begin, 0, bytes.size(), known.flows | reached_freely});
+  traits_ |= part->walked().traits;
+  for (const range bytes : part->mixed_ranges()) reached_in_several_ways_.insert(bytes);
+  for (const segment& reached : part->segments()) note_other_ways(*part, reached);
+  for (const segment& reached : part->segments()) amendments_.assign(reached.on_host(), part);
+}
+
+/// A part's plan knows only the part's own ways to its bytes.
+void transfer_history::note_other_ways(const plan& part, const segment& reached) {
+  const auto compare = [&](const plan& source, const segment& known) {
+    bool differs = has(known.flows ^ reached.flows, flow::directions);
+    source.for_each_frame_in(known.on_host(), [&](std::size_t index) {
+      const frame& earlier = source.walked().frames[index];
+      part.for_each_frame_in(earlier.bytes() & known.on_host(), [&](std::size_t own) {
+        differs = differs || has(part.walked().frames[own].reached_as ^ earlier.reached_as, ~access_mode::spare);
       });
     });
-  }
-  constexpr flow lasting = flow::send | flow::any_back | flow::spare | reached_freely;
-  for (const segment& s : covered) cover(s.on_host(), part, s.flows & lasting);
-}
-
-void transfer_history::split_at(address point) {
-  const auto after = amendments_.lower_bound(point);
-  if (after == amendments_.begin()) return;
-  amendment& before = std::prev(after)->second;
-  if (before.end <= point) return;
-  amendments_.emplace_hint(after, point, before);
-  before.end = point;
-}
-
-void transfer_history::cover(range bytes, const shared_plan& source, flow earlier_flows) {
-  if (bytes.empty()) return;
-  split_at(bytes.begin);
-  split_at(bytes.end);
-  const auto after = amendments_.erase(amendments_.lower_bound(bytes.begin), amendments_.lower_bound(bytes.end));
-  amendments_.emplace_hint(after, bytes.begin, amendment{bytes.end, source, earlier_flows});
-}
-
-void transfer_history::for_each_segment(range wanted, function_ref<void(const plan&, const segment&)> use) const {
-  const auto from = [&](const plan& source, range bytes) {
-    if (!bytes.empty()) source.for_each_segment_in(bytes, [&](const segment& s) { use(source, s); });
+    if (differs && !has(known.flows | reached.flows, flow::spare)) reached_in_several_ways_.insert(known.on_host());
   };
-  const auto from_lower_layers = [&](range bytes) {
-    if (bytes.empty()) return;
-    current_->for_each_segment_in(bytes, [&](const segment& s) {
-      from(*original_, {bytes.begin, s.host});
-      use(*current_, s);
-      bytes.begin = s.on_host().end;
-    });
-    from(*original_, bytes);
-  };
-  auto next = amendments_.upper_bound(wanted.begin);
-  if (next != amendments_.begin() && std::prev(next)->second.end > wanted.begin) --next;
-  for (; next != amendments_.end() && next->first < wanted.end; ++next) {
-    from_lower_layers({wanted.begin, next->first});
-    const amendment& layer = next->second;
-    layer.source->for_each_segment_in(range{next->first, layer.end} & wanted, [&](segment s) {
-      s.flows = s.flows | layer.earlier_flows;
-      use(*layer.source, s);
-    });
-    wanted.begin = next->second.end;
-  }
-  from_lower_layers(wanted);
+  for_each_segment(reached.on_host(), compare, layers::reached);
 }
 
-void transfer_history::for_each_frame(range wanted, function_ref<void(const plan&, std::size_t, range)> use) const {
-  for_each_segment(wanted, [&](const plan& source, const segment& piece) {
+void transfer_history::for_each_segment(range wanted, function_ref<void(const plan&, const segment&)> use,
+                                        layers from) const {
+  const auto from_plan = [&](range bytes, const shared_plan& source) {
+    source->for_each_segment_in(bytes, [&](const segment& s) { use(*source, s); });
+  };
+  amendments_.for_each(wanted, from_plan, [&](range bytes) {
+    current_->for_each_segment_in(
+        bytes, [&](const segment& s) { use(*current_, s); },
+        [&](range gap) {
+          if (from == layers::all) unlinked_.for_each(gap, from_plan);
+        });
+  });
+}
+
+void transfer_history::for_each_frame(range wanted, function_ref<void(const plan&, std::size_t, range)> use,
+                                      layers from) const {
+  const auto with_frames = [&](const plan& source, const segment& piece) {
     if (!has(piece.flows, flow::structured)) return;
     source.for_each_frame_in(piece.on_host(), [&](std::size_t index) { use(source, index, piece.on_host()); });
-  });
+  };
+  for_each_segment(wanted, with_frames, from);
 }
 
 void transfer_history::for_each_edge(range slots, function_ref<void(const edge&)> use) const {
@@ -90,9 +102,29 @@ void transfer_history::for_each_edge(range slots, function_ref<void(const edge&)
   });
 }
 
+void transfer_history::for_each_plan(function_ref<void(const plan&)> use) const {
+  std::vector<const plan*> plans{current_.get()};
+  const auto add = [&](range, const shared_plan& source) { plans.push_back(source.get()); };
+  amendments_.for_each(everything, add);
+  unlinked_.for_each(everything, add);
+  std::ranges::sort(plans);
+  std::for_each(plans.begin(), std::ranges::unique(plans).begin(), [&](const plan* source) { use(*source); });
+}
+
 bool transfer_history::holds(const edge& wanted) const {
   bool found = false;
   for_each_edge({wanted.slot, wanted.slot + 1}, [&](const edge& e) { found = found || e == wanted; });
+  return found;
+}
+
+std::vector<range> transfer_history::newly_spare_in(const plan& next) const {
+  std::vector<range> found;
+  if (&next == current_.get() && !is_amended()) return found;
+  for (const spare_array& spare : next.walked().spare_arrays) {
+    for_each_segment(spare.bytes, [&](const plan&, const segment& before) {
+      if (has(before.flows, flow::send)) found.push_back(before.on_host());
+    });
+  }
   return found;
 }
 

@@ -1,81 +1,102 @@
 // What an image holds as of the last transfers, so that a part can be found, and the host checked against it.
 //
-// It has three layers. At the bottom is the plan that made the layout, which still knows the memory that nothing
-// reaches any more. Above it is the plan of the last whole transfer. On top are the plans of partial transfers that
-// found another shape; each speaks for its own bytes only, so that its cost follows the part.
+// It has three layers. In the middle is the plan of the last whole transfer. Above it are the plans of partial
+// transfers that found another shape; each speaks for its own bytes only, so that its cost follows the part. Below it
+// is what kernels have unlinked since the last push, which they may link again. What is in no layer was dropped by a
+// push, and the host may have freed it.
 #pragma once
 
 #include "plan/plan.hpp"
 #include "support/function_ref.hpp"
-#include "support/interval_set.hpp"
+#include "support/interval_map.hpp"
 
-#include <map>
 #include <memory>
-#include <set>
+#include <optional>
+#include <vector>
 
 namespace ferry::detail {
 
 using shared_plan = std::shared_ptr<const plan>;
 
+/// Host bytes as a partial transfer moved them.
+struct moved_bytes {
+  address first;
+  std::vector<std::byte> values;
+};
+
+/// What one transfer did.
+struct history_change {
+  shared_plan whole = {};     ///< the plan of a whole transfer
+  shared_plan part = {};      ///< that of a partial one, if it found another shape
+  shared_plan unlinked = {};  ///< what a pull's plan led to, and a kernel's pointers no longer do
+  bool is_push = false;
+  bool relinks = true;  ///< the plan is not the one that was current
+  std::vector<std::shared_ptr<const moved_bytes>> moved = {};
+  std::vector<range> newly_spare = {};
+};
+
 class transfer_history {
  public:
-  /// A flow of an amended segment: an earlier transfer found a way to it with no `.in()`, which the amendment's own
-  /// frames may not show.
-  static constexpr flow reached_freely = flow{128};
+  /// Whether lookups take in the lowest layer.
+  enum class layers { reached, all };
 
-  explicit transfer_history(shared_plan first) : original_(first), current_(std::move(first)) {}
+  explicit transfer_history(shared_plan first) : current_(std::move(first)) {}
 
-  [[nodiscard]] const plan& original() const noexcept { return *original_; }
   [[nodiscard]] const shared_plan& current() const noexcept { return current_; }
-
-  /// Whether that layer speaks only for memory that nothing reaches any more.
-  [[nodiscard]] bool is_dormant(const plan& layer) const noexcept {
-    return &layer == original_.get() && original_ != current_;
-  }
-
   /// Whether a partial transfer has found a shape that `current()` does not have.
-  [[nodiscard]] bool amended() const noexcept { return !amendments_.empty(); }
-  /// Whether one may have changed a count.
+  [[nodiscard]] bool is_amended() const noexcept { return !amendments_.empty(); }
+  /// Whether a partial transfer may have moved a count or a tag without what depends on it.
   [[nodiscard]] bool may_have_recounted() const noexcept {
-    return !moved_.empty() && current_->walked().data_dependent;
+    return moved_parts_ && has(traits_, graph_trait::data_dependent);
   }
+  /// Those of every plan since the last whole transfer's.
+  [[nodiscard]] graph_trait traits() const noexcept { return traits_; }
+  /// Whether partial transfers may have changed which ways lead to these bytes, and with that their directions.
+  [[nodiscard]] bool has_doubtful_directions(range bytes) const;
 
-  /// After a whole transfer.
-  void replace_plan(shared_plan whole) noexcept;
-  /// After a partial transfer that found another shape.
-  void amend(const shared_plan& part);
-  /// After any partial transfer.
-  void note_moved(range bytes) { moved_.insert(bytes); }
-  [[nodiscard]] bool was_moved(range bytes) const { return moved_.overlaps(bytes); }
-  /// A partial transfer moved this slot's count without the slot.
-  void note_recounted(address slot) { recounted_.insert(slot); }
-  [[nodiscard]] bool was_recounted(address slot) const { return recounted_.contains(slot); }
+  /// Never fails: a change for which there is no memory now is made by `catch_up`.
+  void record(history_change change) noexcept;
+  /// Call it before any other member. Throws `std::bad_alloc`.
+  void catch_up();
 
-  /// Calls `use(plan, segment)` for each piece of the host range that the image holds, with the plan that knows it.
-  void for_each_segment(range wanted, function_ref<void(const plan&, const segment&)> use) const;
+  /// Calls `use(plan, segment)` for each piece of the host range that is recorded, with the plan that knows it.
+  void for_each_segment(range wanted, function_ref<void(const plan&, const segment&)> use,
+                        layers from = layers::all) const;
   /// Calls `use(plan, frame index, piece)` for each frame that overlaps a piece of the host range.
-  void for_each_frame(range wanted, function_ref<void(const plan&, std::size_t, range)> use) const;
+  void for_each_frame(range wanted, function_ref<void(const plan&, std::size_t, range)> use,
+                      layers from = layers::all) const;
   void for_each_edge(range slots, function_ref<void(const edge&)> use) const;
+  /// Calls `use(plan)` for each plan that some layer has, at least once.
+  void for_each_plan(function_ref<void(const plan&)> use) const;
 
   [[nodiscard]] bool holds(const edge& wanted) const;
+  [[nodiscard]] const interval_map<shared_plan>& unlinked() const noexcept { return unlinked_; }
+  [[nodiscard]] const interval_map<std::shared_ptr<const moved_bytes>>& moved() const noexcept { return moved_; }
+
+  /// The bytes that are spare in `next`, and were sent as elements. The device has old values there, not a kernel's.
+  [[nodiscard]] std::vector<range> newly_spare_in(const plan& next) const;
+  /// All such bytes that no push has zeroed yet.
+  [[nodiscard]] interval_set& stale_spare() noexcept { return stale_spare_; }
+  [[nodiscard]] const interval_set& stale_spare() const noexcept { return stale_spare_; }
+
   [[nodiscard]] std::string path_of_slot(address slot, const context& objects) const;
   [[nodiscard]] std::string path_of_element(address inside, const context& objects) const;
 
  private:
-  struct amendment {
-    address end;
-    shared_plan source;
-    flow earlier_flows;  ///< a part sees only its own ways to these bytes
-  };
+  /// Making a change twice is harmless.
+  void apply(const history_change& change);
+  void amend(const shared_plan& part);
+  void note_other_ways(const plan& part, const segment& reached);
 
-  void cover(range bytes, const shared_plan& source, flow earlier_flows);
-  void split_at(address point);
-
-  shared_plan original_;
   shared_plan current_;
-  std::map<address, amendment> amendments_;
-  interval_set moved_;
-  std::set<address> recounted_;
+  graph_trait traits_ = current_->walked().traits;
+  interval_map<shared_plan> amendments_;
+  interval_map<shared_plan> unlinked_;
+  interval_set reached_in_several_ways_;  // besides what `current_` knows of
+  bool moved_parts_ = false;
+  interval_map<std::shared_ptr<const moved_bytes>> moved_;
+  interval_set stale_spare_;
+  std::optional<history_change> pending_;
 };
 
 }  // namespace ferry::detail

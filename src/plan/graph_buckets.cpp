@@ -72,7 +72,7 @@ class graph_buckets::filler {
     if (which.is_block) {
       const flow flows = flow::send | flow::structured | only_if(which.comes_back(), flow::back);
       const auto alignment_log = static_cast<std::uint64_t>(std::countr_zero(which.seen_as->alignment));
-      packed |= which.seen_as->size << 32U | alignment_log << 48U | bits_of(flows) << 56U;
+      packed |= which.seen_as->data_size << 32U | alignment_log << 48U | bits_of(flows) << 56U;
     }
     frame_key& key = keys_.deal(which.first);
     key.first = which.first;
@@ -111,11 +111,11 @@ class graph_buckets::filler {
   }
 
   void deal_block(const edge& e) {
-    if (!e.has_block()) return;
-    blocks_.deal(e.target).set(e.target, block::pack(e.size, e.alignment_log, e.flows, e.flags));
+    if (!e.has_block() && e.kind != edge_kind::exclusion) return;
+    blocks_.deal(e.target).set(e.target, block::pack(e));
     // A bridge that moves nothing makes a flexible array overlap its header, so no alignment can part them.
     if (has(e.flags, edge_flag::glued) && e.target != e.slot) {
-      blocks_.deal(e.target - 1).set(e.target - 1, block::pack(2, 0, flow::none, edge_flag::glued));
+      blocks_.deal(e.target - 1).set(e.target - 1, block::pack(2, 0, flow::none, block_flag::glued));
     }
   }
 
@@ -167,7 +167,7 @@ void graph_buckets::sort_into(std::size_t bucket, frame_key* keys, std::span<blo
   block_merger merged(blocks, sum.blocks_in_keys);
   for (const frame_key& key : keys_.sort_into(bucket, keys)) {
     if (key.block_size != 0)
-      merged.add(key.first, block::pack(key.block_size, key.alignment_log, key.flows, edge_flag::none));
+      merged.add(key.first, block::pack(key.block_size, key.alignment_log, key.flows, block_flag::none));
   }
 }
 

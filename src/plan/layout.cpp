@@ -68,7 +68,7 @@ class run_writer {
 
 layout::layout(const sorted_blocks& blocks, const object_graph& walked) {
   place_runs(blocks);
-  if (walked.has_scratch) place_scratch(walked);
+  if (has(walked.traits, graph_trait::has_scratch)) place_scratch(walked);
 }
 
 void layout::place_runs(const sorted_blocks& blocks) {

@@ -7,6 +7,7 @@
 #include "core/object_graph.hpp"
 #include "core/schedule.hpp"
 #include "plan/blocks.hpp"
+#include "support/assert.hpp"
 #include "support/boundaries.hpp"
 #include "support/buffer.hpp"
 
@@ -84,16 +85,11 @@ class layout {
     return finish_search(hint_in(find_bin(host)), host);
   }
 
-  /// The bytes from `host` to the end of its run.
-  [[nodiscard]] std::size_t held_from(address host) const noexcept {
-    const segment* run = find(host);
-    return run != nullptr ? run->on_host().end - host : 0;
-  }
-
-  /// `host` must be held.
+  /// The image offset of `host`, which must lie in a run or at its end.
   [[nodiscard]] std::uint64_t offset_of(address host) const noexcept {
-    const segment& run = *find(host);
-    return run.offset + (host - run.host);
+    const segment* run = find(host);
+    FERRY_ASSERT(run != nullptr);
+    return run->offset + (host - run->host);
   }
 
   /// The host address of an offset in a run, or at its end.
@@ -106,6 +102,11 @@ class layout {
 
   /// The offsets of that slot's scratch memory. Empty if it has none.
   [[nodiscard]] range scratch_for(address slot) const noexcept;
+
+  /// Whether the offset is in scratch memory, or at its end.
+  [[nodiscard]] bool is_scratch(std::uint64_t offset) const noexcept {
+    return !scratch_.empty() && offset >= scratch_.front().offsets.begin && offset <= size_;
+  }
 
  private:
   static constexpr std::size_t group_size = 1024;

@@ -14,7 +14,7 @@ namespace {
 class patch_writer {
  public:
   patch_writer(const object_graph& walked, const patch_settings& settings, patch* out)
-      : graph_(walked), settings_(settings), layout_(settings.image.plan), next_(out) {}
+      : graph_(walked), settings_(settings), layout_(settings.image.held), next_(out) {}
 
   patch_findings run(std::span<const frame_key> keys) && {
     constexpr std::size_t ahead = 16;
@@ -124,9 +124,9 @@ class patch_writer {
     switch (e.kind) {
       case edge_kind::pointer:
       case edge_kind::link:
-      case edge_kind::vector: {
+      case edge_kind::pointer_and_ends: {
         patch* const added = add(e.slot, word, 0);
-        if (e.kind == edge_kind::vector) add(e.slot + word, 2 * word, 0);
+        if (e.kind == edge_kind::pointer_and_ends) add(e.slot + word, 2 * word, 0);
         if (e.target != 0) translate({added, e, index, 0});
         break;
       }
@@ -141,7 +141,8 @@ class patch_writer {
         break;
       case edge_kind::constant: add(e.slot, e.size, e.target); break;
       case edge_kind::code: add(e.slot, word, translate_code(e, index)); break;
-      case edge_kind::block: break;
+      case edge_kind::block:
+      case edge_kind::exclusion: break;
     }
   }
 
@@ -175,7 +176,7 @@ class patch_writer {
 
   [[nodiscard]] address translate_code(const edge& e, std::size_t frame_index) const {
     try {
-      return settings_.code.to_device(*e.code, e.target);
+      return settings_.translate_code != nullptr ? (*settings_.translate_code)(*e.code, e.target) : e.target;
     } catch (const error& failure) {
       throw error(failure.code(), path_to_slot(graph_, frame_index, e.slot, settings_.names), failure.what(),
                   failure.cuda_status());
@@ -196,7 +197,8 @@ class patch_writer {
       const segment* run = layout_.finish_search(in_order ? index_of(target_run_) : wanted.hint, target);
       if (run == nullptr) {
         if (wanted.pointer.kind == edge_kind::link)
-          findings_.strays.push_back({wanted.frame_index, wanted.pointer, false});
+          findings_.strays.push_back({wanted.frame_index, wanted.pointer, false, wanted.to});
+        if (settings_.empty == empty_pointers::distinct) put_value(wanted, flip_empty_pointer(target));
         continue;
       }
       target_run_ = run;
@@ -216,10 +218,14 @@ class patch_writer {
   void set_value(const lookup& wanted, std::uint64_t offset) {
     const address_map& image = settings_.image;
     if (image.symbol_is_constant && image.in_symbol(offset)) {
-      findings_.strays.push_back({wanted.frame_index, wanted.pointer, true});
+      findings_.strays.push_back({wanted.frame_index, wanted.pointer, true, wanted.to});
     }
-    const address value = wanted.to->value = image.at(offset);
-    if (wanted.pointer.kind == edge_kind::vector) wanted.to[1].value = value + wanted.pointer.size;
+    put_value(wanted, image.at(offset));
+  }
+
+  void put_value(const lookup& wanted, address value) noexcept {
+    wanted.to->value = value;
+    if (wanted.pointer.kind == edge_kind::pointer_and_ends) wanted.to[1].value = value + wanted.pointer.size;
     ++findings_.pointers;
   }
 
@@ -248,20 +254,46 @@ class patch_writer {
   std::size_t batched_ = 0;
 };
 
-/// The values of pointers that have a count of zero, in order.
+/// Gives a link that points into the host's memory for a scratch array the same place in the device's.
+bool aim_into_scratch(const stray_pointer& stray, std::span<const edge> scratch, const patch_settings& settings) {
+  const auto after = std::ranges::upper_bound(scratch, stray.which.target, {}, &edge::target);
+  if (after == scratch.begin() || stray.which.target - after[-1].target > after[-1].size) return false;
+  stray.at->value = settings.empty == empty_pointers::null
+                        ? 0
+                        : settings.image.value_of(after[-1]) + (stray.which.target - after[-1].target);
+  return true;
+}
+
+/// Their targets are the host's pointers, and they are in that order.
+std::vector<edge> scratch_arrays_in(const object_graph& walked, const memory_source* source) {
+  std::vector<edge> arrays;
+  copy_room room;
+  for (std::size_t index = 0; has(walked.traits, graph_trait::has_scratch) && index != walked.frames.size(); ++index) {
+    for (edge e : walked.frames[index].all_edges()) {
+      if (e.kind != edge_kind::scratch) continue;
+      room.reuse();
+      const bool in_place = source == nullptr || walked.frames[index].holds_root();
+      e.target = load_word(in_place ? bytes_at(e.slot) : source->read({e.slot, e.slot + sizeof(address)}, room).raw);
+      if (e.target != 0 && e.size != 0) arrays.push_back(e);
+    }
+  }
+  std::ranges::sort(arrays, {}, &edge::target);
+  return arrays;
+}
+
+}  // namespace
+
 std::vector<address> empty_arrays_in(const object_graph& walked) {
   std::vector<address> targets;
   for (std::size_t index = 0; index != walked.frames.size(); ++index) {
     for (const edge& e : walked.frames[index].all_edges()) {
-      const bool is_pointer = e.kind == edge_kind::pointer || e.kind == edge_kind::vector;
+      const bool is_pointer = e.kind == edge_kind::pointer || e.kind == edge_kind::pointer_and_ends;
       if (is_pointer && e.size == 0 && e.target != 0) targets.push_back(e.target);
     }
   }
   std::ranges::sort(targets);
   return targets;
 }
-
-}  // namespace
 
 patch_findings write_patches(const object_graph& walked, std::span<const frame_key> frames,
                              const patch_settings& settings, patch* out) {
@@ -270,11 +302,13 @@ patch_findings write_patches(const object_graph& walked, std::span<const frame_k
 
 bool report_strays(std::vector<stray_pointer> strays, const object_graph& walked, const patch_settings& settings) {
   const std::vector<address> empty_arrays = empty_arrays_in(walked);
+  const std::vector<edge> scratch = scratch_arrays_in(walked, settings.names.source);
   std::erase_if(strays, [&](const stray_pointer& stray) {
     return !stray.into_constant && (std::ranges::binary_search(empty_arrays, stray.which.target) ||
+                                    aim_into_scratch(stray, scratch, settings) ||
                                     (settings.excused != nullptr && (*settings.excused)(stray.which)));
   });
-  if (strays.empty() || settings.tolerant) return !strays.empty();
+  if (strays.empty() || settings.flaws != on_flaw::raise) return !strays.empty();
 
   const stray_pointer first = std::ranges::min(
       strays, {}, [](const stray_pointer& stray) { return std::pair(stray.frame_index, stray.which.slot); });

@@ -13,6 +13,7 @@ struct stray_pointer {
   std::size_t frame_index;
   edge which;
   bool into_constant;
+  patch* at;
 };
 
 /// What the patches of some frames, taken in the order of their addresses, turned out to be.
@@ -29,7 +30,10 @@ struct patch_findings {
 patch_findings write_patches(const object_graph& walked, std::span<const frame_key> frames,
                              const patch_settings& settings, patch* out);
 
-/// Throws for the first stray that is not excused. Returns whether a tolerant plan had any such.
+/// The values of the pointers that have a count of zero, in order.
+std::vector<address> empty_arrays_in(const object_graph& walked);
+
+/// Throws for the first stray that is not excused. Returns whether there was one, if flaws are not raised.
 bool report_strays(std::vector<stray_pointer> strays, const object_graph& walked, const patch_settings& settings);
 
 }  // namespace ferry::detail

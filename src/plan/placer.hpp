@@ -47,14 +47,14 @@ struct block_group {
   range bytes;
   shift demand;
   flow flows;
-  edge_flag flags;
+  block_flag flags;
   bool lone;     // they are all one array
   bool uniform;  // none overlap, and all flow alike
 };
 
 inline shift demand_of(const block& b) noexcept {
   const std::size_t alignment = std::size_t{1} << b.alignment_log;
-  return has(b.flags, edge_flag::forced) ? shift::to_start(b.first, alignment) : shift{alignment, 0};
+  return has(b.flags, block_flag::forced) ? shift::to_start(b.first, alignment) : shift{alignment, 0};
 }
 
 /// Lays out one part, as if it began at offset 0.
@@ -65,9 +65,9 @@ class part_placer {
   void place(std::span<const block> blocks, Emit& emit) {
     const block* const last = blocks.data() + blocks.size();
     for (const block* next = blocks.data(); next != last; next = go_on_alike(next, last, emit)) {
-      if ((next + 1 == last || next[1].first > next->end()) && !has(next->flags, edge_flag::forced)) {
+      if ((next + 1 == last || next[1].first > next->end()) && !has(next->flags, block_flag::forced)) {
         const shift demand{std::max(usual_alignment, std::size_t{1} << next->alignment_log), 0};
-        put({next->first, next->end()}, demand, next->flows, has(next->flags, edge_flag::array), emit);
+        put({next->first, next->end()}, demand, next->flows, has(next->flags, block_flag::array), emit);
         ++distinct_blocks;
         ++next;
         continue;
@@ -99,7 +99,7 @@ class part_placer {
     const block* next = first;
     address end = on_host.end;
     for (; next + 1 != last && next->first - end - 1 < longest_kept_gap && next->size < large_array &&
-           next->alignment_log <= std::countr_zero(usual_alignment) && !has(next->flags, edge_flag::forced) &&
+           next->alignment_log <= std::countr_zero(usual_alignment) && !has(next->flags, block_flag::forced) &&
            next[1].first > next->end();
          ++next) {
       __builtin_prefetch(next + 128);
@@ -120,18 +120,18 @@ class part_placer {
                         demand_of(*next),
                         next->flows,
                         next->flags,
-                        has(next->flags, edge_flag::array),
+                        has(next->flags, block_flag::array),
                         true};
     ++distinct_blocks;
     for (address counted = (next++)->first; next != last && next->first < cluster.bytes.end; ++next) {
       // A block that lies within another does not count.
-      const bool reaches_further = next->end() > cluster.bytes.end && !has(next->flags, edge_flag::glued);
+      const bool reaches_further = next->end() > cluster.bytes.end && !has(next->flags, block_flag::glued);
       if (reaches_further && std::exchange(counted, next->first) != next->first) ++distinct_blocks;
       cluster.bytes.end = std::max(cluster.bytes.end, next->end());
       if (!cluster.demand.merge(demand_of(*next))) throw alignment_conflict{cluster.bytes};
       cluster.flows |= next->flows;
       cluster.flags = cluster.flags | next->flags;
-      cluster.lone = next->first == cluster.bytes.begin && has(cluster.flags, edge_flag::array);
+      cluster.lone = next->first == cluster.bytes.begin && has(cluster.flags, block_flag::array);
       cluster.uniform = false;
     }
     cluster.demand.merge({usual_alignment, 0});  // unless .aligned() has said otherwise
@@ -139,7 +139,7 @@ class part_placer {
   }
 
   bool join(const block_group& cluster) noexcept {
-    if (cluster.bytes.begin != run_.bytes.end || has(cluster.flags | run_.flags, edge_flag::apart)) return false;
+    if (cluster.bytes.begin != run_.bytes.end || has(cluster.flags | run_.flags, block_flag::apart)) return false;
     if (!run_.demand.merge(cluster.demand)) return false;
     run_.uniform = run_.uniform && cluster.uniform && run_.flows == cluster.flows;
     run_.bytes.end = cluster.bytes.end;

@@ -13,14 +13,15 @@
 namespace ferry::detail {
 
 plan::plan(object_graph walked, sorted_blocks blocks, lineage origin, const patch_settings& settings)
-    : graph_(std::move(walked)) {
+    : graph_(std::move(walked)), lineage_(origin) {
   const trace_range traced("ferry: plan");
   sorted_frames frames = blocks.take_frames();
   if (const sorted_blocks used = std::move(blocks);
-      origin == lineage::made_the_layout && settings.image.plan.uniform()) {
-    segments_ = settings.image.plan.runs();
+      origin == lineage::made_the_layout && settings.image.held.uniform()) {
+    segments_ = settings.image.held.runs();
   } else {
-    segments_ = own_segments_ = cut_into_segments(used, settings.image.plan);
+    segments_ = own_segments_ = cut_into_segments(used, settings.image.held);
+    mixed_ranges_ = find_mixed_ranges(used);
   }
   index_ = std::move(frames.keys);
   build_patches(frames.parts, settings);
@@ -65,7 +66,8 @@ void plan::build_patches(std::span<const sorted_frames::part> parts, const patch
     reach = std::max(reach, found.reach);
     ascending = ascending && found.ascending;
   }
-  if (!strays.empty()) graph_.flawed |= report_strays(std::move(strays), graph_, settings);
+  if (!strays.empty())
+    graph_.traits |= only_if(report_strays(std::move(strays), graph_, settings), graph_trait::flawed);
   if (!ascending || frames_overlap_) reconcile_patches();
 }
 
@@ -104,6 +106,15 @@ std::string plan::path_of(address slot, const path_context& names) const {
       std::tie(best, best_has_edge) = std::pair(index, has_edge);
   });
   return best != graph_.frames.size() ? path_to_slot(graph_, best, slot, names) : std::string();
+}
+
+std::string plan::path_to_block(range bytes, const path_context& names) const {
+  for (std::size_t index = 0; index != graph_.followed_count; ++index) {
+    for (const edge& e : graph_.frames[index].all_edges()) {
+      if (e.has_block() && e.bytes().overlaps(bytes)) return path_to_slot(graph_, index, e.slot, names);
+    }
+  }
+  return {};
 }
 
 layout lay_out(const sorted_blocks& blocks, const object_graph& walked, const path_context& names) {

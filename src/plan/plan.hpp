@@ -1,25 +1,31 @@
 // A plan is a graph, made ready for the transfer engine: its segments, its patches, and its frames by address.
 #pragma once
 
-#include "core/address_map.hpp"
 #include "core/object_graph.hpp"
 #include "core/schedule.hpp"
-#include "device/code_map.hpp"
+#include "plan/address_map.hpp"
+
 #include "plan/blocks.hpp"
 #include "support/function_ref.hpp"
 #include "walk/path.hpp"
+#include "walk/walk_policy.hpp"
 
 #include <span>
 #include <string>
 
 namespace ferry::detail {
 
+/// What becomes of a pointer that is not null, and points into nothing that travels.
+enum class empty_pointers { null, distinct };
+
 struct patch_settings {
   const address_map& image;
-  code_map& code;
+  /// Gives the device's address of a function or a vtable. Without it the host's serves.
+  const function_ref<address(const code_table&, address)>* translate_code;
   path_context names;
-  /// A link that leads nowhere is null, and no error.
-  bool tolerant = false;
+  empty_pointers empty = empty_pointers::null;
+  /// Unless they are raised, a link that leads nowhere is taken for an empty pointer.
+  on_flaw flaws = on_flaw::raise;
   /// Whether that is so of this link in any case.
   const function_ref<bool(const edge&)>* excused = nullptr;
 };
@@ -33,11 +39,19 @@ class plan {
   plan(object_graph walked, sorted_blocks blocks, lineage origin, const patch_settings& settings);
 
   [[nodiscard]] const object_graph& walked() const noexcept { return graph_; }
+  /// In the order of their offsets.
   [[nodiscard]] std::span<const segment> segments() const noexcept { return segments_; }
+  [[nodiscard]] std::span<const segment> segments_by_host() const noexcept { return segments_; }
+  /// The bytes that ways with different directions lead to, in order.
+  [[nodiscard]] std::span<const range> mixed_ranges() const noexcept { return mixed_ranges_; }
+  [[nodiscard]] std::span<const frame_key> frames_by_address() const noexcept { return index_; }
+  [[nodiscard]] bool has_overlapping_frames() const noexcept { return frames_overlap_; }
+  /// Whether it has all that the image holds.
+  [[nodiscard]] bool made_the_layout() const noexcept { return lineage_ == lineage::made_the_layout; }
   [[nodiscard]] std::span<const patch> patches() const noexcept { return patches_; }
   [[nodiscard]] std::size_t pointer_count() const noexcept { return pointer_count_; }
   /// A strict walk of the same structure would fail.
-  [[nodiscard]] bool flawed() const noexcept { return graph_.flawed; }
+  [[nodiscard]] bool flawed() const noexcept { return has(graph_.traits, graph_trait::flawed); }
 
   /// Calls `use(index)` for each frame that overlaps the host range.
   template <class Use>
@@ -54,15 +68,28 @@ class plan {
     }
   }
 
-  /// Calls `use(segment)` for the part of each segment that lies in the host range.
+  /// Calls `use(segment)` for the part of each segment that lies in the host range, and `on_gap(range)` for the rest.
+  template <class Use, class OnGap>
+  void for_each_segment_in(range wanted, const Use& use, const OnGap& on_gap) const {
+    const std::span<const segment> all = segments_by_host();
+    for (const segment* s = first_ending_after<&segment::on_host>(all, wanted.begin);
+         !wanted.empty() && s != std::to_address(all.end()) && s->host < wanted.end; ++s) {
+      if (s->host > wanted.begin) on_gap(range{wanted.begin, s->host});
+      use(s->clipped_to(wanted));
+      wanted.begin = s->on_host().end;
+    }
+    if (!wanted.empty()) on_gap(wanted);
+  }
   template <class Use>
   void for_each_segment_in(range wanted, const Use& use) const {
-    const segment* const end = segments_.data() + segments_.size();
-    for (const segment* s = first_ending_after<&segment::on_host>(segments_, wanted.begin);
-         s != end && s->host < wanted.end; ++s) {
-      const range part = s->on_host() & wanted;
-      use(segment{part.begin, s->offset + (part.begin - s->host), part.size(), s->flows & ~flow::after_padding});
-    }
+    for_each_segment_in(wanted, use, [](range) {});
+  }
+
+  /// Null if none holds that byte.
+  [[nodiscard]] const segment* segment_at(address host) const noexcept {
+    const std::span<const segment> all = segments_by_host();
+    const segment* const found = first_ending_after<&segment::on_host>(all, host);
+    return found != std::to_address(all.end()) && found->host <= host ? found : nullptr;
   }
 
   /// The patches that start in that range of the image.
@@ -70,11 +97,16 @@ class plan {
 
   [[nodiscard]] std::string path_of(address slot, const path_context& names) const;
 
+  /// That of a pointer whose block overlaps those bytes. Empty if there is none.
+  [[nodiscard]] std::string path_to_block(range bytes, const path_context& names) const;
+
  private:
   void build_patches(std::span<const sorted_frames::part> parts, const patch_settings& settings);
   void reconcile_patches();
 
   object_graph graph_;
+  lineage lineage_;
+  std::vector<range> mixed_ranges_;
   buffer<segment> own_segments_;
   std::span<const segment> segments_;
   buffer<patch> patches_;

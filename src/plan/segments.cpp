@@ -1,6 +1,7 @@
 #include "plan/segments.hpp"
 
 #include "support/collect.hpp"
+#include "support/interval_map.hpp"
 
 #include <algorithm>
 #include <array>
@@ -19,7 +20,8 @@ class sweep {
     for (std::size_t index = 0; index != blocks.size(); ++index) {
       const block& next = blocks[index];
       advance_to(next.first);
-      const bool alone = reach_ <= next.first && (index + 1 == blocks.size() || blocks[index + 1].first >= next.end());
+      const bool alone = !has(next.flags, block_flag::excludes) && reach_ <= next.first &&
+                         (index + 1 == blocks.size() || blocks[index + 1].first >= next.end());
       if (alone) {
         add({next.first, next.end()}, next.flows & flow::of_blocks);
       } else {
@@ -34,10 +36,11 @@ class sweep {
   static constexpr int flow_bits = std::bit_width(bits_of(flow::of_blocks));
 
   void include(const block& next) noexcept {
-    if (next.flows == flow::none && next.flags == edge_flag::glued)
+    if (next.flows == flow::none && next.flags == block_flag::glued)
       return;  // a bridge, which holds no bytes of its own
+    auto& ends = has(next.flags, block_flag::excludes) ? excluded_ends_ : ends_;
     for (int bit = 0; bit != flow_bits; ++bit) {
-      if ((bits_of(next.flows) >> bit & 1U) != 0) ends_[bit] = std::max(ends_[bit], next.end());
+      if ((bits_of(next.flows) >> bit & 1U) != 0) ends[bit] = std::max(ends[bit], next.end());
     }
     reach_ = std::max(reach_, next.end());
   }
@@ -47,8 +50,10 @@ class sweep {
       address stop = std::min(limit, reach_);
       flow flows = flow::none;
       for (int bit = 0; bit != flow_bits; ++bit) {
+        const bool excluded = excluded_ends_[bit] > cursor_;
+        if (excluded) stop = std::min(stop, excluded_ends_[bit]);
         if (ends_[bit] <= cursor_) continue;
-        flows |= static_cast<flow>(1U << bit);
+        flows |= only_if(!excluded, static_cast<flow>(1U << bit));
         stop = std::min(stop, ends_[bit]);
       }
       add({cursor_, stop}, flows);
@@ -72,12 +77,13 @@ class sweep {
     const bool after_padding = previous_run != nullptr && run_ == previous_run + 1 && offset == run_->offset &&
                                pending_.in_image().end == previous_run->in_image().end;
     if (pending_.size != 0) emit_(pending_);
-    pending_ = {bytes.begin, offset, bytes.size(), flows | only_if(after_padding, flow::after_padding)};
+    pending_.set(bytes.begin, offset, bytes.size(), flows | only_if(after_padding, flow::after_padding));
   }
 
   const layout& held_;
   const Emit& emit_;
   std::array<address, flow_bits> ends_{};
+  std::array<address, flow_bits> excluded_ends_{};
   address reach_ = 0;
   address cursor_ = 0;
   const segment* run_ = nullptr;
@@ -89,6 +95,26 @@ class sweep {
 buffer<segment> cut_into_segments(const sorted_blocks& blocks, const layout& held) {
   return collect<segment>(blocks.part_count(),
                           [&](std::size_t part, const auto& emit) { sweep(held, emit).run(blocks.part(part)); });
+}
+
+std::vector<range> find_mixed_ranges(const sorted_blocks& blocks) {
+  const buffer<range> found = collect<range>(blocks.part_count(), [&](std::size_t part, const auto& emit) {
+    range overlapping;
+    flow first = flow::none;
+    for (const block& next : blocks.part(part)) {
+      if (!has(next.flows, flow::directions) || has(next.flags, block_flag::excludes)) continue;
+      if (next.first >= overlapping.end) {
+        overlapping.begin = next.first;
+        first = next.flows;
+      }
+      overlapping.end = std::max(overlapping.end, next.end());
+      // Objects that do not come back may be const or `.in()`, which differ in what they lead to.
+      const bool is_ambiguous = has(next.flows, flow::structured) && !has(next.flows, flow::back) &&
+                                overlapping != range{next.first, next.end()};
+      if (has(first ^ next.flows, flow::directions) || is_ambiguous) emit(overlapping);
+    }
+  });
+  return {found.begin(), found.begin() + merge_ranges(found)};
 }
 
 }  // namespace ferry::detail

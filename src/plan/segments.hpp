@@ -10,4 +10,7 @@ namespace ferry::detail {
 /// Cuts the blocks, which the layout holds, into disjoint shifted ranges that each flow one way.
 buffer<segment> cut_into_segments(const sorted_blocks& blocks, const layout& held);
 
+/// The bytes that blocks with different directions overlap in, in order. They may be more.
+std::vector<range> find_mixed_ranges(const sorted_blocks& blocks);
+
 }  // namespace ferry::detail

@@ -25,7 +25,7 @@ void write_share(const plan& planned, range offsets, std::byte* image) {
   for (const segment* s = first; s != end && s->offset < offsets.end; ++s) {
     if ((s->flows & (flow::structured | flow::send)) == flow::structured) clear(s->in_image());
   }
-  if (!planned.walked().has_scratch) return;
+  if (!has(planned.walked().traits, graph_trait::has_scratch)) return;
   patch_cursor(planned.patches(), offsets.begin).for_each_in(offsets, [&](const patch& p) {
     if (p.kind == patch_kind::blank) clear(p.in_image());
   });

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <span>
 
 namespace ferry::detail {
 
@@ -20,6 +21,17 @@ constexpr std::size_t align_up(std::size_t value, std::size_t alignment) noexcep
 }
 
 inline std::byte* bytes_at(address where) noexcept { return reinterpret_cast<std::byte*>(where); }
+
+/// The word at an address that need not be aligned.
+inline address load_word(const std::byte* where) noexcept {
+  address value = 0;
+  std::memcpy(&value, where, sizeof value);
+  return value;
+}
+
+inline bool is_zero(std::span<const std::byte> bytes) noexcept {
+  return std::ranges::all_of(bytes, [](std::byte b) { return b == std::byte{0}; });
+}
 
 inline constexpr std::size_t cache_line = 64;
 

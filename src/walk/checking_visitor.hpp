@@ -3,6 +3,7 @@
 
 #include "walk/walk_visitor.hpp"
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -10,48 +11,59 @@ namespace ferry::detail {
 
 class checking_visitor final : public walk_visitor {
  public:
-  /// For a replay.
-  explicit checking_visitor(const walk_settings& given) : walk_visitor(given) {}
-  checking_visitor(const walk_settings& given, arena& memory, host_regions& known)
-      : walk_visitor(given, &memory, &known) {}
+  /// Children and their scopes are found only if there is `memory` for them.
+  checking_visitor(const memory_source& from, const walk_policy& given, arena* memory = nullptr)
+      : walk_visitor(from, given, memory) {}
 
-  /// Throws `slot_error`, or whatever a rule throws.
-  void evaluate(const frame& which, range window = everything, const std::byte* copy = nullptr);
+  /// Throws `slot_error`, or whatever a rule throws. False if the frame is a table that its owner no longer leads to.
+  bool evaluate(const frame& which, range window = everything) { return evaluate(which, window, read_elements(which)); }
+  bool evaluate(const frame& which, range window, element_bytes elements);
 
   /// Those of the last frame, in the order of their slots.
   [[nodiscard]] std::span<const edge> edges() const noexcept { return {edges_.data(), edge_count_}; }
+  [[nodiscard]] std::span<const slot_error> flaws() const noexcept { return flaws_; }
+  [[nodiscard]] std::span<const spare_array> spare_arrays() const noexcept { return spare_arrays_; }
+  /// Whether the last frame must be visited again, once the source has more.
+  [[nodiscard]] bool must_wait() const noexcept { return must_wait_; }
 
-  /// These two carry over from one frame to the next.
-  [[nodiscard]] bool met_flaw() const noexcept { return met_flaw_; }
-  [[nodiscard]] bool met_scratch() const noexcept { return met_scratch_; }
+  /// What the edges and rules of all frames have shown.
+  [[nodiscard]] graph_trait traits_seen() const noexcept { return traits_seen_; }
 
  private:
+  bool admits(const entry_preview& entry) override;
   void pointer(const std::byte* slot, slot_trait traits) override;
   void on_reference(const reference& pointer) override;
   void blank(const std::byte* slot, std::size_t size) override;
   void constant(const std::byte* slot, std::size_t size) override;
   void code(const std::byte* slot, const code_table& table) override;
+  void inline_block(const std::byte* first, std::size_t size, slot_trait traits) override;
   std::span<const std::byte> searchable(const std::byte* slot, address target) override;
   address vtable_at(const std::byte* slot, address target) override;
   void refuse(const std::byte* slot, errc code, std::string_view problem) override;
+  void refuse(const std::byte* slot, const refusal& why);
 
   edge& add(const std::byte* slot, edge_kind kind, address target, std::size_t size, edge_flag flags,
             flow flows = flow::none, std::size_t alignment = 1);
   void review(edge& found);
   void sort_edges(const frame& which);
+  [[nodiscard]] std::size_t element_of(const std::byte* slot) const noexcept;
   std::size_t bytes_in(const reference& pointer, const count& elements, const char* noun);
   std::size_t alignment_of(const reference& pointer);
-  std::size_t admit(const std::byte* slot, address target, std::size_t size, bool writable);
-  void require_host_memory(const std::byte* slot, address target);
-  void add_scratch(const reference& pointer, std::size_t size, std::size_t alignment);
+  std::size_t usable_part(const reference& pointer, std::size_t size);
+  void add_block(const reference& pointer, std::size_t live, std::size_t room, std::size_t alignment);
   void add_elements(const reference& pointer, range bytes, access_mode reached);
 
   std::vector<edge> edges_;
   std::size_t edge_count_ = 0;
+  std::vector<slot_error> flaws_;
+  std::vector<spare_array> spare_arrays_;
+  graph_trait traits_seen_ = graph_trait::none;
+  std::optional<std::size_t> flawed_element_;
   bool in_order_ = true;
-  bool flaw_pending_ = false;  // since the last edge
-  bool met_flaw_ = false;
-  bool met_scratch_ = false;
+  bool must_wait_ = false;
+  // These two are about what has happened since the last edge.
+  bool flaw_pending_ = false;
+  bool searched_ = false;
 };
 
 }  // namespace ferry::detail

@@ -7,13 +7,22 @@
 
 namespace ferry::detail {
 
-/// The first frame of each view and mode comes here, so the flags need no look at the others.
-void frame_recorder::list_edges(frame& which, range window) {
+/// The first frame of each view and mode comes here, so the traits need no look at the others.
+void frame_recorder::list_edges(frame& which, range window, std::size_t index) {
   which.follows = nullptr;
   which.listed = nullptr;
   thorough_.evaluate(which, window);
-  data_dependent_ |= which.seen_as->data_dependent;
-  has_open_frames_ |= which.seen_as->dynamic || which.is_spare();
+  const view& type = *which.seen_as;
+  traits_ |= only_if(type.data_dependent, graph_trait::data_dependent) |
+             only_if(type.dynamic, graph_trait::has_dynamic_frames) |
+             only_if(type.reads_through_pointers, graph_trait::reads_through_pointers) |
+             only_if(type.has_unlisted, graph_trait::has_unlisted_bytes);
+  if (thorough_.must_wait()) {
+    waiting_.push_back(index);
+  } else {
+    for (const slot_error& problem : thorough_.flaws()) flaws_.push_back({index, problem});
+    std::ranges::copy(thorough_.spare_arrays(), std::back_inserter(spare_arrays_));
+  }
   const std::span<const edge> edges = thorough_.edges();
   if (edges.empty()) return;
 
@@ -25,23 +34,38 @@ void frame_recorder::list_edges(frame& which, range window) {
   which.listed = list;
   listed_edges_ += edges.size();
 
-  // Patterns do not pay in a small walk, nor serve one that must look at each edge.
-  const bool is_plain_walk = settings_.bounds == nullptr && settings_.mappings == nullptr && settings_.judge == nullptr;
-  if (!is_plain_walk || listed_edges_ <= parallel_grain / 64 || which.parent == frame::no_parent) return;
-  if (!quick_) quick_.emplace(settings_, storage_, regions_);
+  // Patterns do not pay in a small walk. One is learnt by running every rule, which only a sound frame allows.
+  if (listed_edges_ <= parallel_grain / 64 || which.parent == frame::no_parent || thorough_.must_wait() ||
+      std::ranges::any_of(edges, [](const edge& e) { return has(e.flags, edge_flag::flawed); })) {
+    return;
+  }
+  if (!quick_) quick_.emplace(source_, policy_, &storage_);
   quick_->learn_from(which);
 }
 
-void frame_recorder::add_findings_to(object_graph& walked) && {
+/// A slot that a dynamic frame has lost shows in no edge.
+bool frame_recorder::is_known(const frame& which) const {
+  if (which.seen_as->dynamic) return false;
+  for (const edge& e : which.all_edges()) {
+    if (!policy_.compare_with->knows(e)) return false;
+  }
+  return true;
+}
+
+void frame_recorder::add_findings_to(object_graph& walked, std::vector<outer_use>& outers) && {
+  const auto add_from = [&](const walk_visitor& one) {
+    std::ranges::copy(one.uses(), std::back_inserter(walked.uses));
+    std::ranges::copy(one.outer_uses(), std::back_inserter(outers));
+  };
+  add_from(thorough_);
   walked.edge_count += listed_edges_;
-  walked.data_dependent |= data_dependent_;
-  walked.has_open_frames |= has_open_frames_;
-  walked.flawed |= thorough_.met_flaw();
-  walked.has_scratch |= thorough_.met_scratch();
-  std::ranges::copy(thorough_.uses(), std::back_inserter(walked.uses));
+  walked.traits |= traits_ | thorough_.traits_seen();
+  std::ranges::move(flaws_, std::back_inserter(walked.flaws));
+  std::ranges::copy(spare_arrays_, std::back_inserter(walked.spare_arrays));
   if (quick_) {
+    add_from(*quick_);
     walked.edge_count += quick_->words_recorded();
-    std::ranges::copy(quick_->uses(), std::back_inserter(walked.uses));
+    walked.traits |= quick_->traits_seen();
     std::ranges::move(quick_->take_patterns(), std::back_inserter(walked.patterns));
   }
   walked.storage.push_back(std::move(storage_));

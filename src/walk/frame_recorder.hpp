@@ -1,5 +1,4 @@
-// Gives frames their edges, for one thread of a walk: by the pattern visitor where it can, and otherwise by the
-// checking visitor.
+// Gives frames their edges, for one thread of a walk: by a pattern where one fits, and otherwise by checking each slot.
 #pragma once
 
 #include "core/object_graph.hpp"
@@ -8,18 +7,22 @@
 
 #include <optional>
 #include <span>
+#include <vector>
 
 namespace ferry::detail {
 
 class frame_recorder {
  public:
-  frame_recorder(const walk_settings& settings, host_regions& regions)
-      : settings_(settings), regions_(regions), thorough_(settings, storage_, regions) {}
+  frame_recorder(const memory_source& source, const walk_policy& policy)
+      : source_(source), policy_(policy), thorough_(source, policy, &storage_) {}
 
   /// Returns the frame's children, which last until the next call. Throws `slot_error`, or whatever a rule throws.
   [[gnu::always_inline]] std::span<const child> record(frame& which, const object_graph& walking, std::size_t index) {
-    if (quick_ && quick_->record(which)) return quick_->children();
-    list_edges(which, walking.window_of(index));
+    if (quick_ && index >= walking.seed_count && quick_->record(which) &&
+        (policy_.compare_with == nullptr || is_known(which))) {
+      return quick_->children();
+    }
+    list_edges(which, walking.window_of(index), index);
     return thorough_.children();
   }
 
@@ -31,19 +34,25 @@ class frame_recorder {
   /// Memory that lasts as long as the graph.
   [[nodiscard]] arena& storage() noexcept { return storage_; }
 
-  void add_findings_to(object_graph& walked) &&;
+  /// The frames that must be visited again. The caller empties it.
+  [[nodiscard]] std::vector<std::size_t>& waiting() noexcept { return waiting_; }
+
+  void add_findings_to(object_graph& walked, std::vector<outer_use>& outers) &&;
 
  private:
-  void list_edges(frame& which, range window);
+  void list_edges(frame& which, range window, std::size_t index);
+  [[nodiscard]] bool is_known(const frame& which) const;
 
-  const walk_settings& settings_;
-  host_regions& regions_;
+  const memory_source& source_;
+  const walk_policy& policy_;
   arena storage_;
   checking_visitor thorough_;
   std::optional<pattern_visitor> quick_;
   std::size_t listed_edges_ = 0;
-  bool data_dependent_ = false;
-  bool has_open_frames_ = false;
+  graph_trait traits_ = graph_trait::none;
+  std::vector<std::size_t> waiting_;
+  std::vector<flaw> flaws_;
+  std::vector<spare_array> spare_arrays_;
 };
 
 }  // namespace ferry::detail

@@ -24,55 +24,78 @@ const void* find_outer(const type_tag& type) {
   return running->outer(type);
 }
 
-bool frame_visitor::run(const frame& which, range window, const std::byte* copy) {
+frame_visitor::frame_visitor(const context& objects, const memory_source* source, rules to_run)
+    : context_(objects),
+      copies_(source != nullptr && source->way_of_reading() != memory_source::reading::in_place ? source : nullptr),
+      rules_(to_run) {}
+
+/// The holder of a root is ferry's own, and so is never copied.
+element_bytes frame_visitor::read(range bytes, const view& seen_as) {
+  return copies_ == nullptr || is_root_holder(seen_as) ? element_bytes::in_place(bytes.begin)
+                                                       : copies_->read(bytes, room_);
+}
+
+void frame_visitor::show(address first, element_bytes copy) noexcept {
+  home_distance = static_cast<std::ptrdiff_t>(first - address_of(copy.seen));
+  raw_distance = static_cast<std::ptrdiff_t>(address_of(copy.raw) - address_of(copy.seen));
+}
+
+void frame_visitor::show_only(address slot) noexcept {
+  window_begin = slot - static_cast<address>(home_distance);
+  window_end = window_begin + 1;
+}
+
+bool frame_visitor::run(const frame& which, range window) { return run(which, window, read_elements(which)); }
+
+bool frame_visitor::run(const frame& which, range window, element_bytes copy) {
   const scoped current(running, this);
   frame_ = &which;
   window_ = window;
-  const address source = copy != nullptr ? address_of(copy) : which.first;
-  rows_ = {source, source + which.elements * which.seen_as->size};
-  outers_.clear();
-  rows_raw_distance_ = raw_distance;
+  elements_ = copy;
+  rows_ = {address_of(copy.seen), address_of(copy.seen) + which.elements * which.seen_as->size};
+  outer_copies_.clear();
   enclosing = nullptr;
   in_table_ = which.is_table();
   if (!in_table_) {
     above_ = which.above;
     arrive();
-    which.seen_as->visit(*this, bytes_at(source), which.elements);
+    which.seen_as->visit(*this, copy.seen, which.elements);
     return true;
   }
 
   hops_.clear();
   for (const table_origin* hop = which.origin; hop != nullptr; hop = hop->up) hops_.push_back(hop);
-  above_ = which.origin->owner_scope;
+  const table_origin& origin = *which.origin;
+  above_ = origin.owner_scope;
   arrived_ = outlining = false;
-  home_distance = 0;
-  const scoped owner_as_it_is(raw_distance, 0);
-  window_begin = hops_.back()->slot;
-  window_end = window_begin + 1;
-  which.origin->owner_view->visit(*this, bytes_at(which.origin->owner), 1);
+  const element_bytes owner = read({origin.owner, origin.owner + origin.owner_view->data_size}, *origin.owner_view);
+  show(origin.owner, owner);
+  owner_distance_ = home_distance;
+  show_only(hops_.back()->slot);
+  origin.owner_view->visit(*this, owner.seen, 1);
   return arrived_;
 }
 
-void frame_visitor::run_in_place(const frame& which) {
-  if (which.is_table()) return static_cast<void>(run(which));
+void frame_visitor::run_whole(const frame& which, element_bytes elements) {
+  if (which.is_table()) return static_cast<void>(run(which, everything, elements));
   const scoped current(running, this);
   frame_ = &which;
   above_ = which.above;
   in_table_ = false;
-  rows_.begin = which.first;
+  outer_copies_.clear();
+  show(which.first, elements);
   reached_as = which.reached_as;
   window_begin = everything.begin;
   window_end = everything.end;
-  which.seen_as->visit(*this, bytes_at(which.first), which.elements);
+  which.seen_as->visit(*this, elements.seen, which.elements);
 }
 
 void frame_visitor::arrive() noexcept {
   arrived_ = true;
-  outlining = only_outline_;
+  outlining = rules_ == rules::only_for_outline;
   reached_as = frame_->reached_as & ~access_mode::spare;
   trail = nullptr;
-  raw_distance = rows_raw_distance_;
-  home_distance = static_cast<std::ptrdiff_t>(frame_->first - rows_.begin);
+  show(frame_->first, elements_);
   const range wanted = window_ & range{frame_->first, frame_->first + rows_.size()};
   window_begin = wanted.begin - frame_->first + rows_.begin;
   window_end = wanted.end - frame_->first + rows_.begin;
@@ -85,7 +108,7 @@ table_rows frame_visitor::follow(const reference& pointer) {
 }
 
 table_rows frame_visitor::retrace(const reference& pointer) {
-  if (address_of(pointer.slot) != hops_.back()->slot || pointer.elements != hops_.back()->table_view) return {};
+  if (home(pointer.slot) != hops_.back()->slot || pointer.elements != hops_.back()->table_view) return {};
   const bool last = hops_.size() == 1;
   const address wanted = last ? frame_->first : hops_[hops_.size() - 2]->slot;
   const std::size_t index = (wanted - pointer.target) / pointer.elements->size;
@@ -96,37 +119,47 @@ table_rows frame_visitor::retrace(const reference& pointer) {
     return {bytes_at(rows_.begin), index, std::min<std::size_t>(frame_->elements, room - index)};
   }
   hops_.pop_back();
-  window_begin = wanted;
-  window_end = wanted + 1;
-  return {bytes_at(pointer.target + index * pointer.elements->size), index, 1};
+  const address first = pointer.target + index * pointer.elements->size;
+  const element_bytes row = read({first, first + pointer.elements->data_size}, *pointer.elements);
+  show(first, row);
+  show_only(wanted);
+  return {row.seen, index, 1};
+}
+
+outer_use& frame_visitor::note_outer(const type_tag& type, const void* object) {
+  for (outer_use& use : outer_uses_) {
+    if (use.type != &type) continue;
+    use.has_several = use.has_several || use.first_object != object;
+    return use;
+  }
+  return outer_uses_.emplace_back(outer_use{&type, object});
 }
 
 const void* frame_visitor::outer(const type_tag& type) {
-  const void* found = nullptr;
-  for (const enclosure* e = enclosing != nullptr ? enclosing->up : nullptr; e != nullptr && !found; e = e->up) {
-    if (e->type == &type) found = e->object;
+  for (const enclosure* e = enclosing != nullptr ? enclosing->up : nullptr; e != nullptr; e = e->up) {
+    if (e->type == &type) return e->object;
   }
-  for (const scope* s = above_; s != nullptr && found == nullptr; s = s->up) {
-    if (s->type == &type) found = s->object;
-  }
-  if (found == nullptr) found = context_.find(type);
+  const scope* holder = above_;
+  while (holder != nullptr && holder->type != &type) holder = holder->up;
+  const void* const found = holder != nullptr ? holder->object : context_.find(type);
   if (found == nullptr) {
     const std::string name = tidy_type_name(type.name);
-    throw slot_error{errc::missing_context, enclosing != nullptr ? home(enclosing->object) : frame_->first, members(),
+    throw slot_error{errc::missing_context, enclosing != nullptr ? home_of(*enclosing) : frame_->first, members(),
                      "outer<" + name + ">() found no " + name +
                          " above this object; mirror from one, or pass {.context = ferry::with(object)}"};
   }
-  const range object{address_of(found), address_of(found) + type.size};
-  if (outers_.size() < 16 && std::ranges::find(outers_, object) == outers_.end()) outers_.push_back(object);
-  return found;
-}
+  note_outer(holder != nullptr ? *holder->type : type, found).was_asked_for = true;
+  if (copies_ == nullptr) return found;
 
-std::vector<range> frame_visitor::consulted() const {
-  std::vector<range> objects = outers_;
-  if (enclosing != nullptr) {
-    objects.push_back({address_of(enclosing->object), address_of(enclosing->object) + enclosing->type->size});
+  const range bytes{address_of(found), address_of(found) + type.size};
+
+  for (const auto& [object, copy] : outer_copies_) {
+    if (object == bytes) return copy;
   }
-  return objects;
+
+  const void* const copy = holder != nullptr ? copies_->read(bytes, room_).seen : copies_->read_context(bytes, room_);
+  outer_copies_.emplace_back(bytes, copy);
+  return copy;
 }
 
 void frame_visitor::refuse(const std::byte* slot, errc code, std::string_view problem) {
@@ -148,11 +181,17 @@ std::string frame_visitor::members() const {
   return text;
 }
 
+address frame_visitor::home_of(const enclosure& object) const noexcept {
+  return in_frame(object.object) ? home(object.object) : address_of(object.object + owner_distance_);
+}
+
 const scope* frame_visitor::save(enclosure* innermost, arena& storage) {
   if (innermost == nullptr) return above_;
   if (innermost->saved == nullptr) {
+    const std::byte* const object = bytes_at(home_of(*innermost));
     const scope* rest = without(save(innermost->up, storage), innermost->type, storage);
-    innermost->saved = storage.store(scope{innermost->type, innermost->object, rest});
+    innermost->saved = storage.store(scope{innermost->type, object, rest});
+    note_outer(*innermost->type, object);
   }
   return innermost->saved;
 }
@@ -165,8 +204,8 @@ const table_origin* frame_visitor::origin_of(const reference& pointer, arena& st
     origin.slot = home(pointer.slot);
   } else {
     const std::size_t size = frame_->seen_as->size;
-    origin = {frame_->seen_as, rows_.begin + (address_of(pointer.slot) - rows_.begin) / size * size,
-              above_,          address_of(pointer.slot),
+    origin = {frame_->seen_as, frame_->first + (home(pointer.slot) - frame_->first) / size * size,
+              above_,          home(pointer.slot),
               nullptr,         nullptr};
   }
   origin.table_view = pointer.elements;

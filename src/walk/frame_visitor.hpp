@@ -1,44 +1,60 @@
 // The part that all the library's visitors share: running a frame's rules, `outer`, and naming the current member.
 #pragma once
 
+#include <ferry/detail/bridge/context.hpp>
 #include <ferry/detail/bridge/visitor.hpp>
-#include <ferry/options.hpp>
 
+#include "core/memory_source.hpp"
 #include "core/object_graph.hpp"
 
+#include <span>
 #include <string>
 #include <vector>
 
 namespace ferry::detail {
 
-/// A problem at a slot of the frame being visited. Whoever knows the way to that frame makes it a `ferry::error`.
-struct slot_error {
-  errc code;
-  address slot;
-  std::string members;  ///< from the frame's element down to the slot, such as ".rows[2]"
-  std::string problem;
+/// What a visitor has seen of one type, as a candidate for `outer`.
+struct outer_use {
+  const type_tag* type;
+  const void* first_object;
+  bool has_several = false;  ///< another object of the type has been above something too
+  bool was_asked_for = false;
 };
 
 class frame_visitor : public visitor {
  public:
-  /// Runs the rules of the frame's elements, for the slots in `window`. The elements are read at `copy` if it is given.
-  /// False if the frame is a table that its owner no longer leads to.
-  bool run(const frame& which, range window = everything, const std::byte* copy = nullptr);
+  enum class rules { all, only_for_outline };
+
+  /// Runs the rules of the frame's elements, for the slots in `window`. False if the frame is a table that its owner no
+  /// longer leads to.
+  bool run(const frame& which, range window = everything);
+  /// The same, with the elements read at `copy`.
+  bool run(const frame& which, range window, element_bytes copy);
 
   const void* outer(const type_tag& type);
 
-  /// The objects that `outer` has given during this run, and the one whose rule is running.
-  [[nodiscard]] std::vector<range> consulted() const;
+  void choose_rules(rules to_run) noexcept { rules_ = to_run; }
   [[nodiscard]] const frame& current() const noexcept { return *frame_; }
+  [[nodiscard]] std::span<const outer_use> outer_uses() const noexcept { return outer_uses_; }
 
   void refuse(const std::byte* slot, errc code, std::string_view problem) override;
 
  protected:
-  frame_visitor(const context& objects, bool only_outline) : context_(objects), only_outline_(only_outline) {}
+  /// Without a source it reads memory in place.
+  frame_visitor(const context& objects, const memory_source* source, rules to_run);
   ~frame_visitor() = default;
 
-  /// As `run` with no window and no copy, but quicker. The visitor must never have been given either.
-  void run_in_place(const frame& which);
+  /// Ends the life of earlier copies.
+  [[nodiscard]] element_bytes read_elements(const frame& which) {
+    if (copies_ == nullptr) return element_bytes::in_place(which.first);
+    room_.reuse();
+    return read(which.bytes(), *which.seen_as);
+  }
+
+  /// As `run` with no window, but quicker.
+  void run_whole(const frame& which, element_bytes elements);
+
+  [[nodiscard]] bool only_outlines() const noexcept { return rules_ == rules::only_for_outline; }
 
   table_rows follow(const reference& pointer) override;
   virtual void on_reference(const reference& pointer) = 0;
@@ -61,21 +77,30 @@ class frame_visitor : public visitor {
   const table_origin* origin_of(const reference& pointer, arena& storage) const;
 
  private:
+  [[nodiscard]] element_bytes read(range bytes, const view& seen_as);
+  void show(address first, element_bytes copy) noexcept;
+  void show_only(address slot) noexcept;
   table_rows retrace(const reference& pointer);
   void arrive() noexcept;
   const scope* save(enclosure* innermost, arena& storage);
+  [[nodiscard]] address home_of(const enclosure& object) const noexcept;
+  outer_use& note_outer(const type_tag& type, const void* object);
 
   const context& context_;
-  bool only_outline_;
+  const memory_source* copies_;  // null if memory is read in place
+  rules rules_;
   const frame* frame_ = nullptr;
   const scope* above_ = nullptr;
   range window_;
-  range rows_;  // where the frame's elements are read
-  std::ptrdiff_t rows_raw_distance_ = 0;
+  element_bytes elements_{};
+  range rows_;  // of `elements_.seen`
   bool in_table_ = false;
   bool arrived_ = false;
+  std::ptrdiff_t owner_distance_ = 0;      // from the copy of a table's owner to its home
   std::vector<const table_origin*> hops_;  // the next is last
-  std::vector<range> outers_;
+  std::vector<outer_use> outer_uses_;
+  copy_room room_;
+  std::vector<std::pair<range, const void*>> outer_copies_;  // made during this run
 };
 
 }  // namespace ferry::detail

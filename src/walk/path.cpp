@@ -9,44 +9,9 @@
 namespace ferry::detail {
 namespace {
 
-class member_namer final : public slot_visitor {
- public:
-  explicit member_namer(const context& objects) : slot_visitor(objects) { staged = true; }
-
-  std::string name(const frame& holder, address slot) {
-    const range wanted{slot, slot + 1};
-    try {
-      if (holder.bytes().contains(slot)) run(holder.clipped_to(wanted), wanted_ = wanted);
-    } catch (...) {  // NOLINT(bugprone-empty-catch): a rule that fails now must not hide the error being named
-    }
-    return found_.empty() ? nearest_ : found_;
-  }
-
- private:
-  void on_slot(const slot_found& slot) override {
-    if (found_.empty() && wanted_.overlaps({slot.where, slot.where + slot.size})) found_ = members();
-  }
-
-  /// A hidden pointer that is null, or one in a union that now holds something else, is not reported as a slot. It is
-  /// named after the nearest entry that may have such slots.
-  bool admits(const entry_preview& entry) override {
-    const address distance = wanted_.begin - home(entry.slot);
-    if (entry.dynamic && in_frame(entry.slot) && distance <= least_distance_) {
-      least_distance_ = distance;
-      nearest_ = members();
-    }
-    return true;
-  }
-
-  range wanted_;
-  std::string found_;
-  std::string nearest_;
-  address least_distance_ = everything.end;
-};
-
-std::string member_text(const frame& holder, const edge& which, const context& objects) {
+std::string member_text(const frame& holder, const edge& which, const path_context& names) {
   const bool flexible = has(which.flags, edge_flag::glued);  // its slot is only a stand-in
-  std::string text = flexible ? "" : members_at(holder, which.slot, objects);
+  std::string text = flexible ? "" : members_at(holder, which.slot, names);
   const bool has_name = which.kind != edge_kind::code && which.entry != nullptr && *which.entry->member != '\0';
   return text.empty() && has_name ? std::string(".") + which.entry->member : text;
 }
@@ -73,8 +38,31 @@ std::string root_name(const frame& holder, address slot) {
 
 }  // namespace
 
-std::string members_at(const frame& holder, address slot, const context& objects) {
-  return member_namer(objects).name(holder, slot);
+std::string members_at(const frame& holder, address slot, const path_context& names) {
+  const range wanted{slot, slot + 1};
+  std::string found;
+  std::string nearest;
+  address least_distance = everything.end;
+  std::optional<slot_visitor> namer;
+  const auto on_slot = [&](const slot_found& one) {
+    if (found.empty() && wanted.overlaps({one.where, one.where + one.size})) found = namer->members();
+  };
+  // A hidden pointer that is null, or one in a union that now holds something else, is not reported as a slot. It is
+  // named after the nearest entry that may have such slots.
+  const auto on_entry = [&](const entry_found& entry) {
+    if (!entry.preview.dynamic) return true;
+    if (slot - entry.where <= least_distance) {
+      least_distance = slot - entry.where;
+      nearest = namer->members();
+    }
+    return !entry.preview.reads_through_pointers;  // what the slot points to may be unsound
+  };
+  try {
+    namer.emplace(names.objects, names.source, slot_handlers{.on_slot = on_slot, .on_entry = on_entry});
+    if (holder.bytes().contains(slot)) namer->run(holder.clipped_to(wanted), wanted);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): a rule that fails now must not hide the error being named
+  }
+  return found.empty() ? nearest : found;
 }
 
 std::string path_to_element(const object_graph& walked, std::size_t frame_index, address inside,
@@ -105,7 +93,7 @@ std::string path_to_element(const object_graph& walked, std::size_t frame_index,
     path = names.seed_path != nullptr ? (*names.seed_path)(inside) : tidy_type_name(seed.seen_as->name);
   }
   const auto append = [&](const hop& h) {
-    if (!walked.from_root || h.parent != 0) path += member_text(walked.frames[h.parent], h.way, names.objects);
+    if (!walked.from_root || h.parent != 0) path += member_text(walked.frames[h.parent], h.way, names);
     if (has(h.way.flags, edge_flag::array)) path += "[" + std::to_string(h.index) + "]";
   };
   std::size_t step = steps;
@@ -121,8 +109,7 @@ std::string path_to_slot(const object_graph& walked, std::size_t frame_index, ad
   std::string path = path_to_element(walked, frame_index, slot, names);
   if (walked.from_root && frame_index == 0) return path;
   const edge_list edges = holder.edges_in({slot, slot + 1});
-  return path +
-         (edges.empty() ? members_at(holder, slot, names.objects) : member_text(holder, edges.front(), names.objects));
+  return path + (edges.empty() ? members_at(holder, slot, names) : member_text(holder, edges.front(), names));
 }
 
 error to_error(const slot_error& problem, const object_graph& walked, std::size_t frame_index,

@@ -2,7 +2,7 @@
 // it.
 #pragma once
 
-#include <ferry/options.hpp>
+#include <ferry/detail/bridge/context.hpp>
 
 #include "core/object_graph.hpp"
 #include "support/function_ref.hpp"
@@ -15,16 +15,18 @@ namespace ferry::detail {
 /// What a walk's paths need besides its frames.
 struct path_context {
   const context& objects;
+  /// What the graph's frames are read through. Without it they are read in place.
+  const memory_source* source = nullptr;
   /// The path of the element at an address in a seed. If it is not given, the path starts with the seed's type.
   const function_ref<std::string(address)>* seed_path = nullptr;
 };
 
-/// The path of the element that holds `inside`, in that frame. It reads the host objects on the way there.
+/// The path of the element that holds `inside`, in that frame. It reads the objects on the way there.
 std::string path_to_element(const object_graph& walked, std::size_t frame_index, address inside,
                             const path_context& names);
 
 /// The end of that path, from the frame's element down to the slot, such as ".rows[2]".
-std::string members_at(const frame& holder, address slot, const context& objects);
+std::string members_at(const frame& holder, address slot, const path_context& names);
 
 /// The path of the member at `slot`.
 std::string path_to_slot(const object_graph& walked, std::size_t frame_index, address slot, const path_context& names);

@@ -25,16 +25,16 @@ edge first_edge_of(const slot_form& slot) noexcept {
 slot_form::outcome outcome_for(slot_report seen, address target, std::uint64_t edge_bits, const view& holder) noexcept {
   const edge e = edge_with(edge_bits);
   const bool followed = seen.elements != nullptr && target != 0;
-  const bool needs_a_search = e.kind == edge_kind::link && target != 0;
-  const std::size_t patch_size = e.is_pointer() ? sizeof(address) : e.size;
+  const bool needs_a_search = (e.kind == edge_kind::link || e.kind == edge_kind::code) && target != 0;
+  const std::size_t patch_size = e.is_pointer() || e.kind == edge_kind::code ? sizeof(address) : e.size;
   return {.seen = seen,
           .edge_bits = edge_bits,
-          .block_bits = followed ? block::pack(e.size, e.alignment_log, e.flows, e.flags) : 0,
+          .block_bits = followed ? block::pack(e) : 0,
           .patch_bits = needs_a_search || patch_size > patch::longest
                             ? 0
                             : patch::pack(patch_size, e.kind_of_patch(), holder.dynamic),
           .followed = followed ? ~std::uint64_t{0} : 0,
-          .has_ends = e.kind == edge_kind::vector};
+          .has_ends = e.kind == edge_kind::pointer_and_ends};
 }
 
 /// Puts slots that are in the order of their reports into that of their offsets, and chains them in the former. False
@@ -44,7 +44,7 @@ bool arrange(pattern& form) {
   std::ranges::sort(slots, {}, &slot_form::offset);
   const auto overlap = [](const slot_form& slot, const slot_form& after) {
     const edge e = first_edge_of(slot);
-    return after.offset - slot.offset < (e.is_pointer() ? e.pointer_size() : e.size);
+    return after.offset - slot.offset < e.slot_size();
   };
   if (slots.empty() || std::ranges::adjacent_find(slots, overlap) != slots.end()) return false;
   std::vector<slot_form*> reported(slots.size());
@@ -80,18 +80,22 @@ void pattern_visitor::learn_from(const frame& sound) {
   const scoped unexpected(next_slot_, &nothing_expected);
   learning_ = &form;
   gave_up_ = false;
-  element_ = sound.first;
-  run_in_place(sound.clipped_to({sound.first, sound.first + 1}));
+  // Rules that read through pointers may have to wait, which a pattern cannot tell.
+  if (arrives_in_rounds() && sound.seen_as->reads_through_pointers) return abandon();
+  const frame first = sound.clipped_to({sound.first, sound.first + 1});
+  const element_bytes element = read_elements(first);
+  element_ = address_of(element.seen);
+  run_whole(first, element);
   form.abandoned = gave_up_ || !arrange(form);
 }
 
-bool pattern_visitor::trace(const frame& which, const pattern& form, std::uint64_t* words) {
+bool pattern_visitor::match(const frame& which, element_bytes elements, const pattern& form, std::uint64_t* words) {
   forget_children();
   next_slot_ = form.first_reported;
-  element_ = which.first;
+  element_ = address_of(elements.seen);
   words_ = words;
   gave_up_ = false;
-  run_in_place(which);
+  run_whole(which, elements);
   if (!gave_up_ && words_ != words + which.elements * form.words) abandon();
   return !gave_up_;
 }
@@ -99,13 +103,14 @@ bool pattern_visitor::trace(const frame& which, const pattern& form, std::uint64
 bool pattern_visitor::replay(const frame& which) {
   const pattern& form = *which.follows;
   const std::span<const std::uint64_t> words(which.words, which.elements * form.words);
+  const element_bytes elements = read_elements(which);
   if (!form.is_direct) {
     if (replayed_.size() < words.size()) replayed_.resize(words.size());
-    return trace(which, form, replayed_.data()) && std::equal(words.begin(), words.end(), replayed_.begin());
+    return match(which, elements, form, replayed_.data()) && std::equal(words.begin(), words.end(), replayed_.begin());
   }
   for (std::size_t index = 0; index != which.elements; ++index) {
     for (const slot_form& slot : form.slots) {
-      if (slot.target_in(which.first + index * form.seen_as->size) != words[index * form.words + slot.word])
+      if (slot.target_in(elements.raw + index * form.seen_as->size) != words[index * form.words + slot.word])
         return false;
     }
   }
@@ -123,7 +128,7 @@ void pattern_visitor::abandon() noexcept {
   give_up();
 }
 
-inline slot_report pattern_visitor::sight(call made, std::uint64_t detail, const view* elements) const noexcept {
+inline slot_report pattern_visitor::report_of(call made, std::uint64_t detail, const view* elements) const noexcept {
   return {elements, detail << 8U | bits_of(reached_as) << 4U | static_cast<std::uint64_t>(made)};
 }
 
@@ -149,11 +154,14 @@ inline void pattern_visitor::accept(address target, std::size_t size) noexcept {
   std::size_t size = 0;
   if (__builtin_mul_overflow(pointer.size.bits, pointer.elements->size, &size) || size > most_host_bytes)
     return give_up();
+  if (has(pointer.traits, slot_trait::single)) size = pointer.elements->data_size;
+  if ((pointer.target & (pointer.elements->alignment - 1)) != 0 || usable_from(pointer.target, size) != size)
+    return give_up();
   if (storage == nullptr) return accept(pointer.target, size);
-  if (pointer.target + size < size || !regions->is_host(pointer.target)) return give_up();
   if (!known.was_noted) {
     known.was_noted = true;
     known.is_leaf = !pointer.elements->structured;
+    known.is_plain_array = known.is_leaf && pointer.elements->data_size == pointer.elements->size;
     learning_->has_blocks |= known.block_bits != 0;
     note_use(pointer.elements);
   }
@@ -165,6 +173,8 @@ inline void pattern_visitor::accept(address target, std::size_t size) noexcept {
 slot_form::outcome* pattern_visitor::learn(const std::byte* slot, address target, const slot_form::outcome& news,
                                            bool may_get_size) {
   if (gave_up_ || learning_ == nullptr) return give_up(), nullptr;
+  const edge made = edge_with(news.edge_bits);
+  traits_seen_ |= graph_traits_of(made.kind, made.flows, made.flags);
   const std::size_t offset = address_of(slot) - element_;
   if (listing_slots_) {
     std::vector<slot_form>& slots = learning_->slots;
@@ -184,14 +194,15 @@ slot_form::outcome* pattern_visitor::learn(const std::byte* slot, address target
 }
 
 table_rows pattern_visitor::follow(const reference& pointer) {
-  const slot_report seen = sight(call::follow, bits_of(pointer.traits), pointer.elements);
+  const slot_report seen = report_of(call::follow, bits_of(pointer.traits), pointer.elements);
   slot_form::outcome* const known = expected(pointer.slot, pointer.target, seen);
   if (known == nullptr) return frame_visitor::follow(pointer);
   // The commonest case, a sound array of plain elements, makes no call.
   const std::uint64_t count = pointer.size.bits;
   std::size_t size = 0;
-  if (known->is_leaf && !__builtin_mul_overflow(count, pointer.elements->size, &size) && size <= most_host_bytes &&
-      (storage == nullptr || regions->is_known_host(pointer.target))) {
+  if (known->is_plain_array && !__builtin_mul_overflow(count, pointer.elements->size, &size) &&
+      size <= most_host_bytes && (pointer.target & (pointer.elements->alignment - 1)) == 0 &&
+      is_known_usable(pointer.target, size)) {
     accept(pointer.target, size);
   } else {
     accept_reference(pointer, *known);
@@ -201,20 +212,25 @@ table_rows pattern_visitor::follow(const reference& pointer) {
 
 /// A reference that was not expected.
 void pattern_visitor::on_reference(const reference& pointer) {
-  constexpr slot_trait unusual =
-      slot_trait::scratch | slot_trait::capacity | slot_trait::aligned | slot_trait::no_slot | slot_trait::unbounded;
+  constexpr slot_trait unusual = slot_trait::scratch | slot_trait::capacity | slot_trait::aligned | slot_trait::no_slot;
   const view& type = *pointer.elements;
   const slot_trait traits = pointer.traits;
-  if (has(traits, unusual) || type.extent != type.size) return abandon();
-
   const bool single = has(traits, slot_trait::single);
+  // A string that runs past its first page may not do so next time.
+  if (has(traits, slot_trait::unbounded)) return listing_slots_ ? abandon() : give_up();
+  if (has(traits, unusual) || type.extent != type.size || (single && type.data_size == 0)) return abandon();
+  // Links decide for each const block whether it comes back.
+  if (!policy.linked_const_blocks.empty() &&
+      (has(traits, slot_trait::read_only) || has(reached_as, access_mode::read_only)))
+    return abandon();
+
   const bool size_is_word = listing_slots_ ? !single : next_slot_->has_size_word;
-  const access_mode below = mode_below(traits);
+  const access_mode below = mode_below(pointer);
   const std::uint64_t edge_bits =
-      edge::pack(size_is_word || pointer.target == 0 ? 0 : type.size, kind_of_followed(traits), type.alignment,
-                 flows_of(pointer, below), flags_of(traits));
+      edge::pack(size_is_word || pointer.target == 0 ? 0 : type.data_size, kind_of_followed(traits), type.alignment,
+                 flows_of(pointer, below), flags_of(traits, below));
   slot_form::outcome news =
-      outcome_for(sight(call::follow, bits_of(traits), &type), pointer.target, edge_bits, *current().seen_as);
+      outcome_for(report_of(call::follow, bits_of(traits), &type), pointer.target, edge_bits, *current().seen_as);
   news.mode_below = below;
   news.block_is_frame = single && type.visit != nullptr && type.size <= frame::largest_block;
   if (news.block_is_frame) news.block_bits = 0;
@@ -224,23 +240,25 @@ void pattern_visitor::on_reference(const reference& pointer) {
 }
 
 void pattern_visitor::accept_news(const std::byte* slot, address target, slot_report seen, std::uint64_t edge_bits,
-                                  bool may_get_size) {
-  if (learn(slot, target, outcome_for(seen, target, edge_bits, *current().seen_as), may_get_size) != nullptr)
-    accept(target, 0);
+                                  bool may_get_size, const code_table* table) {
+  slot_form::outcome news = outcome_for(seen, target, edge_bits, *current().seen_as);
+  news.code = table;
+  if (learn(slot, target, news, may_get_size) != nullptr) accept(target, 0);
 }
 
 void pattern_visitor::pointer(const std::byte* slot, slot_trait traits) {
   if (!in_frame(slot)) return;
   const address target = load(slot);
-  const slot_report seen = sight(call::pointer, bits_of(traits));
+  const slot_report seen = report_of(call::pointer, bits_of(traits));
   if (expected(slot, target, seen) != nullptr) return accept(target, 0);
-  accept_news(slot, target, seen, edge::pack(0, kind_of_unfollowed(target, traits), 1, flow::none, flags_of(traits)),
+  accept_news(slot, target, seen,
+              edge::pack(0, kind_of_unfollowed(target, traits), 1, flows_of_link(traits, reached_as), flags_of(traits)),
               !has(traits, slot_trait::single | slot_trait::link));
 }
 
 void pattern_visitor::blank(const std::byte* slot, std::size_t size) {
   if (!in_frame(slot) || size == 0) return;
-  const slot_report seen = sight(call::blank, size);
+  const slot_report seen = report_of(call::blank, size);
   if (expected(slot, 0, seen) != nullptr) return accept(0, 0);
   accept_news(slot, 0, seen, edge::pack(size, edge_kind::blank, 1, flow::none, edge_flag::none), false);
 }
@@ -248,15 +266,26 @@ void pattern_visitor::blank(const std::byte* slot, std::size_t size) {
 void pattern_visitor::constant(const std::byte* slot, std::size_t size) {
   if (!in_frame(slot)) return;
   address value = 0;
-  std::memcpy(&value, slot, size);
-  const slot_report seen = sight(call::constant, size);
+  std::memcpy(&value, slot + raw_distance, size);
+  const slot_report seen = report_of(call::constant, size);
   if (expected(slot, value, seen) != nullptr) return accept(value, 0);
   if (learning_ != nullptr) learning_->is_direct = false;
   accept_news(slot, value, seen, edge::pack(size, edge_kind::constant, 1, flow::none, edge_flag::frozen), false);
 }
 
-void pattern_visitor::code(const std::byte* slot, const code_table& /*table*/) {
-  if (in_frame(slot)) abandon();
+void pattern_visitor::code(const std::byte* slot, const code_table& table) {
+  if (!in_frame(slot)) return;
+  const std::optional<address> value = code_on_host(slot, table);
+  if (!value) return give_up();
+  const slot_report seen = report_of(call::code, address_of(&table));
+  if (expected(slot, *value, seen) != nullptr) return accept(*value, 0);
+  if (learning_ != nullptr) learning_->is_direct = false;
+  const edge_flag flags = only_if(table.functions == nullptr, edge_flag::frozen);
+  accept_news(slot, *value, seen, edge::pack(0, edge_kind::code, 1, flow::none, flags), false, &table);
+}
+
+void pattern_visitor::inline_block(const std::byte* first, std::size_t /*size*/, slot_trait traits) {
+  if (in_frame(first) && flows_excluded_from_inline(traits) != flow::none) abandon();
 }
 
 address pattern_visitor::vtable_at(const std::byte* slot, address /*target*/) {
@@ -268,10 +297,8 @@ void pattern_visitor::refuse(const std::byte* slot, errc /*code*/, std::string_v
   if (in_frame(slot)) give_up();
 }
 
-/// With nothing to search the reference is unbounded, and so goes to the checking visitor.
 std::span<const std::byte> pattern_visitor::searchable(const std::byte* /*slot*/, address target) {
-  if (settings.bounds != nullptr) return {bytes_at(target), settings.bounds->held_from(target)};
-  return {bytes_at(target), regions->is_host(target) ? most_host_bytes : 0};
+  return source.searchable(target);
 }
 
 }  // namespace ferry::detail

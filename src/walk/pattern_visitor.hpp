@@ -15,10 +15,9 @@ namespace ferry::detail {
 
 class pattern_visitor final : public walk_visitor {
  public:
-  /// For replays, which change no pattern.
-  explicit pattern_visitor(const walk_settings& given) : walk_visitor(given) {}
-  pattern_visitor(const walk_settings& given, arena& memory, host_regions& known)
-      : walk_visitor(given, &memory, &known) {}
+  /// Without `memory` it serves only for replays, which change no pattern.
+  pattern_visitor(const memory_source& from, const walk_policy& given, arena* memory = nullptr)
+      : walk_visitor(from, given, memory) {}
 
   /// Makes a pattern for frames like this one, unless there is one. The checking visitor must have found the frame
   /// sound.
@@ -32,7 +31,9 @@ class pattern_visitor final : public walk_visitor {
     const std::size_t count = which.elements * form->words;
     auto* const words = storage->take<std::uint64_t>(count);
     __builtin_prefetch(words + 128);
-    if (!(form->is_direct && read_directly(which, *form, words)) && !trace(which, *form, words)) return false;
+    const element_bytes elements = read_elements(which);
+    if (!(form->is_direct && read_directly(which, elements.raw, *form, words)) && !match(which, elements, *form, words))
+      return false;
     words_recorded_ += count;
     which.follows = form;
     which.words = words;
@@ -42,11 +43,12 @@ class pattern_visitor final : public walk_visitor {
   /// Whether a frame with a pattern still gives the same words.
   bool replay(const frame& which);
 
+  [[nodiscard]] graph_trait traits_seen() const noexcept { return traits_seen_; }
   [[nodiscard]] std::size_t words_recorded() const noexcept { return words_recorded_; }
   [[nodiscard]] std::vector<std::unique_ptr<pattern>> take_patterns() noexcept { return std::move(patterns_); }
 
  private:
-  enum class call : std::uint8_t { follow = 1, pointer, blank, constant };
+  enum class call : std::uint8_t { follow = 1, pointer, blank, constant, code };
 
   table_rows follow(const reference& pointer) override;
   void on_reference(const reference& pointer) override;
@@ -54,32 +56,35 @@ class pattern_visitor final : public walk_visitor {
   void blank(const std::byte* slot, std::size_t size) override;
   void constant(const std::byte* slot, std::size_t size) override;
   void code(const std::byte* slot, const code_table& table) override;
+  void inline_block(const std::byte* first, std::size_t size, slot_trait traits) override;
   std::span<const std::byte> searchable(const std::byte* slot, address target) override;
   address vtable_at(const std::byte* slot, address target) override;
   void refuse(const std::byte* slot, errc code, std::string_view problem) override;
 
-  /// These two return false if they meet an outcome, or a region, that the description has yet to show.
-  [[gnu::always_inline]] bool read_directly(const frame& which, const pattern& form, std::uint64_t* words) {
+  /// These two return false if they meet an outcome, that the description has yet to show, or a bad pointer.
+  [[gnu::always_inline]] bool read_directly(const frame& which, const std::byte* first, const pattern& form,
+                                            std::uint64_t* words) {
     forget_children();
-    if (which.elements == 1) return read_element(which.first, which.above, form, words);
+    if (which.elements == 1) return read_element(first, which.above, form, words);
     for (std::size_t index = 0; index != which.elements; ++index) {
-      const address element = which.first + index * form.seen_as->size;
+      const std::byte* const element = first + index * form.seen_as->size;
       if (!read_element(element, which.above, form, words + index * form.words)) return false;
     }
     return true;
   }
 
-  [[gnu::always_inline]] bool read_element(address element, const scope* above, const pattern& form,
+  [[gnu::always_inline]] bool read_element(const std::byte* element, const scope* above, const pattern& form,
                                            std::uint64_t* words) {
     for (const slot_form& slot : form.slots) {
       const address target = slot.target_in(element);
       const slot_form::outcome& known = slot.outcomes[target != 0 ? 1 : 0];
       const view* const type = known.seen.elements;
       *words++ = target;
-      if (slot.has_size_word) *words++ = type != nullptr ? type->size : 0;
+      if (slot.has_size_word) *words++ = type != nullptr ? type->data_size : 0;
       if (type == nullptr) {
         if (known.seen.manner == 0) return false;
-      } else if (!known.was_noted || !regions->is_known_host(target)) {
+      } else if (!known.was_noted || (target & (type->alignment - 1)) != 0 ||
+                 usable_from(target, type->data_size) != type->data_size) {
         return false;
       } else if (!known.is_leaf) {
         add_child(*type, target, 1, known.mode_below, known.block_is_frame).above = above;
@@ -89,12 +94,13 @@ class pattern_visitor final : public walk_visitor {
   }
 
   pattern* pattern_for(const frame& which) noexcept;
-  bool trace(const frame& which, const pattern& form, std::uint64_t* words);
-  [[nodiscard]] slot_report sight(call made, std::uint64_t detail, const view* elements = nullptr) const noexcept;
+  bool match(const frame& which, element_bytes elements, const pattern& form, std::uint64_t* words);
+  [[nodiscard]] slot_report report_of(call made, std::uint64_t detail, const view* elements = nullptr) const noexcept;
   [[nodiscard]] slot_form::outcome* expected(const std::byte* slot, address target, slot_report seen) const noexcept;
   void accept(address target, std::size_t size) noexcept;
   void accept_reference(const reference& pointer, slot_form::outcome& known);
-  void accept_news(const std::byte* slot, address target, slot_report seen, std::uint64_t edge_bits, bool may_get_size);
+  void accept_news(const std::byte* slot, address target, slot_report seen, std::uint64_t edge_bits, bool may_get_size,
+                   const code_table* table = nullptr);
   slot_form::outcome* learn(const std::byte* slot, address target, const slot_form::outcome& news, bool may_get_size);
   void give_up() noexcept;
   void abandon() noexcept;
@@ -102,6 +108,7 @@ class pattern_visitor final : public walk_visitor {
   std::vector<std::unique_ptr<pattern>> patterns_;  // the latest used is first
   pattern* learning_ = nullptr;                     // null in a replay
   std::size_t words_recorded_ = 0;
+  graph_trait traits_seen_ = graph_trait::none;
   bool listing_slots_ = false;
   bool gave_up_ = false;
   slot_form* next_slot_ = nullptr;

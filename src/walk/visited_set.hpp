@@ -1,12 +1,15 @@
-// Remembers which elements a walk has visited, so that each is visited once for each view and mode.
+// Remembers which elements a walk has visited, so that each is visited once for each view, mode and variant.
+//
+// The variant tells apart ways on which rules may see other objects above them. It is 0 in most walks.
 #pragma once
 
 #include "core/object_graph.hpp"
 #include "support/buffer.hpp"
-#include "support/interval_set.hpp"
+#include "support/interval_map.hpp"
 #include "walk/walk_visitor.hpp"
 
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstdint>
 #include <map>
@@ -50,6 +53,12 @@ class frame_candidate {
     return {first_ - index * seen_as_->size, index};
   }
 
+  /// The objects above the elements, or above the owner of a table.
+  [[nodiscard]] const scope* above() const noexcept {
+    return seen_as_->visit == nullptr ? static_cast<const table_origin*>(lineage_)->owner_scope
+                                      : static_cast<const scope*>(lineage_);
+  }
+
   /// The elements with those indices on the page.
   [[nodiscard]] frame_candidate narrowed_to(range indices) const noexcept {
     frame_candidate part = *this;
@@ -87,20 +96,22 @@ class alignas(cache_line) element_set {
  public:
   /// Claims the elements of `wanted`, and calls `fresh(offer)` for each range of new ones.
   template <class Fresh>
-  [[gnu::always_inline]] void claim(const frame_candidate& wanted, const Fresh& fresh) {
+  [[gnu::always_inline]] void claim(const frame_candidate& wanted, std::uint64_t variant, const Fresh& fresh) {
     const element_page page = wanted.page();
-    std::array<std::uint64_t, words>& bits = find(wanted, page);
+    std::array<std::uint64_t, words>& bits =
+        find(&wanted.seen_as(), page, variant << 8U | bits_of(wanted.reached_as()));
     if (wanted.elements() == 1) {
       const std::uint64_t bit = std::uint64_t{1} << (page.index % 64);
-      if ((bits[page.index / 64] & bit) == 0) fresh(wanted);
+      if ((bits[page.index / 64] & bit) != 0) return void(met_again_ = true);
       bits[page.index / 64] |= bit;
-      return;
+      return fresh(wanted);
     }
     if (wanted.elements() == frame::most_elements && bits == decltype(entry::bits){}) {
       bits.fill(~std::uint64_t{0});
       return fresh(wanted);
     }
     const std::size_t end = page.index + wanted.elements();
+    met_again_ = met_again_ || find_bit(bits, page.index, end, true) != end;
     for (std::size_t next = page.index; (next = find_bit(bits, next, end, false)) != end;) {
       const std::size_t stop = find_bit(bits, next + 1, end, true);
       fresh(wanted.narrowed_to({next, stop}));
@@ -110,13 +121,16 @@ class alignas(cache_line) element_set {
     }
   }
 
+  /// Whether any element has been claimed twice.
+  [[nodiscard]] bool met_again() const noexcept { return met_again_; }
+
  private:
   static constexpr std::size_t words = frame::most_elements / 64;
 
   struct entry {
     const view* seen_as;  // null if the entry is free
     address base;
-    access_mode reached_as;
+    std::uint64_t way;  // the variant and the mode
     std::array<std::uint64_t, words> bits;
   };
 
@@ -130,20 +144,20 @@ class alignas(cache_line) element_set {
     return end;
   }
 
-  std::array<std::uint64_t, words>& find(const frame_candidate& wanted, element_page page) {
+  std::array<std::uint64_t, words>& find(const view* seen_as, element_page page, std::uint64_t way) {
     if (2 * used_ >= entries_.size()) grow();
-    entry& found = probe(&wanted.seen_as(), page, wanted.reached_as());
+    entry& found = probe(seen_as, page, way);
     if (found.seen_as == nullptr) {
-      found = {&wanted.seen_as(), page.base, wanted.reached_as(), {}};
+      found = {seen_as, page.base, way, {}};
       ++used_;
     }
     return found.bits;
   }
 
-  [[nodiscard]] entry& probe(const view* seen_as, element_page page, access_mode reached_as) const noexcept {
-    for (std::size_t at = page.hash() >> 24U;; ++at) {
+  [[nodiscard]] entry& probe(const view* seen_as, element_page page, std::uint64_t way) const noexcept {
+    for (std::size_t at = (page.hash() + way * 0x9E3779B97F4A7C15U) >> 24U;; ++at) {
       entry& e = entries_[at & (entries_.size() - 1)];
-      if (e.seen_as == nullptr || (e.base == page.base && e.seen_as == seen_as && e.reached_as == reached_as)) return e;
+      if (e.seen_as == nullptr || (e.base == page.base && e.seen_as == seen_as && e.way == way)) return e;
     }
   }
 
@@ -151,12 +165,13 @@ class alignas(cache_line) element_set {
     const buffer<entry> old = std::exchange(entries_, buffer<entry>(std::max<std::size_t>(4, 2 * entries_.size())));
     for (entry& e : entries_) e.seen_as = nullptr;
     for (const entry& e : old) {
-      if (e.seen_as != nullptr) probe(e.seen_as, {e.base, 0}, e.reached_as) = e;
+      if (e.seen_as != nullptr) probe(e.seen_as, {e.base, 0}, e.way) = e;
     }
   }
 
   buffer<entry> entries_;
   std::size_t used_ = 0;
+  bool met_again_ = false;
 };
 
 /// Claims long arrays and tables as ranges, so that a million aliases of one array do not each cost its length.
@@ -170,28 +185,36 @@ class range_set {
   }
 
   /// The byte ranges of those elements that are new.
-  std::vector<range> claim(const child& found) {
+  std::vector<range> claim(const child& found, std::uint64_t variant) {
     const std::size_t size = found.seen_as->size;
     const range wanted{found.first, found.first + found.elements * size};
-    const bool by_callable = found.seen_as->visit == nullptr && found.signature == unknown_signature;
     const std::lock_guard lock(mutex_);
-    for (std::uint64_t variant = by_callable ? 0 : found.signature;; ++variant) {
-      interval_set& claimed = claimed_[{found.seen_as, found.first % size, found.reached_as, variant}];
-      if (by_callable && variant + 1 < owners_walked && claimed.overlaps(wanted)) continue;
-      std::vector<range> fresh;
-      claimed.for_each_gap(wanted, [&](range gap) { fresh.push_back(gap); });
-      claimed.insert(wanted);
-      return fresh;
-    }
+    family& alike = families_[{found.seen_as, found.first % size, found.reached_as}];
+    interval_set& claimed = alike.by_rule[found.signature + variant];
+    met_again_ = met_again_ || claimed.overlaps(wanted);
+    std::vector<range> fresh;
+    claimed.for_each_gap(wanted, [&](range gap) { fresh.push_back(gap); });
+    claimed.insert(wanted);
+    for (const range gap : fresh)
+      alike.by_any.for_each_piece(gap, [&](range piece) { repeats_ += piece.size() / size; });
+    alike.by_any.insert(wanted);
+    return fresh;
   }
 
+  [[nodiscard]] bool met_again() const noexcept { return met_again_; }
+  /// How many elements were new only because another owner gives them another rule.
+  [[nodiscard]] std::size_t repeats() const noexcept { return repeats_; }
+
  private:
-  /// Two owners' callables may give one table different rules, and only running them would tell. This many owners are
-  /// run; any more must agree with one of them.
-  static constexpr std::uint64_t owners_walked = 8;
+  struct family {
+    std::map<std::uint64_t, interval_set> by_rule;
+    interval_set by_any;
+  };
 
   std::mutex mutex_;
-  std::map<std::tuple<const view*, std::size_t, access_mode, std::uint64_t>, interval_set> claimed_;
+  std::map<std::tuple<const view*, std::size_t, access_mode>, family> families_;
+  std::atomic<std::size_t> repeats_{0};
+  bool met_again_ = false;
 };
 
 }  // namespace ferry::detail

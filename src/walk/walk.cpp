@@ -4,6 +4,7 @@
 #include "support/spin_mutex.hpp"
 #include "support/thread_bins.hpp"
 #include "support/trace.hpp"
+#include "walk/const_links.hpp"
 #include "walk/frame_recorder.hpp"
 #include "walk/visited_set.hpp"
 
@@ -17,6 +18,9 @@ namespace ferry::detail {
 namespace {
 
 constexpr std::size_t shard_count = 64;
+
+/// Owners may give a shared object different rules, so it is visited for each. This many such visits are allowed.
+constexpr std::size_t most_repeated_elements = std::size_t{1} << 24U;
 
 /// Frames are made region by region, so those of neighbouring objects are neighbours too. The later passes go by
 /// address, and so use all of each cache line that they fetch.
@@ -42,11 +46,19 @@ const table_origin* copy_chain(const table_origin* chain, arena& storage) {
   return storage.store(copy);
 }
 
-class walk {
+/// What an earlier pass has shown that the next must take into account.
+struct pass_settings {
+  /// An object is visited again if the way to it has another nearest object of one of these types.
+  std::vector<const type_tag*> outer_types = {};
+  std::size_t most_elements = ~std::size_t{0};
+};
+
+class walk_pass {
  public:
-  walk(const seeds& start, const walk_settings& settings) : settings_(settings), names_{settings.objects, start.path} {
+  walk_pass(const seeds& start, memory_source& source, const walk_policy& policy, const pass_settings& settings)
+      : source_(source), policy_(policy), settings_(settings), names_{policy.objects, &source, start.path} {
     graph_.window = start.window;
-    graph_.from_root = start.from_root;
+    graph_.from_root = !start.frames.empty() && start.frames.front().holds_root();
     graph_.seed_count = start.frames.size();
     arena& storage = worker_at(0).recorder.storage();
     for (frame seed : start.frames) {
@@ -63,27 +75,44 @@ class walk {
     }
   }
 
-  object_graph run(const level_hook* before_level) && {
-    for (range level{0, graph_.frames.size()}; !level.empty(); level = {visited_, graph_.frames.size()}) {
-      if (before_level != nullptr) (*before_level)(graph_, level);
-      const std::size_t elements = std::exchange(waiting_elements_, 0);
-      if (level.size() == 1 || !is_wide(elements)) {
-        visit_serially(level);
-        continue;
+  object_graph run() {
+    const bool in_place = source_.way_of_reading() == memory_source::reading::in_place;
+    do {
+      for (range level{visited_, graph_.frames.size()}; !level.empty(); level = {visited_, graph_.frames.size()}) {
+        if (!in_place) source_.prepare(graph_, level);
+        const std::size_t elements = std::exchange(waiting_elements_, 0);
+        if (level.size() == 1 || !is_wide(elements)) {
+          visit_serially(level);
+          end_stage(level.end, false);
+          continue;
+        }
+        visit_in_parallel(level.size(), tasks_for(4 * elements), [&](worker& by, range share) {
+          visit_and_offer(by, {level.begin + share.begin, level.begin + share.end});
+        });
+        end_stage(level.end, true);
+        while (claim_offers(in_place)) continue;
       }
-      visit_in_parallel(level, std::min(level.size(), tasks_for(4 * elements)));
-      while (claim_offers(before_level == nullptr)) continue;
+    } while (visit_waiting_frames());
+    return finish();
+  }
+
+  /// After `run`: the types for which `outer` may give another object on a way that was not taken.
+  [[nodiscard]] std::vector<const type_tag*> ambiguous_outer_types() const {
+    std::vector<const type_tag*> types;
+    if (!ranges_.met_again() && std::ranges::none_of(shards_, &element_set::met_again)) return types;
+    for (const outer_use& asked : outers_) {
+      const auto differs = [&](const outer_use& other) {
+        return other.type == asked.type && (other.has_several || other.first_object != asked.first_object);
+      };
+      if (asked.was_asked_for && std::ranges::any_of(outers_, differs) && std::ranges::count(types, asked.type) == 0)
+        types.push_back(asked.type);
     }
-    graph_.followed_count = graph_.frames.size();
-    for (const std::unique_ptr<worker>& w : workers_) {
-      if (w) std::move(w->recorder).add_findings_to(graph_);
-    }
-    return std::move(graph_);
+    return types;
   }
 
  private:
   struct alignas(128) worker {
-    worker(const walk_settings& settings, host_regions& regions) : recorder(settings, regions) {}
+    worker(const memory_source& source, const walk_policy& policy) : recorder(source, policy) {}
 
     frame_recorder recorder;
     /// In a parallel level, the offers that it makes, and those that it made in the level before.
@@ -95,8 +124,37 @@ class walk {
   };
 
   worker& worker_at(unsigned index) {
-    if (!workers_[index]) workers_[index] = std::make_unique<worker>(settings_, regions_);
+    if (!workers_[index]) workers_[index] = std::make_unique<worker>(source_, policy_);
     return *workers_[index];
+  }
+
+  object_graph finish() {
+    graph_.followed_count = graph_.frames.size();
+    graph_.linked_const_blocks.assign(policy_.linked_const_blocks.begin(), policy_.linked_const_blocks.end());
+    for (const std::unique_ptr<worker>& w : workers_) {
+      if (w) std::move(w->recorder).add_findings_to(graph_, outers_);
+    }
+    graph_.traits |= only_if(std::ranges::any_of(outers_, &outer_use::was_asked_for), graph_trait::reads_outer);
+    std::ranges::stable_sort(graph_.flaws, {}, &flaw::frame_index);
+    std::ranges::sort(graph_.spare_arrays, {}, [](const spare_array& spare) { return spare.bytes.begin; });
+    return std::move(graph_);
+  }
+
+  [[nodiscard]] std::uint64_t variant_of(const scope* above) const noexcept {
+    std::uint64_t variant = 0;
+    for (const type_tag* type : settings_.outer_types) {
+      const scope* nearest = above;
+      while (nearest != nullptr && nearest->type != type) nearest = nearest->up;
+      variant = variant * 0xBF58476D1CE4E5B9U + (nearest != nullptr ? address_of(nearest->object) : 0);
+    }
+    return variant;
+  }
+
+  [[noreturn]] void refuse_repeats(std::size_t index) const {
+    throw error(errc::unsupported, path_to_element(graph_, index, graph_.frames[index].first, names_),
+                "so many owners share what this leads to, each with a rule of its own, that over " +
+                    std::to_string(most_repeated_elements) +
+                    " elements would be visited again; let one owner bring it, and give the others link()");
   }
 
   std::size_t add_frames(std::size_t count) {
@@ -115,7 +173,7 @@ class walk {
   template <class Fresh>
   [[gnu::always_inline]] void claim(std::size_t shard, const frame_candidate& offered, const Fresh& fresh) {
     if (offered.seen_as().visit == nullptr) return fresh(offered);
-    shards_[shard].claim(offered, fresh);
+    shards_[shard].claim(offered, settings_.outer_types.empty() ? 0 : variant_of(offered.above()), fresh);
   }
 
   /// Records the frame's edges, and calls `take(shard, offer)` for each page of elements that they lead to.
@@ -127,6 +185,8 @@ class walk {
     } catch (const slot_error& problem) {
       throw to_error(problem, graph_, index, names_);
     }
+    if (!settings_.outer_types.empty() && (elements_visited_ += visited.elements) > settings_.most_elements)
+      refuse_repeats(index);
     for (const child& found : children) {
       if (found.elements != 1) {
         offer_array(found, index, take);
@@ -149,7 +209,9 @@ class walk {
       }
     };
     if (!range_set::wanted_for(found)) return offer_pages({found.first, found.first + found.elements * size});
-    std::ranges::for_each(ranges_.claim(found), offer_pages);
+    const scope* const above = found.seen_as->visit == nullptr ? found.origin->owner_scope : found.above;
+    std::ranges::for_each(ranges_.claim(found, variant_of(above)), offer_pages);
+    if (ranges_.repeats() > most_repeated_elements) refuse_repeats(parent);
   }
 
   void visit_serially(range level) {
@@ -166,7 +228,6 @@ class walk {
       });
       return true;
     });
-    end_stage(level.end, false);
   }
 
   /// Visits frames, and deals what they lead to among the shards. Each shard is then claimed by one thread, so no cache
@@ -183,13 +244,34 @@ class walk {
     });
   }
 
-  void visit_in_parallel(range level, std::size_t tasks) {
+  /// Calls `visit_share(worker, share)` for shares of that many frames.
+  template <class VisitShare>
+  void visit_in_parallel(std::size_t frames, std::size_t tasks, const VisitShare& visit_share) {
     workers_[0]->recorder.follow_a_chain(false);
+    tasks = std::min(frames, tasks);
     parallel_for(tasks, [&](std::size_t task, unsigned thread) {
-      const range share = share_of(level.size(), tasks, task);
-      visit_and_offer(worker_at(thread), {level.begin + share.begin, level.begin + share.end});
+      visit_share(worker_at(thread), share_of(frames, tasks, task));
     });
-    end_stage(level.end, true);
+  }
+
+  /// Visits again the frames that had to wait for the source. False if there were none.
+  bool visit_waiting_frames() {
+    std::vector<std::size_t> waiting;
+    for (const std::unique_ptr<worker>& w : workers_) {
+      if (w) std::ranges::copy(std::exchange(w->recorder.waiting(), {}), std::back_inserter(waiting));
+    }
+    if (waiting.empty()) return false;
+    std::ranges::sort(waiting);
+    source_.prepare_again(graph_, waiting);
+    if (!is_wide(waiting.size())) {
+      for (const std::size_t index : waiting) visit_serially({index, index + 1});
+      return true;
+    }
+    visit_in_parallel(waiting.size(), tasks_for(4 * waiting.size()), [&](worker& by, range share) {
+      for (std::size_t at = share.begin; at != share.end; ++at) visit_and_offer(by, {waiting[at], waiting[at] + 1});
+    });
+    claim_offers(false);
+    return true;
   }
 
   /// Turns the last level's offers into frames. If they spread over enough shards to keep all threads busy, the frames
@@ -254,9 +336,10 @@ class walk {
     if (visiting) visit_and_offer(by, indices);
   }
 
-  const walk_settings& settings_;
+  memory_source& source_;
+  const walk_policy& policy_;
+  const pass_settings& settings_;
   path_context names_;
-  host_regions regions_{settings_.device};
   object_graph graph_;
   std::size_t visited_ = 0;
   std::size_t waiting_elements_ = 0;  // in the frames after those
@@ -265,6 +348,8 @@ class walk {
   std::vector<thread_bins<frame_candidate>*> senders_;
   std::array<element_set, shard_count> shards_;
   range_set ranges_;
+  std::vector<outer_use> outers_;
+  std::atomic<std::size_t> elements_visited_{0};  // counted only if there are `outer_types`
 };
 
 }  // namespace
@@ -273,9 +358,33 @@ frame root_frame(address holder, const view& seen_as) noexcept {
   return {holder, &seen_as, {nullptr}, nullptr, {nullptr}, frame::no_parent, 1, access_mode::none, false};
 }
 
-object_graph walk_in_place(const seeds& start, const walk_settings& settings, const level_hook* before_level) {
-  const trace_range traced("ferry: discover");
-  return walk(start, settings).run(before_level);
+/// Most structures take one pass. Another is needed if a link makes a const block writable, or if `outer` would give
+/// another object on a second way to something.
+object_graph walk(const seeds& start, memory_source& source, const walk_policy& policy) {
+  const trace_range traced("ferry: walk");
+  walk_policy widened = policy;
+  std::vector<address> linked_const_blocks(policy.linked_const_blocks.begin(), policy.linked_const_blocks.end());
+  for (pass_settings settings;;) {
+    walk_pass pass(start, source, widened, settings);
+    object_graph walked = pass.run();
+    if (policy.depth == walk_depth::seeds) return walked;
+
+    const std::vector<address> newly_linked = const_blocks_with_writable_links(walked);
+    std::vector<const type_tag*> outer_types = pass.ambiguous_outer_types();
+    std::erase_if(outer_types,
+                  [&](const type_tag* type) { return std::ranges::count(settings.outer_types, type) != 0; });
+    if (newly_linked.empty() && outer_types.empty()) return walked;
+
+    if (settings.outer_types.empty()) {
+      settings.most_elements = most_repeated_elements;
+      for (std::size_t index = 0; index != walked.frames.size(); ++index)
+        settings.most_elements += walked.frames[index].elements;
+    }
+    std::ranges::copy(outer_types, std::back_inserter(settings.outer_types));
+    std::ranges::copy(newly_linked, std::back_inserter(linked_const_blocks));
+    std::ranges::sort(linked_const_blocks);
+    widened.linked_const_blocks = linked_const_blocks;
+  }
 }
 
 }  // namespace ferry::detail

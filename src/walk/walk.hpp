@@ -1,10 +1,11 @@
-// Walks a host structure breadth first. A wide level is shared among threads, and depth costs no stack.
+// Walks a structure breadth first. A wide level is shared among threads, and depth costs no stack.
 #pragma once
 
+#include "core/memory_source.hpp"
 #include "core/object_graph.hpp"
 #include "support/function_ref.hpp"
 #include "walk/path.hpp"
-#include "walk/walk_visitor.hpp"
+#include "walk/walk_policy.hpp"
 
 #include <span>
 
@@ -14,15 +15,12 @@ namespace ferry::detail {
 struct seeds {
   std::span<const frame> frames;
   range window = everything;
-  bool from_root = false;
-  const function_ref<std::string(address)>* path = nullptr;
+  const function_ref<std::string(address)>* path = nullptr;  ///< see `path_context`
 };
-
-/// Called before the frames with those indices are read.
-using level_hook = function_ref<void(const object_graph&, range)>;
 
 frame root_frame(address holder, const view& seen_as) noexcept;
 
-object_graph walk_in_place(const seeds& start, const walk_settings& settings, const level_hook* before_level = nullptr);
+/// Finds all that the seeds lead to. Throws `ferry::error`, or whatever a rule throws.
+object_graph walk(const seeds& start, memory_source& source, const walk_policy& policy);
 
 }  // namespace ferry::detail

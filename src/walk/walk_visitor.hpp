@@ -1,14 +1,13 @@
-// The part that a walk's two visitors share: its settings, and the children that a frame leads to.
+// The part that a walk's two visitors share: its source and policy, and the children that a frame leads to.
 #pragma once
 
 #include "core/object_graph.hpp"
-#include "device/backend.hpp"
-#include "plan/layout.hpp"
 #include "support/machine.hpp"
 #include "walk/frame_visitor.hpp"
-#include "walk/host_regions.hpp"
+#include "walk/walk_policy.hpp"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,44 +15,6 @@
 #include <vector>
 
 namespace ferry::detail {
-
-/// The problem that `pull` reports for a change by the host.
-inline std::string host_has(std::string_view change) {
-  return "the host has " + std::string(change) +
-         " since the last push or pull; undo that, or call push() or rebuild() first";
-}
-
-/// Compares the edges of a walk with those of an earlier one.
-class edge_check {
- public:
-  /// Returns what is wrong with the edge, or nothing. It may shorten the edge's block. Any thread may call it.
-  virtual std::string review(edge& found, const frame_visitor& by) const = 0;
-  /// For a frame whose data decide which slots it has, once all those in `window` are found. Returns one that must not
-  /// have come or gone.
-  [[nodiscard]] virtual std::optional<address> review_slots(std::span<const edge> found, range window,
-                                                            const frame_visitor& by) const = 0;
-
- protected:
-  ~edge_check() = default;
-};
-
-struct walk_settings {
-  backend& device;
-  const context& objects;
-  /// If given, only memory that this layout holds is read or followed.
-  const layout* bounds = nullptr;
-  /// If given, each block is probed.
-  const memory_map* mappings = nullptr;
-  /// Whatever is unsound is cut down to what is sound, and marked, and is no error.
-  bool tolerant = false;
-  /// The edges are only compared with an earlier walk's, so whether `bounds` holds them need not be asked.
-  bool replaying = false;
-  const edge_check* judge = nullptr;
-  /// Only the seeds are visited.
-  bool shallow = false;
-  /// A table that its owner no longer leads to has no edges, and is no error.
-  bool tables_may_be_lost = false;
-};
 
 /// Elements that a frame leads to. Some may have been visited already.
 struct child {
@@ -80,22 +41,61 @@ class walk_visitor : public frame_visitor {
   /// Those of all frames.
   [[nodiscard]] std::span<const view_use> uses() const noexcept { return uses_; }
 
+  /// For a replay, whose blocks are as sound as the recorded ones that they are compared with.
+  void trust_all_blocks() noexcept { usable_[0] = everything; }
+
  protected:
-  /// For a replay, which reports no children and asks nothing about memory.
-  explicit walk_visitor(const walk_settings& given) : walk_visitor(given, nullptr, nullptr) {}
-  /// `memory` is for the children's scopes.
-  walk_visitor(const walk_settings& given, arena* memory, host_regions* known)
-      : frame_visitor(given.objects, false),
-        settings(given),
-        storage(given.shallow ? nullptr : memory),
-        regions(known),
-        most_host_bytes(std::min(host_memory_size(), most_bytes)) {}
+  /// `memory` is for the children's scopes. Without it no children are reported.
+  walk_visitor(const memory_source& from, const walk_policy& given, arena* memory)
+      : frame_visitor(given.objects, &from, rules::all),
+        source(from),
+        policy(given),
+        storage(given.depth == walk_depth::all ? memory : nullptr),
+        most_host_bytes(std::min(host_memory_size(), most_bytes)) {
+    staged = arrives_in_rounds();
+  }
   ~walk_visitor() = default;
 
-  [[nodiscard]] access_mode mode_below(slot_trait traits) const noexcept {
-    const access_mode inherited =
-        access_mode::in | only_if(has(traits, slot_trait::part) || current().holds_root(), access_mode::read_only);
-    return (reached_as & inherited) | only_if(has(traits, slot_trait::read_only), access_mode::read_only);
+  [[nodiscard]] bool arrives_in_rounds() const noexcept {
+    return source.way_of_reading() == memory_source::reading::in_rounds;
+  }
+
+  /// True only if the source has already said that the block may be followed.
+  [[nodiscard]] bool is_known_usable(address first, std::size_t size) const noexcept {
+    return first - usable_[0].begin < usable_[0].size() && size <= usable_[0].end - first;
+  }
+
+  /// How many of those bytes, from the first on, may be followed.
+  [[nodiscard]] std::size_t usable_from(address first, std::size_t size) {
+    return is_known_usable(first, size) ? size : ask_about(first, size);
+  }
+
+  bool adopts(const std::byte* object, const code_table& table) override {
+    if (!arrives_in_rounds() || !in_frame(object)) return true;
+    const std::optional<refusal> why = source.adopt_vtables({object, object + raw_distance}, table);
+    if (why) refuse(object, why->code, why->problem);
+    return !why;
+  }
+
+  /// Empty if the slot holds a function that is not listed. A vtable pointer in what rules see is always the host's.
+  [[nodiscard]] std::optional<address> code_on_host(const std::byte* slot, const code_table& table) const {
+    if (table.functions == nullptr) return load_word(slot);
+    return load(slot) == 0 ? 0 : source.code_on_host(table, load(slot));
+  }
+
+  [[nodiscard]] access_mode mode_below(const reference& pointer) const noexcept {
+    const bool is_part = has(pointer.traits, slot_trait::part) || current().holds_root();
+    const bool is_const =
+        has(pointer.traits, slot_trait::read_only) || (is_part && has(reached_as, access_mode::read_only));
+    return (reached_as & access_mode::in) |
+           only_if(is_const && !std::ranges::binary_search(policy.linked_const_blocks, pointer.target),
+                   access_mode::read_only);
+  }
+
+  /// The flows that the current frame has and that elements inside it, with a direction of their own, must lack.
+  [[nodiscard]] flow flows_excluded_from_inline(slot_trait traits) const noexcept {
+    return only_if(has(traits, slot_trait::out), flow::send) |
+           only_if(has(reached_as, access_mode::in) && current().comes_back(), flow::any_back);
   }
 
   void note_use(const view* elements) {
@@ -113,7 +113,7 @@ class walk_visitor : public frame_visitor {
   [[gnu::always_inline]] void add_child(const reference& pointer, address first, std::size_t elements,
                                         access_mode reached, bool is_block = false) {
     child& added = add_child(*pointer.elements, first, elements, reached, is_block);
-    added.signature = pointer.signature;
+    added.signature = pointer.signature != unknown_signature ? pointer.signature : signature_of_owner(pointer);
     added.unshared = has(pointer.traits, slot_trait::part);
     if (pointer.elements->visit == nullptr) {
       added.origin = origin_of(pointer, *storage);
@@ -145,12 +145,31 @@ class walk_visitor : public frame_visitor {
                                     enclosing->type->size == type.size);
   }
 
-  const walk_settings& settings;
+  const memory_source& source;
+  const walk_policy& policy;
   arena* const storage;
-  host_regions* const regions;
   const std::size_t most_host_bytes;
 
  private:
+  [[gnu::noinline]] std::size_t ask_about(address first, std::size_t size) {
+    if (first + size < first) return 0;
+    const range block{first, first + size};
+    auto* found = std::ranges::find_if(usable_, [&](range known) { return known.contains(block); });
+    if (found == usable_.end()) *--found = source.usable_around(block);
+    std::rotate(usable_.begin(), found, found + 1);
+    return usable_[0].contains(first) ? std::min(size, usable_[0].end - first) : 0;
+  }
+
+  /// A callable's behaviour follows from the object whose rule it is, so owners with equal bytes give equal rules.
+  [[nodiscard, gnu::noinline]] std::uint64_t signature_of_owner(const reference& pointer) const noexcept {
+    const enclosure* owner = enclosing;
+    if (owner == nullptr || current().is_table()) return home(pointer.slot);
+    while (owner->up != nullptr) owner = owner->up;
+    const std::size_t size = std::min(owner->type->size, current().bytes().end - home(owner->object));
+    return std::hash<std::string_view>{}({reinterpret_cast<const char*>(owner->object + raw_distance), size}) +
+           static_cast<std::uint64_t>(pointer.slot - owner->object);
+  }
+
   [[gnu::noinline]] void make_room_for_children() {
     const std::size_t count = children_.size();
     children_.resize(2 * count + 4);
@@ -158,6 +177,7 @@ class walk_visitor : public frame_visitor {
     children_end_ = children_.data() + children_.size();
   }
 
+  std::array<range, 4> usable_{};  // the latest first
   std::vector<child> children_;
   child* next_child_ = nullptr;
   child* children_end_ = nullptr;

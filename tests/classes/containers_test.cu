@@ -474,7 +474,7 @@ DEVICE_TEST(Containers, APartsPullChecksWhatAKernelNewlyLinked) {
   });
   cursor.labels[1].text.assign(40, 'x');
   const std::size_t capacity = cursor.labels[1].text.capacity();
-  EXPECT_FERRY_ERROR(shape_changed, "containers::Cursor.labels[1].text", m.pull(cursor.current));
+  EXPECT_FERRY_ERROR(shape_changed, "containers::Cursor.current.text", m.pull(cursor.current));
   EXPECT_EQ(cursor.labels[1].text.capacity(), capacity);
   EXPECT_EQ(cursor.current, nullptr);
 

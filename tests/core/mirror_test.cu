@@ -30,7 +30,8 @@ DEVICE_TEST(Mirror, APointerAndARuleMakeARoot) {
   run(device, m.get(), [] HD(float** r) { r[0][3] += r[1][0]; });
   m.pull();
   EXPECT_EQ(s.weights[1][3], 4);
-  EXPECT_EQ(ferry::mirror(rows[0], ferry::array(0), {.device = device}).get(), nullptr);
+  EXPECT_NE(ferry::mirror(rows[0], ferry::array(0), {.device = device}).get(), nullptr);
+  EXPECT_EQ(ferry::mirror(static_cast<float*>(nullptr), ferry::array(0), {.device = device}).get(), nullptr);
 }
 
 DEVICE_TEST(Mirror, AConstRootStaysButWhatItPointsToComesBack) {
@@ -108,7 +109,7 @@ DEVICE_TEST(Mirror, PullTranslatesPointersThatAKernelChanged) {
   EXPECT_EQ(peek(device, m.translate(&s.cells[0].w)), m.translate(s.weights[1].data()));
 }
 
-DEVICE_TEST(Mirror, PullBringsBackWhatAKernelLinksAgain) {
+DEVICE_TEST(Mirror, PullRefusesWhatAKernelLinksAgainAfterAPushDroppedIt) {
   const auto last = std::make_unique<Node>(Node{3, nullptr});
   const auto middle = std::make_unique<Node>(Node{2, last.get()});
   Node head{1, middle.get()};
@@ -120,10 +121,9 @@ DEVICE_TEST(Mirror, PullBringsBackWhatAKernelLinksAgain) {
   EXPECT_EQ(last->value, 3);
   run(device, std::pair(m.get(), m.translate(middle.get())),
       [] HD(std::pair<Node*, Node*> p) { p.first->next = p.second; });
-  m.pull();
-  EXPECT_EQ(head.next, middle.get());
-  EXPECT_EQ(middle->next, last.get());
-  EXPECT_EQ(last->value, 30);
+  EXPECT_FERRY_ERROR(shape_changed, "Node.next", m.pull());
+  EXPECT_EQ(head.next, nullptr);
+  EXPECT_EQ(last->value, 3);
 }
 
 DEVICE_TEST(Mirror, PartsMoveOnlyThemselvesAndWhatTheyLeadTo) {
@@ -196,7 +196,7 @@ TEST(Mirror, TheUsersMemoryResourceServesTheHostDevice) {
   sample_mesh s;
   {
     ferry::mirror m(s.mesh, {.device = ferry::host, .memory = &resource});
-    EXPECT_EQ(resource.held, m.stats().bytes);
+    EXPECT_EQ(resource.held, (m.stats().bytes + 15) / 16 * 16);
     resource.full = true;
     EXPECT_FERRY_ERROR(out_of_memory, "Mesh", m.rebuild());
     EXPECT_EQ(m.get()->cells[4].w[0], 4);
@@ -238,7 +238,8 @@ DEVICE_TEST(Errors, ALinkMustLeadIntoTheStructure) {
   s.cells[2].neighbour = &outside + 1;
   EXPECT_FERRY_ERROR(dangling_link, "Mesh.cells[2].neighbour", ferry::mirror(s.mesh, {.device = device}));
   s.cells[0] = {0, reinterpret_cast<float*>(&outside + 1), nullptr};  // now it equals an empty array
-  EXPECT_EQ(ferry::mirror(s.mesh, {.device = device}).target(s.cells[2].neighbour), nullptr);
+  const ferry::mirror m(s.mesh, {.device = device});
+  EXPECT_EQ(static_cast<void*>(m.target(s.cells[2].neighbour)), m.target(s.cells[0].w));
 }
 
 DEVICE_TEST(Errors, AWildPointerIsFoundByProbing) {

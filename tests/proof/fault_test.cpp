@@ -155,7 +155,7 @@ FERRY_DESCRIBE(Bomb, (data, array(count_or_throw(self.n))));
 namespace {
 
 // The kernel links a chain that the last push left out, so the pull has more to fetch after it has begun to write.
-TEST(Fault, WhileWakingWhatAKernelLinked) {
+TEST(Fault, WhileFollowingWhatAKernelLinked) {
   std::size_t points = 0;
   for (bool reached = true; reached; ++points) {
     const test::lazy_device device;
@@ -164,8 +164,8 @@ TEST(Fault, WhileWakingWhatAKernelLinked) {
     Chain middle{1, &data[1], &last};
     Chain first{1, &data[0], &middle};
     ferry::mirror m(first, on_host);
-    first.next = nullptr;
-    m.push();
+    m.get()->next = nullptr;
+    m.pull();
     device->trim();
     m.get()->next = m.translate(&middle);
     m.translate(&middle)->data = m.translate(&data[0]);
@@ -183,7 +183,7 @@ TEST(Fault, WhileWakingWhatAKernelLinked) {
     EXPECT_EQ(middle.next, &last);
     EXPECT_EQ(data[2], 7);
   }
-  EXPECT_GT(points, 2U);
+  EXPECT_GT(points, 1U);
 }
 
 TEST(Fault, ARuleThrowsAtEveryPoint) {

@@ -76,7 +76,7 @@ TEST(Parts, AQueueIsPulledByItsCountAndThenItsElements) {
   EXPECT_EQ(pool, (std::vector{0, 0, 6, 0}));
   m.pull();
   EXPECT_EQ(pool[3], 7);
-  EXPECT_EQ(items[1].data, nullptr);
+  EXPECT_EQ(items[1].data, reinterpret_cast<int*>(8));
 }
 
 TEST(Parts, AQueueIsPushedByItsElementsAndThenItsCount) {
@@ -131,7 +131,7 @@ TEST(Parts, AKernelLinksAnObjectAsBytesThatIsOtherwiseConst) {
   EXPECT_EQ(item.value, 2);
 }
 
-TEST(Parts, AKernelLinksATableThatTheLastPushLeftOut) {
+TEST(Parts, AKernelMayNotLinkATableThatTheLastPushLeftOut) {
   std::vector<int> pool(4);
   std::vector<int*> rows{&pool[0], &pool[2]};
   Grid grid{2, rows.data(), pool.data()};
@@ -140,8 +140,8 @@ TEST(Parts, AKernelLinksATableThatTheLastPushLeftOut) {
   m.push();
   int** const table = m.get()->rows = m.translate(rows.data());
   std::swap(table[0], table[1]);
-  m.pull();
-  EXPECT_EQ(rows, (std::vector{&pool[2], &pool[0]}));
+  EXPECT_FERRY_ERROR(shape_changed, "Grid.rows", m.pull());
+  EXPECT_EQ(rows, (std::vector{&pool[0], &pool[2]}));
 }
 
 TEST(Parts, MemoryThatIsUsedAgainForPlainDataLosesItsOldPointers) {

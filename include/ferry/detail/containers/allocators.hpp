@@ -24,7 +24,7 @@ concept has_own_allocator = template_of<typename C::allocator_type> != template_
 template <class C, std::size_t Front, std::size_t Fields>
 inline constexpr facts allocating_facts =
     fault_if(!std::is_pointer_v<typename C::pointer>, fault::class_pointer) |
-    fault_if(sizeof(C) != round_up(Front, word) + Fields || alignof(C) > word, fault::unknown_layout) |
+    fault_if(sizeof(C) != round_up(Front, word_size) + Fields || alignof(C) > word_size, fault::unknown_layout) |
     facts{.data_dependent = has_own_allocator<C>};
 
 inline void report_host_only(visitor& v, const std::byte* first, std::size_t size) {

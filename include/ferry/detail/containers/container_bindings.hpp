@@ -80,8 +80,8 @@ inline void report_link(visitor& v, const std::byte* slot) {
 
 /// Bytes of any number that kernels must not change.
 inline void report_constants(visitor& v, const std::byte* first, std::size_t size) {
-  for (std::size_t done = 0; done < size; done += word)
-    v.constant(first + done, size - done < word ? size - done : word);
+  for (std::size_t done = 0; done < size; done += word_size)
+    v.constant(first + done, size - done < word_size ? size - done : word_size);
 }
 
 }  // namespace ferry::detail

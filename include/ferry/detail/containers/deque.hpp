@@ -15,10 +15,10 @@ namespace ferry::detail {
 /// Offsets in a position.
 struct deque_position {
   static constexpr std::size_t element = 0;
-  static constexpr std::size_t block = word;
-  static constexpr std::size_t block_end = 2 * word;
-  static constexpr std::size_t table_entry = 3 * word;
-  static constexpr std::size_t size = 4 * word;
+  static constexpr std::size_t block = word_size;
+  static constexpr std::size_t block_end = 2 * word_size;
+  static constexpr std::size_t table_entry = 3 * word_size;
+  static constexpr std::size_t size = 4 * word_size;
 };
 
 template <class E>
@@ -26,7 +26,7 @@ inline constexpr std::size_t deque_block_length = sizeof(E) < 512 ? 512 / sizeof
 
 /// An entry of the table, whose block is seen as `Seen`s.
 template <class C, class Seen>
-struct deque_entry : inner_part<word> {
+struct deque_entry : inner_part<word_size> {
   using element = typename C::value_type;
   static constexpr site entry{&tag_of<C>, "block"};
 
@@ -35,7 +35,7 @@ struct deque_entry : inner_part<word> {
 
   template <class Element, class Place>
   static void visit(visitor& v, const std::byte* slot) {
-    if (!v.wants(slot, word)) return;
+    if (!v.wants(slot, word_size)) return;
     const stepping into(v, &entry);
     if (v.outlining) return v.pointer(slot, slot_trait::frozen);
     using inner = std::conditional_t<std::is_const_v<Seen>, place<>, Place>;
@@ -53,7 +53,7 @@ struct deque_cursor {
   FERRY_DETAIL_HOST_DEVICE void advance() {
     position += sizeof(E);
     if (position != pointer_at(table_entry) + deque_block_length<E> * sizeof(E)) return;
-    table_entry += word;
+    table_entry += word_size;
     position = pointer_at(table_entry);
   }
 };
@@ -61,10 +61,10 @@ struct deque_cursor {
 template <class C>
 struct container_adapter<C, template_named("std::deque")> : node_adapter<C, node_element> {
   using element = typename C::value_type;
-  static constexpr std::size_t table_at = round_up(allocator_size<C>, word);
-  static constexpr std::size_t start_at = table_at + 2 * word;
+  static constexpr std::size_t table_at = round_up(allocator_size<C>, word_size);
+  static constexpr std::size_t start_at = table_at + 2 * word_size;
   static constexpr std::size_t finish_at = start_at + deque_position::size;
-  static constexpr facts layout_facts = allocating_facts<C, table_at, 2 * word + 2 * deque_position::size>;
+  static constexpr facts layout_facts = allocating_facts<C, table_at, 2 * word_size + 2 * deque_position::size>;
 
   static const char* check_layout() { return iterates_correctly(sample_of<C, address>(70)) ? nullptr : "std::deque"; }
 
@@ -77,7 +77,7 @@ struct container_adapter<C, template_named("std::deque")> : node_adapter<C, node
   template <class Element, class Place>
   static void outline(visitor& v, const std::byte* object) {
     v.blank(object, start_at);
-    for (std::size_t at = start_at; at != sizeof(C); at += word) report_link(v, object + at);
+    for (std::size_t at = start_at; at != sizeof(C); at += word_size) report_link(v, object + at);
   }
 
   template <class Element, class Place>
@@ -85,7 +85,7 @@ struct container_adapter<C, template_named("std::deque")> : node_adapter<C, node
     const std::byte* start = object + start_at;
     const std::byte* finish = object + finish_at;
     const address table = v.load(start + deque_position::table_entry);
-    const std::size_t blocks = (v.load(finish + deque_position::table_entry) - table) / word + 1;
+    const std::size_t blocks = (v.load(finish + deque_position::table_entry) - table) / word_size + 1;
     constexpr bool has_slots = !plain_elements<element, Element>;
     const auto follow_elements = [&](const std::byte* slot, const std::byte* end_slot) {
       const std::size_t size = (v.load(end_slot) - v.load(slot)) / sizeof(element);
@@ -107,7 +107,7 @@ struct container_adapter<C, template_named("std::deque")> : node_adapter<C, node
     // No pointer leads to the entries between the two, so the one just past them stands in, as for a base class.
     v.pointer(finish + deque_position::table_entry, slot_trait::frozen | slot_trait::single);
     follow_table<deque_entry<C, element>, Element, Place>(
-        v, finish, table + word, blocks - 2,
+        v, finish, table + word_size, blocks - 2,
         slot_trait::no_slot | only_if(has(v.reached_as, access_mode::read_only), slot_trait::read_only));
   }
 
@@ -121,7 +121,7 @@ struct container_adapter<C, template_named("std::deque")> : node_adapter<C, node
   FERRY_DETAIL_HOST_DEVICE static std::size_t size(const C& c) {
     const std::size_t full_blocks = (read_at<address>(&c, finish_at + deque_position::table_entry) -
                                      read_at<address>(&c, start_at + deque_position::table_entry)) /
-                                    word;
+                                    word_size;
     return full_blocks * deque_block_length<element> + index_in_block(c, finish_at) - index_in_block(c, start_at);
   }
 
@@ -130,7 +130,7 @@ struct container_adapter<C, template_named("std::deque")> : node_adapter<C, node
     static_assert(require_fit<layout_facts.problem, C>());
     index += index_in_block(c, start_at);
     const std::byte* table = pointer_at(&c, start_at + deque_position::table_entry);
-    auto* block = read_at<shown_element<Self>*>(table, index / deque_block_length<element> * word);
+    auto* block = read_at<shown_element<Self>*>(table, index / deque_block_length<element> * word_size);
     return block[index % deque_block_length<element>];
   }
 

@@ -8,7 +8,7 @@
 namespace ferry::detail {
 
 template <class C>
-struct forward_list_node : node_layout<typename C::value_type, word> {
+struct forward_list_node : node_layout<typename C::value_type, word_size> {
   static constexpr site next{&tag_of<C>, "next"};
 
   template <class Element, class Place>
@@ -16,15 +16,15 @@ struct forward_list_node : node_layout<typename C::value_type, word> {
 
   template <class Element, class Place>
   static void visit(visitor& v, const std::byte* node) {
-    if (const stepping into(v, &next); v.wants(node, word)) follow_node<C, forward_list_node, Element>(v, node);
+    if (const stepping into(v, &next); v.wants(node, word_size)) follow_node<C, forward_list_node, Element>(v, node);
     node_element<C, Element>::visit(v, node + forward_list_node::value_at);
   }
 };
 
 template <class C>
 struct container_adapter<C, template_named("std::forward_list")> : node_adapter<C, node_element> {
-  static constexpr std::size_t first_at = round_up(allocator_size<C>, word);
-  static constexpr facts layout_facts = allocating_facts<C, first_at, word>;
+  static constexpr std::size_t first_at = round_up(allocator_size<C>, word_size);
+  static constexpr facts layout_facts = allocating_facts<C, first_at, word_size>;
 
   static const char* check_layout() {
     return iterates_correctly(sample_of<C, char>(3)) ? nullptr : "std::forward_list";

@@ -15,13 +15,13 @@ namespace ferry::detail {
 /// Offsets from the first field.
 struct hash_fields {
   static constexpr std::size_t buckets = 0;
-  static constexpr std::size_t bucket_count = word;
-  static constexpr std::size_t first_node = 2 * word;
-  static constexpr std::size_t size = 3 * word;
-  static constexpr std::size_t load_factor = 4 * word;
-  static constexpr std::size_t next_resize = 5 * word;
-  static constexpr std::size_t only_bucket = 6 * word;  ///< stale unless there is just one
-  static constexpr std::size_t end = 7 * word;
+  static constexpr std::size_t bucket_count = word_size;
+  static constexpr std::size_t first_node = 2 * word_size;
+  static constexpr std::size_t size = 3 * word_size;
+  static constexpr std::size_t load_factor = 4 * word_size;
+  static constexpr std::size_t next_resize = 5 * word_size;
+  static constexpr std::size_t only_bucket = 6 * word_size;  ///< stale unless there is just one
+  static constexpr std::size_t end = 7 * word_size;
 };
 
 /// Whether nodes hold their hash code, which the type of the iterator tells.
@@ -31,7 +31,8 @@ template <template <class, bool, bool> class Iterator, class Value, bool Constan
 inline constexpr bool holds_hash_code<Iterator<Value, Constant, true>> = true;
 
 template <class C>
-struct hash_node : node_layout<typename C::value_type, word, holds_hash_code<typename C::iterator> ? word : 0> {
+struct hash_node
+    : node_layout<typename C::value_type, word_size, holds_hash_code<typename C::iterator> ? word_size : 0> {
   static constexpr bool has_code = holds_hash_code<typename C::iterator>;
   static constexpr site sites[] = {{&tag_of<C>, "next"}, {&tag_of<C>, "hash"}};
 
@@ -41,7 +42,7 @@ struct hash_node : node_layout<typename C::value_type, word, holds_hash_code<typ
   template <class Element>
   static void follow_next(visitor& v, const std::byte* node) {
     const stepping into(v, &sites[0]);
-    if (v.wants(node, word)) follow_node<C, hash_node, Element>(v, node);
+    if (v.wants(node, word_size)) follow_node<C, hash_node, Element>(v, node);
   }
 
   template <class Element, class Place>
@@ -50,7 +51,7 @@ struct hash_node : node_layout<typename C::value_type, word, holds_hash_code<typ
     keyed_value<C, Element>::visit(v, node + hash_node::value_at);
     if constexpr (has_code) {
       const stepping into(v, &sites[1]);
-      if (v.wants(node + hash_node::extra_at, word)) v.constant(node + hash_node::extra_at, word);
+      if (v.wants(node + hash_node::extra_at, word_size)) v.constant(node + hash_node::extra_at, word_size);
     }
   }
 };
@@ -58,7 +59,7 @@ struct hash_node : node_layout<typename C::value_type, word, holds_hash_code<typ
 /// What a bucket points to: the first word of a node, or the table's own pointer to its first node. Following these
 /// lets the walk enter the chain at every bucket at once.
 template <class C>
-struct hash_link : inner_part<word> {
+struct hash_link : inner_part<word_size> {
   template <class Element, class Place>
   static constexpr facts what{.data_dependent = has_own_allocator<C>};
 
@@ -69,7 +70,7 @@ struct hash_link : inner_part<word> {
 };
 
 template <class C>
-struct hash_bucket : inner_part<word> {
+struct hash_bucket : inner_part<word_size> {
   static constexpr site entry{&tag_of<C>, "bucket"};
 
   template <class Element, class Place>
@@ -77,7 +78,7 @@ struct hash_bucket : inner_part<word> {
 
   template <class Element, class Place>
   static void visit(visitor& v, const std::byte* bucket) {
-    if (!v.wants(bucket, word)) return;
+    if (!v.wants(bucket, word_size)) return;
     const stepping into(v, &entry);
     constexpr slot_trait traits = slot_trait::frozen | slot_trait::single;
     const address target = v.load(bucket);
@@ -99,7 +100,7 @@ struct hash_table_adapter : node_adapter<C, keyed_value> {
   static constexpr std::size_t allocator_end =
       allocator_size<C> == 0 ? functions_end
                              : round_up(functions_end, alignof(typename C::allocator_type)) + allocator_size<C>;
-  static constexpr std::size_t fields_at = round_up(allocator_end, word);
+  static constexpr std::size_t fields_at = round_up(allocator_end, word_size);
   static constexpr facts layout_facts = allocating_facts<C, fields_at, hash_fields::end>;
 
   static const char* check_layout() {
@@ -135,15 +136,15 @@ struct hash_table_adapter : node_adapter<C, keyed_value> {
       follow_block<hash_bucket<C>>(v, fields, v.load(fields), {bucket_count}, inner_rule<Element>{}, place<>{},
                                    slot_trait::frozen | slot_trait::part);
     }
-    v.constant(fields + hash_fields::bucket_count, word);
+    v.constant(fields + hash_fields::bucket_count, word_size);
     follow_node<C, node, Element>(v, fields + hash_fields::first_node);
-    v.constant(fields + hash_fields::size, word);
+    v.constant(fields + hash_fields::size, word_size);
     v.constant(fields + hash_fields::load_factor, sizeof(float));
-    v.constant(fields + hash_fields::next_resize, word);
+    v.constant(fields + hash_fields::next_resize, word_size);
     if (bucket_count == 1) {
       report_link(v, fields + hash_fields::only_bucket);
     } else {
-      v.blank(fields + hash_fields::only_bucket, word);
+      v.blank(fields + hash_fields::only_bucket, word_size);
     }
   }
 
@@ -198,7 +199,7 @@ struct hash_table_adapter : node_adapter<C, keyed_value> {
     const std::size_t code = hash_key<key>(hasher, sought);
     const auto bucket_count = read_at<std::size_t>(object, fields_at + hash_fields::bucket_count);
     const std::size_t bucket = code % bucket_count;
-    chain_cursor<node> at{pointer_at(pointer_at(object, fields_at + hash_fields::buckets), bucket * word)};
+    chain_cursor<node> at{pointer_at(pointer_at(object, fields_at + hash_fields::buckets), bucket * word_size)};
     if (at.position == nullptr) return nullptr;
     for (at.advance(); at.position != nullptr; at.advance()) {
       const std::size_t other = code_at(hasher, at);

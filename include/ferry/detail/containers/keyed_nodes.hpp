@@ -14,7 +14,7 @@ concept has_mapped_values = requires { typename C::mapped_type; };
 /// A key is const. One that is a number is also checked, as a change to it would break the host's order.
 template <class Key, class Rule>
 inline void visit_key(visitor& v, const std::byte* key) {
-  if constexpr ((std::is_arithmetic_v<Key> || std::is_enum_v<Key>) && sizeof(Key) <= word &&
+  if constexpr ((std::is_arithmetic_v<Key> || std::is_enum_v<Key>) && sizeof(Key) <= word_size &&
                 std::is_same_v<Rule, nested_rule>) {
     if (v.wants(key, sizeof(Key))) v.constant(key, sizeof(Key));
   } else {

@@ -74,7 +74,7 @@ concept library_hash =
 /// Whether `hash_key` can do without the host.
 template <class Hash, class Key>
 concept computable_hash = !library_hash<Hash, Key> || standard_text<Key> || std::is_enum_v<Key> ||
-                          (std::is_arithmetic_v<Key> && sizeof(Key) <= word);
+                          (std::is_arithmetic_v<Key> && sizeof(Key) <= word_size);
 
 template <class Key, class Hash, class Sought>
 FERRY_DETAIL_HOST_DEVICE std::size_t hash_key([[maybe_unused]] const Hash& hash, const Sought& key) {

@@ -11,7 +11,7 @@
 
 namespace ferry::detail {
 
-inline constexpr std::size_t word = sizeof(address);
+inline constexpr std::size_t word_size = sizeof(address);
 
 FERRY_DETAIL_HOST_DEVICE constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
   return (size + unit - 1) / unit * unit;
@@ -39,7 +39,7 @@ FERRY_DETAIL_HOST_DEVICE inline const std::byte* pointer_at(const void* object, 
   return read_at<const std::byte*>(object, offset);
 }
 
-inline address word_at(const void* object, std::size_t index) { return read_at<address>(object, index * word); }
+inline address word_at(const void* object, std::size_t index) { return read_at<address>(object, index * word_size); }
 
 template <class C>
 struct template_parts;

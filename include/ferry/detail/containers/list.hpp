@@ -16,7 +16,7 @@ inline constexpr type_tag last_node_tag{"the last node of a list", 0};
 enum class list_position { before_last, last };
 
 template <class C, list_position Position>
-struct list_node : node_layout<typename C::value_type, 2 * word> {
+struct list_node : node_layout<typename C::value_type, 2 * word_size> {
   static constexpr site sites[] = {{&tag_of<C>, "next"}, {&tag_of<C>, "previous"}};
 
   template <class Element, class Place>
@@ -24,14 +24,14 @@ struct list_node : node_layout<typename C::value_type, 2 * word> {
 
   template <class Element, class Place>
   static void visit(visitor& v, const std::byte* node) {
-    if (v.wants(node, 2 * word)) {
+    if (v.wants(node, 2 * word_size)) {
       if (const stepping into(v, &sites[0]); leads_to_new_node(v, node)) {
         follow_node<C, list_node<C, list_position::before_last>, Element>(v, node);
       } else {
         report_link(v, node);
       }
       const stepping into(v, &sites[1]);
-      report_link(v, node + word);
+      report_link(v, node + word_size);
     }
     node_element<C, Element>::visit(v, node + list_node::value_at);
   }
@@ -44,9 +44,9 @@ struct list_node : node_layout<typename C::value_type, 2 * word> {
 
 template <class C>
 struct container_adapter<C, template_named("std::list")> : node_adapter<C, node_element> {
-  static constexpr std::size_t header_at = round_up(allocator_size<C>, word);
-  static constexpr std::size_t size_at = header_at + 2 * word;
-  static constexpr facts layout_facts = allocating_facts<C, header_at, 3 * word>;
+  static constexpr std::size_t header_at = round_up(allocator_size<C>, word_size);
+  static constexpr std::size_t size_at = header_at + 2 * word_size;
+  static constexpr facts layout_facts = allocating_facts<C, header_at, 3 * word_size>;
 
   static const char* check_layout() { return iterates_correctly(sample_of<C, char>(3)) ? nullptr : "std::list"; }
 
@@ -55,7 +55,7 @@ struct container_adapter<C, template_named("std::list")> : node_adapter<C, node_
   template <class Element>
   static void visit(visitor& v, const std::byte* object) {
     const std::byte* next = object + header_at;
-    const std::byte* previous = next + word;
+    const std::byte* previous = next + word_size;
     const address size = v.load(object + size_at);
     report_host_only(v, object, header_at);
     if (size > 1) {
@@ -70,7 +70,7 @@ struct container_adapter<C, template_named("std::list")> : node_adapter<C, node_
     } else {
       report_link(v, previous);
     }
-    v.constant(object + size_at, word);
+    v.constant(object + size_at, word_size);
   }
 
   FERRY_DETAIL_HOST_DEVICE static std::size_t size(const C& c) { return read_at<std::size_t>(&c, size_at); }

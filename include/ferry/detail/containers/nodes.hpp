@@ -27,7 +27,7 @@ struct binding<Part, inner_rule<Element>, Place> {
 };
 
 /// Gives an inner part its size. It is no aggregate, so that nothing looks for its members.
-template <std::size_t Size, std::size_t Alignment = word>
+template <std::size_t Size, std::size_t Alignment = word_size>
 struct alignas(Alignment) inner_part {
   inner_part() = delete;
   std::byte bytes[Size];
@@ -35,10 +35,10 @@ struct alignas(Alignment) inner_part {
 
 /// A node of `Links` bytes, then a value, then `Extra` bytes.
 template <class Value, std::size_t Links, std::size_t Extra = 0>
-struct node_layout : inner_part<round_up(round_up(Links, alignof(Value)) + sizeof(Value), word) + Extra,
-                                (alignof(Value) > word ? alignof(Value) : word)> {
+struct node_layout : inner_part<round_up(round_up(Links, alignof(Value)) + sizeof(Value), word_size) + Extra,
+                                (alignof(Value) > word_size ? alignof(Value) : word_size)> {
   static constexpr std::size_t value_at = round_up(Links, alignof(Value));
-  static constexpr std::size_t extra_at = round_up(value_at + sizeof(Value), word);
+  static constexpr std::size_t extra_at = round_up(value_at + sizeof(Value), word_size);
 };
 
 /// Reports a pointer that owns a node of a `C`, or is null.

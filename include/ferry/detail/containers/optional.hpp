@@ -16,7 +16,7 @@ struct optional_adapter {
   static const char* check_layout() {
     const sample_of<C, address> some(address{7});
     const bool known =
-        sizeof some == 2 * word && word_at(&some, 0) == 7 && reinterpret_cast<const char*>(&some)[word] == 1;
+        sizeof some == 2 * word_size && word_at(&some, 0) == 7 && reinterpret_cast<const char*>(&some)[word_size] == 1;
     return known ? nullptr : "optional";
   }
 

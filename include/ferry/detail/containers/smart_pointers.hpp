@@ -66,34 +66,34 @@ struct smart_pointer_adapter {
 /// The deleter comes first.
 template <class C>
 struct container_adapter<C, template_named("std::unique_ptr")>
-    : smart_pointer_adapter<C, typename C::pointer, sizeof(C) - word> {
-  static constexpr facts own_facts = fault_if(alignof(C) > word, fault::unknown_layout);
+    : smart_pointer_adapter<C, typename C::pointer, sizeof(C) - word_size> {
+  static constexpr facts own_facts = fault_if(alignof(C) > word_size, fault::unknown_layout);
 
   static const char* check_layout() {
     char target = 0;
     const sample_of<C, char, void (*)(char*)> sample(&target, [](char*) {});
-    return sizeof sample == 2 * word && word_at(&sample, 1) == address_of(&target) ? nullptr : "std::unique_ptr";
+    return sizeof sample == 2 * word_size && word_at(&sample, 1) == address_of(&target) ? nullptr : "std::unique_ptr";
   }
 
   static bool report_rest(visitor& v, const std::byte* object) {
-    report_host_only(v, object, sizeof(C) - word);
+    report_host_only(v, object, sizeof(C) - word_size);
     return true;
   }
 };
 
 /// Whether the counts that a `weak_ptr` points to, which follow a vtable pointer, still show an owner.
 inline bool has_owner(const std::byte* counts) {
-  return __atomic_load_n(reinterpret_cast<const int*>(counts + word), __ATOMIC_RELAXED) != 0;
+  return __atomic_load_n(reinterpret_cast<const int*>(counts + word_size), __ATOMIC_RELAXED) != 0;
 }
 
 template <class Shared>
 const char* check_shared_layout() {
   Shared owner(new char);
   const typename Shared::weak_type watcher(owner);
-  const bool known = sizeof owner == 2 * word && word_at(&owner, 0) == address_of(owner.get()) &&
-                     word_at(&watcher, 0) == word_at(&owner, 0) && has_owner(pointer_at(&watcher, word));
+  const bool known = sizeof owner == 2 * word_size && word_at(&owner, 0) == address_of(owner.get()) &&
+                     word_at(&watcher, 0) == word_at(&owner, 0) && has_owner(pointer_at(&watcher, word_size));
   owner.reset();
-  return known && !has_owner(pointer_at(&watcher, word)) ? nullptr : "std::shared_ptr";
+  return known && !has_owner(pointer_at(&watcher, word_size)) ? nullptr : "std::shared_ptr";
 }
 
 template <class C>
@@ -102,7 +102,7 @@ struct container_adapter<C, template_named("std::shared_ptr")>
   static const char* check_layout() { return check_shared_layout<sample_of<C, char>>(); }
 
   static bool report_rest(visitor& v, const std::byte* object) {
-    v.blank(object + word, word);
+    v.blank(object + word_size, word_size);
     return true;
   }
 };
@@ -116,16 +116,16 @@ struct container_adapter<C, template_named("std::weak_ptr")> : smart_pointer_ada
 
   static bool report_rest(visitor& v, const std::byte* object) {
     // What a staged visitor sees came from a device, and has no counts, whatever that word holds.
-    const auto* counts = reinterpret_cast<const std::byte*>(v.staged ? 0 : v.load(object + word));
+    const auto* counts = reinterpret_cast<const std::byte*>(v.staged ? 0 : v.load(object + word_size));
     const bool is_live = v.load(object) != 0 && (counts == nullptr || has_owner(counts));
-    if (!is_live) v.blank(object, word);
-    v.blank(object + word, word);
+    if (!is_live) v.blank(object, word_size);
+    v.blank(object + word_size, word_size);
     return is_live;
   }
 
   FERRY_DETAIL_HOST_DEVICE static typename C::element_type* target(const C& c) {
 #ifndef __CUDA_ARCH__
-    if (const std::byte* counts = pointer_at(&c, word); counts != nullptr && !has_owner(counts)) return nullptr;
+    if (const std::byte* counts = pointer_at(&c, word_size); counts != nullptr && !has_owner(counts)) return nullptr;
 #endif
     return read_at<typename C::element_type*>(&c);
   }
@@ -155,7 +155,7 @@ struct container_adapter<C, template_named("std::enable_shared_from_this")> {
 
 template <class C>
 struct container_adapter<C, template_named("std::reference_wrapper")> : smart_pointer_adapter<C, typename C::type*, 0> {
-  static const char* check_layout() { return sizeof(C) == word ? nullptr : "std::reference_wrapper"; }
+  static const char* check_layout() { return sizeof(C) == word_size ? nullptr : "std::reference_wrapper"; }
   static bool report_rest(visitor&, const std::byte*) { return true; }
 };
 

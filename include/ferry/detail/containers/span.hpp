@@ -15,23 +15,23 @@ struct view_adapter {
   using held = type_list<E>;
   static constexpr bool has_pointers = true;
   static constexpr bool has_length = Extent == std::dynamic_extent;
-  static constexpr std::size_t length_at = (1 - Pointer) * word;
+  static constexpr std::size_t length_at = (1 - Pointer) * word_size;
 
   template <class Element, class Place>
   static constexpr facts what = block_container_facts<E, Element, Place>;
 
   template <class Element, class Place>
   static void outline(visitor& v, const std::byte* object) {
-    v.pointer(object + Pointer * word, slot_trait::frozen);
-    if constexpr (has_length) v.constant(object + length_at, word);
+    v.pointer(object + Pointer * word_size, slot_trait::frozen);
+    if constexpr (has_length) v.constant(object + length_at, word_size);
   }
 
   template <class Element, class Place>
   static void follow(visitor& v, const std::byte* object, const Element& each, const Place& at) {
-    const std::byte* pointer = object + Pointer * word;
+    const std::byte* pointer = object + Pointer * word_size;
     follow_block<E>(v, pointer, v.load(pointer), {has_length ? v.load(object + length_at) : Extent}, each, at,
                     slot_trait::frozen | Traits);
-    if constexpr (has_length) v.constant(object + length_at, word);
+    if constexpr (has_length) v.constant(object + length_at, word_size);
   }
 
  protected:
@@ -39,7 +39,7 @@ struct view_adapter {
   static bool has_known_layout() {
     const char* const text = "abc";
     const Sample sample(text, 3);
-    return sizeof sample == 2 * word && word_at(&sample, Pointer) == address_of(text) &&
+    return sizeof sample == 2 * word_size && word_at(&sample, Pointer) == address_of(text) &&
            word_at(&sample, 1 - Pointer) == 3;
   }
 };
@@ -63,7 +63,7 @@ struct container_adapter<C, template_named("cuda::std::span")> : view_adapter<ty
 
   static const char* check_layout() {
     using sample = decltype(sample_like(static_cast<C*>(nullptr)));
-    const bool known = sizeof(C) == (container_adapter::has_length ? 2 : 1) * word &&
+    const bool known = sizeof(C) == (container_adapter::has_length ? 2 : 1) * word_size &&
                        container_adapter::template has_known_layout<sample>();
     return known ? nullptr : "cuda::std::span";
   }

@@ -13,7 +13,7 @@ template <class Char>
 const char* check_string_layout() {
   const std::basic_string<Char> small(3, 'x');
   const std::basic_string<Char> large(99, 'x');
-  const bool known = sizeof small == 4 * word && word_at(&small, 0) == address_of(&small) + 2 * word &&
+  const bool known = sizeof small == 4 * word_size && word_at(&small, 0) == address_of(&small) + 2 * word_size &&
                      word_at(&small, 1) == 3 && word_at(&large, 0) == address_of(large.data()) &&
                      word_at(&large, 1) == 99;
   return known ? nullptr : "std::string";
@@ -24,9 +24,9 @@ struct container_adapter<C, template_named("std::basic_string")> {
   using element = typename C::value_type;
   using held = type_list<element>;
   static constexpr bool has_pointers = true;
-  static constexpr std::size_t text_at = round_up(allocator_size<C>, word);
-  static constexpr std::size_t length_at = text_at + word;
-  static constexpr std::size_t buffer_at = text_at + 2 * word;
+  static constexpr std::size_t text_at = round_up(allocator_size<C>, word_size);
+  static constexpr std::size_t length_at = text_at + word_size;
+  static constexpr std::size_t buffer_at = text_at + 2 * word_size;
 
   static const char* check_layout() { return check_string_layout<char>(); }
 
@@ -39,7 +39,7 @@ struct container_adapter<C, template_named("std::basic_string")> {
   static void outline(visitor& v, const std::byte* object) {
     report_host_only(v, object, text_at);
     v.pointer(object + text_at, slot_trait::frozen);
-    v.constant(object + length_at, word);
+    v.constant(object + length_at, word_size);
   }
 
   template <class Element, class Place>
@@ -48,14 +48,14 @@ struct container_adapter<C, template_named("std::basic_string")> {
     if (text == address_of(object + v.home_distance) + buffer_at) {
       outline<Element, Place>(v, object);
       if (has(Place::modifiers, slot_trait::out) || has(v.reached_as, access_mode::in)) {
-        v.inline_block(object + buffer_at, 2 * word, Place::modifiers);
+        v.inline_block(object + buffer_at, 2 * word_size, Place::modifiers);
       }
       return;
     }
     report_host_only(v, object, text_at);
     follow_allocated<C, element>(v, object + text_at, text, {v.load(object + length_at) + 1}, each, at,
                                  slot_trait::none);
-    report_constants(v, object + length_at, 2 * word);
+    report_constants(v, object + length_at, 2 * word_size);
   }
 };
 

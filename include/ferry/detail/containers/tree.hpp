@@ -11,10 +11,10 @@ namespace ferry::detail {
 
 /// Offsets in a node, and in the header.
 struct tree_links {
-  static constexpr std::size_t parent = word;
-  static constexpr std::size_t left = 2 * word;
-  static constexpr std::size_t right = 3 * word;
-  static constexpr std::size_t size = 4 * word;
+  static constexpr std::size_t parent = word_size;
+  static constexpr std::size_t left = 2 * word_size;
+  static constexpr std::size_t right = 3 * word_size;
+  static constexpr std::size_t size = 4 * word_size;
 };
 
 template <class C>
@@ -34,7 +34,7 @@ struct tree_node : node_layout<typename C::value_type, tree_links::size> {
       }
       for (std::size_t side = 0; side != 2; ++side) {
         const stepping into(v, &sites[1 + side]);
-        follow_node<C, tree_node, Element>(v, node + tree_links::left + side * word);
+        follow_node<C, tree_node, Element>(v, node + tree_links::left + side * word_size);
       }
     }
     keyed_value<C, Element>::visit(v, node + tree_node::value_at);
@@ -75,8 +75,8 @@ struct tree_adapter : node_adapter<C, keyed_value> {
     compare comparison;
   };
 
-  static constexpr std::size_t header_at = round_up(sizeof(front), word);
-  static constexpr facts layout_facts = allocating_facts<C, header_at, tree_links::size + word>;
+  static constexpr std::size_t header_at = round_up(sizeof(front), word_size);
+  static constexpr facts layout_facts = allocating_facts<C, header_at, tree_links::size + word_size>;
 
   static const char* check_layout() {
     bool known = false;
@@ -102,7 +102,7 @@ struct tree_adapter : node_adapter<C, keyed_value> {
     follow_node<C, node, Element>(v, header + tree_links::parent);
     report_link(v, header + tree_links::left);
     report_link(v, header + tree_links::right);
-    v.constant(header + tree_links::size, word);
+    v.constant(header + tree_links::size, word_size);
   }
 
   FERRY_DETAIL_HOST_DEVICE static std::size_t size(const C& c) {

@@ -15,7 +15,7 @@ struct container_adapter<C, template_named("std::valarray")>
   static const char* check_layout() {
     const sample_of<C, char> sample(3);
     const bool known =
-        sizeof sample == 2 * word && word_at(&sample, 0) == 3 && word_at(&sample, 1) == address_of(&sample[0]);
+        sizeof sample == 2 * word_size && word_at(&sample, 0) == 3 && word_at(&sample, 1) == address_of(&sample[0]);
     return known ? nullptr : "std::valarray";
   }
 
@@ -23,7 +23,7 @@ struct container_adapter<C, template_named("std::valarray")>
 
   template <class Self>
   FERRY_DETAIL_HOST_DEVICE static auto* begin(Self& c) {
-    return read_at<std::remove_reference_t<decltype(c[0])>*>(&c, word);
+    return read_at<std::remove_reference_t<decltype(c[0])>*>(&c, word_size);
   }
   template <class Self>
   FERRY_DETAIL_HOST_DEVICE static auto* end(Self& c) {

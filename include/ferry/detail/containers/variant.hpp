@@ -20,8 +20,8 @@ struct variant_adapter<C, type_list<Alternatives...>> {
 
   static const char* check_layout() {
     const sample_of<C, char, address> sample(address{7});
-    const bool known = sizeof...(Alternatives) < 255 && sizeof sample == 2 * word && word_at(&sample, 0) == 7 &&
-                       read_at<unsigned char>(&sample, word) == 1;
+    const bool known = sizeof...(Alternatives) < 255 && sizeof sample == 2 * word_size && word_at(&sample, 0) == 7 &&
+                       read_at<unsigned char>(&sample, word_size) == 1;
     return known ? nullptr : "variant";
   }
 

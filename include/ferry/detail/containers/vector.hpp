@@ -26,19 +26,19 @@ struct container_adapter<C, template_named("std::vector")> {
   using element = typename C::value_type;
   using held = type_list<element>;
   static constexpr bool has_pointers = true;
-  static constexpr std::size_t first_at = round_up(allocator_size<C>, word);
+  static constexpr std::size_t first_at = round_up(allocator_size<C>, word_size);
 
   static const char* check_layout() { return check_vector_layout<char>(); }
 
   template <class Element, class Place>
   static constexpr facts what =
-      allocating_facts<C, first_at, 3 * word> | block_container_facts<element, Element, Place>;
+      allocating_facts<C, first_at, 3 * word_size> | block_container_facts<element, Element, Place>;
 
   template <class Element, class Place>
   static void outline(visitor& v, const std::byte* object) {
     report_host_only(v, object, first_at);
     v.pointer(object + first_at, slot_trait::frozen | slot_trait::with_ends);
-    report_constants(v, object + first_at + word, 2 * word);
+    report_constants(v, object + first_at + word_size, 2 * word_size);
   }
 
   template <class Element, class Place>
@@ -46,7 +46,7 @@ struct container_adapter<C, template_named("std::vector")> {
     report_host_only(v, object, first_at);
     const std::byte* slot = object + first_at;
     const address first = v.load(slot);
-    follow_allocated<C, element>(v, slot, first, {(v.load(slot + word) - first) / sizeof(element)}, each, at,
+    follow_allocated<C, element>(v, slot, first, {(v.load(slot + word_size) - first) / sizeof(element)}, each, at,
                                  slot_trait::with_ends);
   }
 };

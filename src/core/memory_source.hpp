@@ -1,0 +1,124 @@
+// The memory that a walk goes through: the host's own, the host as a pull will leave it, or a device's.
+//
+// A walk records the addresses that the source's pointers hold. The source says which of them may be followed and, if
+// they cannot be read in place, supplies the copies that rules run on.
+#pragma once
+
+#include <ferry/detail/bridge/code_table.hpp>
+#include <ferry/detail/bridge/visitor.hpp>
+
+#include "core/object_graph.hpp"
+#include "support/bytes.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace ferry::detail {
+
+/// Where some elements can be read.
+struct element_bytes {
+  const std::byte* seen;  ///< what rules see as `self`
+  const std::byte* raw;   ///< the same, with the pointers that the walk is to record
+
+  static element_bytes in_place(address first) noexcept { return {bytes_at(first), bytes_at(first)}; }
+};
+
+/// Room for the copies that one frame's rules need.
+class copy_room {
+ public:
+  /// Uninitialised memory for those bytes, as aligned as they are, up to 256. It lasts until `reuse`.
+  std::byte* take(range bytes) {
+    constexpr std::size_t alignment = 256;
+    if (used_ == copies_.size()) copies_.emplace_back();
+    std::vector<std::byte>& copy = copies_[used_++];
+    if (copy.size() < bytes.size() + 2 * alignment) copy.resize(bytes.size() + 2 * alignment);
+    return copy.data() + (bytes.begin - address_of(copy.data())) % alignment;
+  }
+
+  void reuse() noexcept { used_ = 0; }
+
+ private:
+  std::vector<std::vector<std::byte>> copies_;
+  std::size_t used_ = 0;
+};
+
+/// Why a pointer cannot be followed.
+struct refusal {
+  errc code;
+  std::string problem;
+  bool fatal = false;  ///< it is an error under every policy
+};
+
+/// What a source knows of an object's vtable pointer.
+struct vtable_lookup {
+  address on_host = 0;                  ///< 0 if there is none
+  std::optional<refusal> problem = {};  ///< if there is none and no problem, it has yet to arrive
+};
+
+/// All of a walk's threads call the const members at once. `prepare` and `prepare_again` run alone.
+class memory_source {
+ public:
+  enum class reading {
+    in_place,   ///< `read` and `prepare` are never called
+    copies,     ///< `prepare` brings all that a level's rules read
+    in_rounds,  ///< a frame may have to wait for more, and is then visited again
+  };
+
+  memory_source(const memory_source&) = delete;
+  memory_source& operator=(const memory_source&) = delete;
+
+  [[nodiscard]] reading way_of_reading() const noexcept { return reading_; }
+
+  /// Addresses round `block.begin` that may be followed. They cover the block if it is sound, and walks remember them.
+  [[nodiscard]] virtual range usable_around(range block) const = 0;
+  /// What is wrong with `pointer`, whose block is `usable` for only that many bytes.
+  [[nodiscard]] virtual refusal explain(const reference& pointer, range block, std::size_t usable) const = 0;
+
+  /// The memory from `first` on that may be searched for a terminator, as rules are to see it.
+  [[nodiscard]] virtual std::span<const std::byte> searchable(address first) const = 0;
+  /// After a search of `searched` in vain: why that is final, or nothing if there will be more to search next time.
+  [[nodiscard]] virtual std::optional<refusal> search_further(range searched) const = 0;
+
+  /// The object's first word is usable.
+  [[nodiscard]] virtual vtable_lookup vtable_of(address object) const = 0;
+  /// The host's address for the function or vtable in a slot. Empty if it is none of the table's.
+  [[nodiscard]] virtual std::optional<address> code_on_host(const code_table& table, address value) const {
+    const bool unlisted = table.functions != nullptr && std::ranges::count(table.functions(), value) == 0;
+    return unlisted ? std::nullopt : std::optional(value);
+  }
+
+  /// The most scratch memory that one pointer may ask for. It is asked only about more than the host has.
+  [[nodiscard]] virtual std::size_t most_scratch_bytes() const { return most_bytes; }
+
+  /// Bytes of frames that have been prepared, or of objects that hold them.
+  [[nodiscard]] virtual element_bytes read(range bytes, copy_room& /*room*/) const {
+    return element_bytes::in_place(bytes.begin);
+  }
+  /// An object that `ferry::with` gave, which is in host memory.
+  [[nodiscard]] virtual const std::byte* read_context(range object, copy_room& /*room*/) const {
+    return bytes_at(object.begin);
+  }
+  /// Called before the frames with those indices are visited.
+  virtual void prepare(const object_graph& /*walking*/, range /*frames*/) {}
+
+  /// Called once nothing is left to visit but these frames, which had to wait. Their edges so far are in the graph.
+  virtual void prepare_again(const object_graph& /*walking*/, std::span<const std::size_t> /*frames*/) {}
+  /// In rounds: whether the frame's rules that read through pointers may run yet.
+  [[nodiscard]] virtual bool is_ready_for_all_rules(const frame& /*which*/) const { return true; }
+  /// In rounds: gives an object's seen copy the host's vtable pointers, or says why it cannot.
+  [[nodiscard]] virtual std::optional<refusal> adopt_vtables(element_bytes /*object*/, const code_table&) const {
+    return std::nullopt;
+  }
+
+ protected:
+  explicit memory_source(reading way) noexcept : reading_(way) {}
+  ~memory_source() = default;
+
+ private:
+  reading reading_;
+};
+
+}  // namespace ferry::detail

@@ -1,0 +1,164 @@
+// The passes of a `future_host` that touch the real one: comparing the copies with it, and at last writing them.
+#include "core/copy_bytes.hpp"
+
+#include "mirror/future_host.hpp"
+#include "mirror/writable.hpp"
+#include "support/collect.hpp"
+#include "support/parallel.hpp"
+#include "support/trace.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+namespace ferry::detail {
+
+/// Calls `use(host bytes, copy, flows)` for the pieces of a task that are not blank, with their slots restored.
+template <class Use>
+void future_host::for_each_restored_part(std::size_t task, const Use& use) const {
+  // Pieces are used a batch behind, because reading a copy whose slots have only just been restored would stall.
+  struct restored {
+    range bytes;
+    const std::byte* copy;
+    flow flows;
+  };
+  std::array<restored, 64> batch;
+  std::size_t count = 0;
+  const auto flush = [&] {
+    for (const restored& one : std::span(batch.data(), std::exchange(count, 0))) use(one.bytes, one.copy, one.flows);
+  };
+  const bool has_blanks = has(sent.walked().traits, graph_trait::has_blanks);
+  patch_cursor patches(sent.patches(), staged_.offsets_of(task).begin);
+  staged_.for_each_part(task, [&](const segment& s, range part, std::byte* copy) {
+    const std::byte* const host = bytes_at(s.host + (part.begin - s.offset));
+    __builtin_prefetch(copy + 2 * kib);
+    std::size_t done = 0;
+    const auto add_up_to = [&](std::size_t end) {
+      if (end > done) batch[count++] = {{address_of(host + done), address_of(host + end)}, copy + done, s.flows};
+      if (count == batch.size()) flush();
+    };
+    const auto restore = [&](const patch& p, std::size_t at, std::size_t size) {
+      if (has_blanks && p.kind == patch_kind::blank) {
+        add_up_to(at);
+        done = std::max(done, at + size);
+      } else if (!is_restored_) {
+        std::memcpy(copy + at, host + at, size);
+      }
+    };
+    if (has_blanks || !is_restored_) {
+      patches.for_each_part_in(
+          part, [&](const patch& p, std::size_t at) { restore(p, at, sizeof(address)); },
+          [&](const patch& p, range indices, std::size_t at) { restore(p, at, indices.size()); });
+    }
+    add_up_to(part.size());
+  });
+  flush();
+}
+
+bool future_host::restore_slots() {
+  const trace_range traced("ferry: compare objects");
+  parallel_for(staged_.tasks(), [&](std::size_t task, unsigned) {
+    bool differs = false;
+    for_each_restored_part(task, [&](range bytes, const std::byte* copy, flow) {
+      differs = differs || std::memcmp(bytes_at(bytes.begin), copy, bytes.size()) != 0;
+    });
+    task_differs_[task] = differs ? 1 : 0;
+  });
+  is_restored_ = true;
+  return std::ranges::count(task_differs_, 1) != 0;
+}
+
+void future_host::store(range bytes, const std::byte* copy, flow flows) const noexcept {
+  if (!kept_.empty()) {
+    const address to_copy = address_of(copy) - bytes.begin;
+    for (const range kept : ranges_overlapping(kept_, bytes)) {
+      if (kept.begin > bytes.begin)
+        write_to_host(flows, bytes_at(bytes.begin), bytes_at(bytes.begin + to_copy), kept.begin - bytes.begin);
+      bytes.begin = std::min(kept.end, bytes.end);
+    }
+    copy = bytes_at(bytes.begin + to_copy);
+  }
+  write_to_host(flows, bytes_at(bytes.begin), copy, bytes.size());
+}
+
+/// What either plan brings back, and is not among the copies.
+std::vector<segment> future_host::flat_segments(const plan& next) const {
+  std::vector<segment> flat;
+  const auto add = [&](const segment& s) {
+    if (has(s.flows, flow::any_back))
+      for_each_missing(s.on_host(), [&](range gap) { flat.push_back(s.clipped_to(gap)); });
+  };
+  std::ranges::for_each(sent.segments(), add);
+  for (const segment& s : next.segments()) {
+    const auto unless_back = [&](const segment& old) {
+      if (!has(old.flows, flow::any_back)) add(s.clipped_to(old.on_host()));
+    };
+    if (&next != &sent) sent.for_each_segment_in(s.on_host(), unless_back, [&](range gap) { add(s.clipped_to(gap)); });
+  }
+  std::ranges::sort(flat, {}, &segment::offset);
+  return flat;
+}
+
+void future_host::require_writable(const plan& next, std::span<const segment> flat) const {
+  writable_check check(call.bounds().mappings);
+  const auto require = [&](range bytes) {
+    if (check.is_writable(bytes)) return;
+    const range refused = check.first_unwritable_page(bytes);
+    std::string path = next.path_to_block(refused, call.names(this));
+    throw check.explain(refused, path.empty() ? sent.path_to_block(refused, call.names()) : path);
+  };
+  const auto require_if_changed = [&](range bytes, const std::byte* copy) {
+    if (!check.is_writable(bytes) &&
+        (!check.is_readable(bytes) || std::memcmp(bytes_at(bytes.begin), copy, bytes.size()) != 0))
+      require(bytes);
+  };
+  if (!routes_.pages) routes_.pages = pages_written_by(sent);
+  std::ranges::for_each(*routes_.pages, require);
+  for (const segment& s : flat) require(s.on_host());
+  late_.for_each(everything,
+                 [&](range bytes, address distance) { require_if_changed(bytes, bytes_at(bytes.begin + distance)); });
+  for (std::size_t task = 0; has(sent.walked().traits, graph_trait::has_text) && task != staged_.tasks(); ++task) {
+    if (task_differs_[task] == 0) continue;
+    staged_.for_each_part(task, [&](const segment& s, range part, const std::byte* copy) {
+      const range bytes{s.host + (part.begin - s.offset), s.host + (part.end - s.offset)};
+      if (!has(s.flows, flow::back) && std::memcmp(bytes_at(bytes.begin), copy, bytes.size()) != 0) require(bytes);
+    });
+  }
+}
+
+void future_host::commit(const plan& next) {
+  backend& device = call.link().to.device();
+  const bool is_as_planned = &next == &sent && late_.empty();
+  const std::vector<segment> flat = is_as_planned ? std::vector<segment>() : flat_segments(next);
+  require_writable(next, flat);
+  kept_.resize(merge_ranges(kept_));
+
+  // Flat data goes straight from staging. The objects follow, when no call is left that could fail.
+  if (!is_as_planned) {
+    if (!flat.empty()) download(call.link(), route(device, flat, {flow::any_back}, direction::down));
+  } else if (!has(staged_.the_rest().none, flow::back)) {
+    if (!routes_.flat || !routes_.flat->current())
+      routes_.flat.emplace(device, sent.segments(), staged_.the_rest(), direction::down);
+    download(call.link(), *routes_.flat);
+  }
+
+  const trace_range traced("ferry: write objects");
+  parallel_for(staged_.tasks(), [&](std::size_t task, unsigned) {
+    if (task_differs_[task] == 0) return;
+    for_each_restored_part(task, [&](range bytes, const std::byte* copy, flow flows) { store(bytes, copy, flows); });
+  });
+  late_.for_each(everything, [&](range bytes, address distance) {
+    store(bytes, bytes_at(bytes.begin + distance), flow::back_if_changed);
+  });
+  // An edit may lie in bytes that were left out above.
+  if (kept_.empty() && !has(sent.walked().traits, graph_trait::has_blanks)) return;
+  for (const edit_list& list : lists_) {
+    for (const edit& change : list.edits) {
+      for_each_copy({change.where, change.where + change.size}, [](range piece, const std::byte* copy) {
+        write_to_host(flow::back_if_changed, bytes_at(piece.begin), copy, piece.size());
+      });
+    }
+  }
+}
+
+}  // namespace ferry::detail

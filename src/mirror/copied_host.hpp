@@ -1,0 +1,52 @@
+// A state of the host structure that is not in the host's memory, for rules to run on.
+//
+// Objects are put together when they are read, and hold the host's addresses. That serves most rules, which read only
+// `self` and `outer`. For those that read through pointers there is a second, linked copy, whose pointers lead to
+// copies too.
+#pragma once
+
+#include "mirror/held_memory.hpp"
+#include "support/buffer.hpp"
+
+#include <span>
+#include <vector>
+
+namespace ferry::detail {
+
+/// Copies host bytes that another thread may be writing, as it may those of a `skip()` member.
+void copy_racing_bytes(std::byte* to, range bytes) noexcept;
+
+class copied_host : public held_memory {
+ public:
+  [[nodiscard]] element_bytes read(range bytes, copy_room& room) const final;
+  [[nodiscard]] const std::byte* read_context(range object, copy_room& room) const final {
+    return read(object, room).seen;
+  }
+
+  /// Makes the linked copy of those segments. Until then, and outside them, pointers lead
+  /// to the host's memory.
+  void link(std::span<const segment> segments);
+
+  /// What rules are to see of a copy of those bytes.
+  [[nodiscard]] const std::byte* show_to_rules(range bytes, const std::byte* copy, copy_room& room) const;
+
+ protected:
+  explicit copied_host(const image_bounds& bounds) noexcept : held_memory(bounds, reading::copies) {}
+  ~copied_host() = default;
+
+  /// Null unless the bytes lie together somewhere already.
+  [[nodiscard]] virtual const std::byte* find(range /*bytes*/) const { return nullptr; }
+  virtual void assemble(range bytes, std::byte* into) const = 0;
+
+  /// Null unless the linked copy has all those bytes. They may be none, at its end.
+  [[nodiscard]] std::byte* find_linked(range bytes) const noexcept;
+
+ private:
+  void aim_at_copies(range bytes, std::byte* copy) const noexcept;
+
+  std::vector<range> linked_;
+  std::vector<std::size_t> positions_;  // of each of those in `linked_bytes_`
+  buffer<std::byte> linked_bytes_;
+};
+
+}  // namespace ferry::detail

@@ -1,0 +1,178 @@
+#include "mirror/coverage.hpp"
+
+#include "support/text.hpp"
+#include "walk/replay.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+namespace ferry::detail {
+namespace {
+
+using layers = transfer_history::layers;
+
+/// Those bytes of a frame, for the sake of their slots alone.
+coverage slots_of(const frame& seen, range bytes) {
+  return {{seen.clipped_to(bytes)}, bytes, {block(bytes, flow::structured)}};
+}
+
+/// Adds the frames of a walk of seeds for the sake of their slots. The blocks that they lead to do not come with them.
+void add_unfollowed(object_graph& walked, object_graph other) {
+  for (std::size_t index = 0; index != other.frames.size(); ++index) walked.frames.push_back(other.frames[index]);
+  walked.stages.push_back({walked.frames.size(), false});
+  walked.edge_count += other.edge_count;
+  walked.traits |= other.traits & ~graph_trait::flawed;
+  std::ranges::move(other.storage, std::back_inserter(walked.storage));
+}
+
+shared_plan plan_within_image(const mirror_call& call, object_graph walked, std::span<const block> extra,
+                              const memory_source& source, on_flaw flaws) {
+  // The empty array that excused a link may lie outside a part.
+  const bool is_whole = walked.from_root;
+  const auto as_recorded = [&](const edge& link) { return !is_whole && call.history().holds(link); };
+  const function_ref<bool(const edge&)> excused = as_recorded;
+  const auto to_device = [&](const code_table& table, address code) {
+    return call.link().to.code().to_device(table, code);
+  };
+  const function_ref<address(const code_table&, address)> translate_code = to_device;
+  sorted_blocks blocks(walked, extra);
+  return std::make_shared<const plan>(
+      std::move(walked), std::move(blocks), plan::lineage::later,
+      patch_settings{call.image(), &translate_code, call.names(&source), empty_pointers::distinct, flaws, &excused});
+}
+
+/// Where a part reaches bytes that the rest of the structure sees as other objects, their pointers must be translated
+/// too, though not followed. Each coverage is one such range.
+std::vector<coverage> other_views(const transfer_history& history, const plan& part) {
+  std::vector<coverage> views;
+  const auto add_if_other = [&](const plan& source, std::size_t index, range piece) {
+    const frame& other = source.walked().frames[index];
+    interval_set seen_alike;
+    part.for_each_frame_in(other.bytes() & piece, [&](std::size_t own) {
+      const frame& visited = part.walked().frames[own];
+      if (visited.seen_as == other.seen_as) seen_alike.insert(visited.bytes() & part.walked().window_of(own));
+    });
+    seen_alike.for_each_gap(other.bytes() & piece, [&](range bytes) {
+      if (views.empty() || views.back().window != bytes) return views.push_back(slots_of(other, bytes));
+      views.back().frames.push_back(other.clipped_to(bytes));
+    });
+  };
+  for (const segment& reached : part.segments())
+    history.for_each_frame(reached.on_host(), add_if_other, layers::reached);
+  return views;
+}
+
+bool leads_somewhere_new(const transfer_history& history, const plan& part) {
+  for (std::size_t index = 0; index != part.walked().frames.size(); ++index) {
+    for (const edge& e : part.walked().frames[index].all_edges()) {
+      if (e.has_block() && !history.holds(e)) return true;
+    }
+  }
+  return false;
+}
+
+coverage cover_from(const transfer_history& history, range part, direction way) {
+  coverage covered{.frames = {}, .window = part};
+  history.for_each_segment(part, [&](const plan& source, const segment& s) {
+    // Spare elements move when they are asked for by name.
+    const bool comes_back = std::ranges::any_of(source.walked().spare_arrays, [&](const spare_array& spare) {
+      return has(s.flows, flow::spare) && spare.bytes.overlaps(s.on_host());
+    });
+    const flow asked =
+        only_if(way == direction::up && has(s.flows, flow::spare), flow::send) | only_if(comes_back, flow::back);
+    covered.own_blocks.emplace_back(s.on_host(), (s.flows & flow::of_blocks) | asked);
+    source.for_each_frame_in(s.on_host(), [&](std::size_t index) {
+      frame seed = source.walked().frames[index].clipped_to(s.on_host());
+      if (way == direction::up) seed.reached_as &= ~access_mode::spare;
+      // An element whose bytes flow in several ways is in several segments.
+      const bool is_listed = !covered.frames.empty() && covered.frames.back().seen_as == seed.seen_as &&
+                             covered.frames.back().reached_as == seed.reached_as &&
+                             covered.frames.back().bytes().contains(seed.bytes());
+      if (!is_listed) covered.frames.push_back(seed);
+    });
+  });
+  return covered;
+}
+
+std::size_t size_of(const coverage& part) {
+  std::size_t size = 0;
+  for (const block& own : part.own_blocks) size += own.size;
+  return size;
+}
+
+}  // namespace
+
+coverage cover_whole(const mirror_call& call) { return {{call.root_holder()}}; }
+
+coverage cover_part(const mirror_call& call, range part, direction way) {
+  coverage covered = cover_from(call.history(), part, way);
+  const bool is_held = call.image().run_around(part.begin).contains(part);
+  if (call.history().has_doubtful_directions(part) || (is_held && size_of(covered) != part.size())) {
+    const shared_plan now = plan_of_host(call);
+    if (coverage fresh = cover_from(transfer_history(now), part, way); size_of(fresh) == part.size()) {
+      covered = std::move(fresh);
+      covered.origin = now;
+    }
+  }
+  if (size_of(covered) != part.size()) {
+    throw error(errc::not_mirrored, {},
+                "the " + size_text(part.size()) + " at " + address_text(part.begin) +
+                    " are not all in the mirrored structure; pass a member itself, not a copy (for one of a packed "
+                    "struct, its address and a count), or call rebuild() if that memory is new");
+  }
+  // A walk probes what it follows a pointer to, which a part's own bytes are not.
+  if (call.bounds().probes_held_memory && !call.bounds().mappings.accessible(part, access::read).contains(part)) {
+    throw error(errc::bad_pointer, {},
+                "the part's " + size_text(part.size()) + " at " + address_text(part.begin) +
+                    " are no longer all mapped; keep the structure alive for push and pull");
+  }
+  return covered;
+}
+
+shared_plan replan(const mirror_call& call, const coverage& what, memory_source& source, on_flaw flaws,
+                   const edge_check* compare_with) {
+  walk_policy policy = call.policy(flaws, walk_depth::all, compare_with);
+  if (what.is_whole()) policy.linked_const_blocks = {};  // the walk sees every link
+  const auto plan_with = [&](std::span<const coverage> views) {
+    object_graph walked = walk({what.frames, what.window, call.names().seed_path}, source, policy);
+    std::vector<block> extra = what.own_blocks;
+    for (const coverage& other : views) {
+      add_unfollowed(walked, walk({other.frames, other.window, call.names().seed_path}, source,
+                                  call.policy(on_flaw::truncate, walk_depth::seeds, compare_with)));
+      extra.push_back(other.own_blocks.front());
+    }
+    return plan_within_image(call, std::move(walked), extra, source, flaws);
+  };
+  shared_plan made = plan_with({});
+  if (what.is_whole()) return made;
+  std::vector<coverage> views = other_views(call.history(), *made);
+  if (views.empty()) return made;
+  if (flaws != on_flaw::raise || !leads_somewhere_new(call.history(), *made)) return plan_with(views);
+
+  // That may be memory that the host freed and was given again for another type. Only a walk of the whole can tell
+  // which of the old views are left.
+  const transfer_history now(plan_of_host(call));
+  return plan_with(other_views(now, *made));
+}
+
+shared_plan plan_unfollowed(const mirror_call& call, const coverage& what, memory_source& source,
+                            const edge_check* compare_with) {
+  object_graph walked;
+  add_unfollowed(walked, walk({what.frames, everything, call.names().seed_path}, source,
+                              call.policy(on_flaw::truncate, walk_depth::seeds, compare_with)));
+  return plan_within_image(call, std::move(walked), what.own_blocks, source, on_flaw::truncate);
+}
+
+/// With `check_pointers` each block is probed by a walk, so no plan is taken on trust.
+bool is_host_as_planned(const mirror_call& call) {
+  const plan& current = *call.history().current();
+  return !call.bounds().probes_held_memory && !current.flawed() &&
+         is_unchanged(current.walked(), call.held(), call.objects());
+}
+
+shared_plan plan_of_host(const mirror_call& call) {
+  return is_host_as_planned(call) ? call.history().current()
+                                  : replan(call, cover_whole(call), call.held(), on_flaw::truncate);
+}
+
+}  // namespace ferry::detail

@@ -1,0 +1,40 @@
+// What a transfer covers, and its plan. For a part, nothing here looks at more than the part leads to, unless it must.
+#pragma once
+
+#include "mirror/mirror_call.hpp"
+#include "transfer/route.hpp"
+
+#include <vector>
+
+namespace ferry::detail {
+
+/// The whole structure, or a part and the frames that overlap it.
+struct coverage {
+  std::vector<frame> frames;
+  range window = everything;
+  std::vector<block> own_blocks = {};
+  shared_plan origin = {};  ///< keeps the frames' scopes alive, if the history does not
+
+  [[nodiscard]] bool is_whole() const noexcept { return window == everything; }
+};
+
+coverage cover_whole(const mirror_call& call);
+
+/// Throws `errc::not_mirrored`.
+coverage cover_part(const mirror_call& call, range part, direction way);
+
+/// Walks `source` from what is covered, and plans what it finds within the image.
+shared_plan replan(const mirror_call& call, const coverage& what, memory_source& source, on_flaw flaws,
+                   const edge_check* compare_with = nullptr);
+
+/// A plan of the frames' own slots, and of the blocks. It has nothing that the frames lead to.
+shared_plan plan_unfollowed(const mirror_call& call, const coverage& what, memory_source& source,
+                            const edge_check* compare_with = nullptr);
+
+/// Whether the history's current plan is still that of the host.
+bool is_host_as_planned(const mirror_call& call);
+
+/// The plan of all that the host reaches now.
+shared_plan plan_of_host(const mirror_call& call);
+
+}  // namespace ferry::detail

@@ -1,0 +1,186 @@
+// Reading and editing the copies. commit.cpp writes them to the host.
+#include "mirror/future_host.hpp"
+
+#include "support/parallel.hpp"
+#include "support/trace.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace ferry::detail {
+
+future_host::future_host(const mirror_call& of, const plan& planned, download_routes& routes)
+    : copied_host(of.bounds()),
+      call(of),
+      sent(planned),
+      routes_(routes),
+      staged_(of.link(), planned, routes.staged),
+      reader_(of.link(), of.image()),
+      task_differs_(staged_.tasks(), 1) {}
+
+void future_host::restore_blanks() {
+  if (!has(sent.walked().traits, graph_trait::has_blanks)) return;
+  parallel_for(staged_.tasks(), [&](std::size_t task, unsigned) {
+    patch_cursor patches(sent.patches(), staged_.offsets_of(task).begin);
+    staged_.for_each_part(task, [&](const segment& s, range part, std::byte* copy) {
+      patches.for_each_in(part, [&](const patch& p) {
+        const range offsets = p.in_image() & part;
+        const address host = s.host + (offsets.begin - s.offset);
+        if (p.kind == patch_kind::blank)
+          copy_racing_bytes(copy + (offsets.begin - part.begin), {host, host + offsets.size()});
+      });
+    });
+  });
+}
+
+void future_host::for_each_copy(range bytes, function_ref<void(range, std::byte*)> use) const {
+  sent.for_each_segment_in(bytes, [&](const segment& s) {
+    if (staged_.has_kind(s)) use(s.on_host(), staged_.find(s));
+  });
+  late_.for_each(bytes, [&](range piece, address distance) { use(piece, bytes_at(piece.begin + distance)); });
+}
+
+void future_host::for_each_missing(range bytes, function_ref<void(range)> use) const {
+  sent.for_each_segment_in(bytes, [&](const segment& s) {
+    if (!staged_.has_kind(s)) return;
+    late_.for_each_gap({bytes.begin, s.host}, use);
+    bytes.begin = s.on_host().end;
+  });
+  late_.for_each_gap(bytes, use);
+}
+
+void future_host::for_each_copied_range(function_ref<void(range)> use) const {
+  for (const segment& s : sent.segments()) {
+    if (staged_.has_kind(s)) use(s.on_host());
+  }
+  late_.for_each(everything, [&](range piece, address) { use(piece); });
+}
+
+void future_host::bring(std::span<const range> wanted) {
+  std::vector<range> missing;
+  for (const range bytes : wanted) for_each_missing(bytes, [&](range gap) { missing.push_back(gap); });
+  if (missing.empty()) return;
+  // Ranges that touch may lie in two runs, so only those that overlap are cut apart.
+  std::ranges::sort(missing, {}, &range::begin);
+  for (std::size_t index = 1; index != missing.size(); ++index) {
+    missing[index].begin = std::max(missing[index].begin, missing[index - 1].end);
+    missing[index].end = std::max(missing[index].begin, missing[index].end);
+  }
+  std::erase_if(missing, [](range bytes) { return bytes.empty(); });
+  reader_.prefetch(missing);
+
+  std::size_t size = 0;
+  for (const range bytes : missing) size += (bytes.begin - size) % 16 + bytes.size();  // objects keep their alignment
+  std::byte* const storage = late_storage_.emplace_back(size).data();
+  size = 0;
+  for (const range bytes : missing) {
+    size += (bytes.begin - size) % 16;
+    reader_.read(bytes, storage + size);
+    late_.assign(bytes, address_of(storage + size) - bytes.begin);
+    size += bytes.size();
+  }
+}
+
+void future_host::write(const edit& change) const {
+  for_each_copy({change.where, change.where + change.size}, [&](range piece, std::byte* copy) {
+    std::memcpy(copy, reinterpret_cast<const std::byte*>(&change.value) + (piece.begin - change.where), piece.size());
+  });
+}
+
+void future_host::apply(std::vector<edit_list> lists) {
+  std::erase_if(lists, [](const edit_list& list) { return list.edits.empty() && list.kept.empty(); });
+  // Two views of an object may put the same edit in two lists.
+  const std::size_t tasks =
+      sent.has_overlapping_frames() || !late_.empty() ? std::min<std::size_t>(lists.size(), 1) : lists.size();
+  for (const edit_list& list : lists) {
+    for (const range bytes : list.kept)
+      for_each_copy(bytes, [](range piece, std::byte* copy) { copy_racing_bytes(copy, piece); });
+    kept_.insert(kept_.end(), list.kept.begin(), list.kept.end());
+  }
+  parallel_for(tasks, [&](std::size_t task, unsigned) {
+    for (std::size_t index = task; index < lists.size(); index += tasks) {
+      for (const edit& change : lists[index].edits) write(change);
+    }
+  });
+  if (!lists.empty()) std::ranges::fill(task_differs_, 1);
+  std::ranges::move(lists, std::back_inserter(lists_));
+}
+
+void future_host::link_for(const plan& planned, std::span<const frame> seeds) {
+  const trace_range traced("ferry: link copies");
+  std::vector<segment> readable;
+  const auto add_objects = [&](range bytes) {
+    bytes = bytes & image().run_around(bytes.begin);
+    if (!bytes.empty()) readable.push_back({bytes.begin, 0, bytes.size(), flow::structured});
+  };
+  for (const segment& s : planned.segments()) {
+    const bool is_spare = !has(s.flows, flow::directions);
+    if ((has(s.flows, flow::structured) && !is_spare) || staged_.has_kind(s)) readable.push_back(s);
+  }
+  // A flat array may come in pieces, of which the host has some.
+  late_.for_each(everything, [&](range piece, address) {
+    const segment* holder = planned.segment_at(piece.begin);
+    const bool is_flat = holder != nullptr && !has(holder->flows, flow::structured);
+    readable.push_back({piece.begin, 0, piece.size(), only_if(!is_flat, flow::structured)});
+  });
+  for (const segment& s : planned.segments()) {
+    if (!has(s.flows, flow::directions) && has(s.flows, flow::structured | flow::rule_input) &&
+        late_.overlaps(s.on_host()))
+      readable.push_back(s);
+  }
+  // A part's rules may reach it again from the objects round it and above it.
+  for (const frame& seed : seeds) {
+    if (seed.holds_root()) continue;
+    add_objects(seed.bytes());
+    if (seed.is_table()) add_objects({seed.origin->owner, seed.origin->owner + seed.origin->owner_view->data_size});
+    for (const scope* above = seed.is_table() ? seed.origin->owner_scope : seed.above; above != nullptr;
+         above = above->up)
+      add_objects({address_of(above->object), address_of(above->object) + above->type->size});
+  }
+  link(readable);
+}
+
+const std::byte* future_host::find(range bytes) const {
+  const segment* const holder = sent.segment_at(bytes.begin);
+  if (holder != nullptr && holder->on_host().contains(bytes)) {
+    if (staged_.has_kind(*holder)) return staged_.find(holder->clipped_to(bytes));
+    if (!late_.overlaps(bytes)) return bytes_at(bytes.begin);
+  }
+  const std::byte* found = nullptr;
+  late_.for_each(bytes, [&](range piece, address distance) {
+    if (piece == bytes) found = bytes_at(piece.begin + distance);
+  });
+  return found;
+}
+
+void future_host::assemble(range bytes, std::byte* into) const {
+  for_each_missing(bytes, [&](range gap) { copy_racing_bytes(into + (gap.begin - bytes.begin), gap); });
+  for_each_copy(bytes, [&](range piece, const std::byte* copy) {
+    std::memcpy(into + (piece.begin - bytes.begin), copy, piece.size());
+  });
+}
+
+/// What is searched before it has been brought is searched again afterwards.
+std::span<const std::byte> future_host::searchable(address first) const {
+  const range rest = held_from(first);
+  if (rest.empty() || was_dropped(first)) return {};
+  std::span<const std::byte> found(bytes_at(first), rest.size());
+  const segment* const holder = sent.segment_at(first);
+  const range near = rest & (holder != nullptr && staged_.has_kind(*holder) ? holder->on_host() : rest);
+  for_each_copy({first, first + 1}, [&](range, const std::byte* copy) {
+    found = {copy, near.size()};
+    late_.for_each(near, [&](range piece, address) {
+      if (piece.begin == first) found = {copy, piece.size()};
+    });
+  });
+  const std::byte* const linked = find_linked({first, first + found.size()});
+  return linked != nullptr ? std::span(linked, found.size()) : found;
+}
+
+/// A kernel cannot change an object's class, so the host's vtable pointer is the one.
+vtable_lookup future_host::vtable_of(address object) const {
+  if (was_dropped(object)) return {0, refusal{errc::shape_changed, "it was dropped"}};
+  return held_memory::vtable_of(object);
+}
+
+}  // namespace ferry::detail

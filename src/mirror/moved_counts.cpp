@@ -1,0 +1,195 @@
+#include "mirror/moved_counts.hpp"
+
+#include "mirror/copied_host.hpp"
+#include "mirror/image_reader.hpp"
+#include "walk/checking_visitor.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace ferry::detail {
+namespace {
+
+/// The structure as transfers have left it, or as they will once `pushed` has moved.
+class transferred_host final : public copied_host {
+ public:
+  explicit transferred_host(const mirror_call& call, range pushed = {})
+      : copied_host(call.bounds()), history_(call.history()), reader_(call.link(), call.image()), pushed_(pushed) {
+    if (!has(history_.traits(), graph_trait::reads_through_pointers)) return;
+    std::vector<segment> readable;
+    std::vector<range> ranges;
+    const auto add = [&](const plan&, const segment& s) {
+      if (!has(s.flows, flow::structured | flow::rule_input)) return;
+      readable.push_back(s);
+      ranges.push_back(s.on_host());
+    };
+    history_.for_each_segment(everything, add, transfer_history::layers::reached);
+    reader_.prefetch(ranges);
+    reads_host_ = false;  // it may have freed some of them
+    link(readable);
+    reads_host_ = true;
+  }
+
+  [[nodiscard]] std::span<const std::byte> searchable(address first) const override {
+    const range rest = held_from(first);
+    range known{first, first};
+    history_.for_each_segment({first, std::min(rest.end, first + 1)}, [&](const plan& source, const segment&) {
+      known.end = source.segment_at(first)->on_host().end;
+    });
+    return known.empty() ? held_memory::searchable(first) : std::span(read(known, searched_).seen, known.size());
+  }
+
+ private:
+  void assemble(range bytes, std::byte* into) const override {
+    const auto place = [&](address host) { return into + (host - bytes.begin); };
+    if (reads_host_) copy_racing_bytes(into, bytes);
+    history_.for_each_segment(bytes, [&](const plan& source, const segment& s) {
+      reader_.read(s.on_host(), place(s.host));
+      history_.moved().for_each(s.on_host(), [&](range piece, const std::shared_ptr<const moved_bytes>& moved) {
+        std::memcpy(place(piece.begin), &moved->values[piece.begin - moved->first], piece.size());
+      });
+      patch_cursor(source.patches(), s.offset).for_each_in(s.in_image(), [&](const patch& p) {
+        const range offsets = p.in_image() & s.in_image();
+        const address slot = s.host + (offsets.begin - s.offset);
+        if (p.kind >= patch_kind::link && offsets.size() == sizeof(address)) {
+          const address sent = image().to_host(p.value).value_or(flip_empty_pointer(p.value));
+          std::memcpy(place(slot), &sent, sizeof sent);
+        } else if (reads_host_) {
+          copy_racing_bytes(place(slot), {slot, slot + offsets.size()});
+        }
+      });
+    });
+    if (const range own = bytes & pushed_; !own.empty()) copy_racing_bytes(place(own.begin), own);
+  }
+
+  const transfer_history& history_;
+  image_reader reader_;
+  range pushed_;
+  bool reads_host_ = true;
+  mutable copy_room searched_;
+};
+
+/// Runs rules on single elements of one source.
+class element_rules {
+ public:
+  element_rules(const mirror_call& call, const memory_source& source)
+      : policy_(call.policy(on_flaw::truncate, walk_depth::seeds)), rules_(source, policy_) {}
+
+  /// They last until the next call.
+  std::span<const edge> edges_of(const frame& element) {
+    try {
+      rules_.evaluate(element);
+    } catch (const slot_error&) {  // NOLINT(bugprone-empty-catch): it is for a transfer of that slot to report
+    }
+    return rules_.edges();
+  }
+
+ private:
+  walk_policy policy_;
+  checking_visitor rules_;
+};
+
+/// The elements that hold only some of a part, and so may hold a count on one side of its end and a pointer on the
+/// other.
+std::vector<frame> elements_cut_by(const coverage& part) {
+  std::vector<frame> elements;
+  for (const frame& seed : part.frames) {
+    if (!seed.seen_as->data_dependent || seed.is_table() || seed.is_spare()) continue;
+    for (const address end : {part.window.begin, part.window.end - 1}) {
+      if (!seed.bytes().contains(end)) continue;
+      const frame element = seed.clipped_to({end, end + 1});
+      const bool is_listed =
+          !elements.empty() && elements.back().first == element.first && elements.back().seen_as == element.seen_as;
+      if (!part.window.contains(element.bytes()) && !is_listed) elements.push_back(element);
+    }
+  }
+  return elements;
+}
+
+/// Throws for an edge whose count has only now outgrown the array that the history has at its slot.
+void refuse_overrun(const mirror_call& call, const edge& e, const char* side) {
+  if (!has(e.flags, edge_flag::flawed) || has(e.flags, edge_flag::frozen)) return;
+  bool was_sound = false;
+  call.history().for_each_edge({e.slot, e.slot + 1}, [&](const edge& recorded) {
+    was_sound = was_sound || (recorded.kind == e.kind && !has(recorded.flags, edge_flag::flawed));
+  });
+  if (!was_sound || e.kind == edge_kind::blank) return;
+  throw error(errc::shape_changed, call.history().path_of_slot(e.slot, call.objects()),
+              std::string("moving only this part would leave ") + side +
+                  " with a count beyond this array; move the whole object, or the pointer and its count together");
+}
+
+}  // namespace
+
+void resolve_doubts(const mirror_call& call, const history_check& check, const plan& found) {
+  if (check.doubts().empty()) return;
+  const transferred_host transferred(call);
+  element_rules as_transferred(call, transferred);
+  element_rules on_host(call, call.held());
+  std::vector<slot_error> doubts(check.doubts().begin(), check.doubts().end());
+  std::ranges::sort(doubts, {}, &slot_error::slot);
+  for (const slot_error& doubt : doubts) {
+    const range at{doubt.slot, doubt.slot + 1};
+    const auto edges_at_slot = [&](element_rules& rules, const frame& holder) {
+      return std::ranges::equal_range(rules.edges_of(holder.clipped_to(at)), doubt.slot, {}, &edge::slot);
+    };
+    // After a tag has moved without its union, the two sides hold other bits there.
+    const auto have_same_rule = [](const edge& a, const edge& b) {
+      return a.is_pointer() != b.is_pointer() ? false : a.target != b.target || a == b;
+    };
+    found.for_each_frame_in(at, [&](std::size_t index) {
+      const frame& holder = found.walked().frames[index];
+      if (holder.is_spare() ||
+          std::ranges::equal(edges_at_slot(as_transferred, holder), edges_at_slot(on_host, holder), have_same_rule))
+        return;
+      throw error(doubt.code, call.history().path_of_slot(doubt.slot, call.objects()), doubt.problem);
+    });
+  }
+}
+
+void require_counts_fit_after_push(const mirror_call& call, const coverage& part) {
+  element_rules on_host(call, call.held());
+  for (const frame& element : elements_cut_by(part)) {
+    if (std::ranges::all_of(on_host.edges_of(element), [&](const edge& e) { return call.history().holds(e); }))
+      continue;
+    const transferred_host after(call, part.window);
+    element_rules on_device(call, after);
+    for (const edge& e : on_device.edges_of(element)) refuse_overrun(call, e, "the device");
+  }
+}
+
+void require_counts_fit_after_pull(const mirror_call& call, const coverage& part, const memory_source& after) {
+  element_rules on_host(call, after);
+  for (const frame& element : elements_cut_by(part)) {
+    for (const edge& e : on_host.edges_of(element)) refuse_overrun(call, e, "the host");
+  }
+}
+
+/// Leaving bytes out is safe. The device's then stand for them, and differ only if a kernel changes them again.
+std::vector<std::shared_ptr<const moved_bytes>> values_for_other_rules(const mirror_call& call, const coverage& part,
+                                                                       const plan& moved, flow flows,
+                                                                       const memory_source& from) {
+  std::vector<std::shared_ptr<const moved_bytes>> all;
+  const graph_trait traits = call.history().traits();
+  if (!has(traits, graph_trait::data_dependent)) return all;
+  const flow read_from_afar =
+      only_if(has(traits, graph_trait::reads_outer), flow::structured) |
+      only_if(has(traits, graph_trait::reads_through_pointers), flow::structured | flow::rule_input);
+  const flow read_in_part = read_from_afar | only_if(!elements_cut_by(part).empty(), flow::structured);
+  copy_room room;
+  const auto save = [&](const segment& s, flow readable) {
+    if (!has(s.flows, flows) || !has(s.flows, readable)) return;
+    room.reuse();
+    auto saved = std::make_shared<moved_bytes>(moved_bytes{s.host, std::vector<std::byte>(s.size)});
+    const address values = address_of(from.read(s.on_host(), room).raw);
+    copy_racing_bytes(saved->values.data(), {values, values + s.size});
+    all.push_back(std::move(saved));
+  };
+  if (read_from_afar != flow::none) {
+    for (const segment& s : moved.segments()) save(s, read_from_afar);
+  }
+  moved.for_each_segment_in(part.window, [&](const segment& s) { save(s, read_in_part & ~read_from_afar); });
+  return all;
+}
+
+}  // namespace ferry::detail

@@ -1,0 +1,31 @@
+// A partial transfer may move a count or a tag without the pointer that depends on it. Rules are opaque, so nothing
+// says which pointers those are. Instead the rules are run on the structure as transfers have left it: the device's
+// values, with those that partial transfers moved on top, and the pointers that were sent.
+#pragma once
+
+#include "mirror/coverage.hpp"
+#include "mirror/history_check.hpp"
+#include "mirror/mirror_call.hpp"
+
+#include <memory>
+#include <vector>
+
+namespace ferry::detail {
+
+/// Throws `errc::shape_changed` for any of the check's doubts that no partial transfer accounts for. `found` is the
+/// plan of the walk that was checked.
+void resolve_doubts(const mirror_call& call, const history_check& check, const plan& found);
+
+/// Throws `errc::shape_changed` if pushing only `part` would leave the device with a count beyond its array.
+void require_counts_fit_after_push(const mirror_call& call, const coverage& part);
+
+/// The same for the host, which `after` shows as pulling `part` would leave it.
+void require_counts_fit_after_pull(const mirror_call& call, const coverage& part, const memory_source& after);
+
+/// The values, as `from` has them, of those of the plan's bytes that move with `flows` and that rules outside the part
+/// may read.
+std::vector<std::shared_ptr<const moved_bytes>> values_for_other_rules(const mirror_call& call, const coverage& part,
+                                                                       const plan& moved, flow flows,
+                                                                       const memory_source& from);
+
+}  // namespace ferry::detail

@@ -1,0 +1,71 @@
+// Pulling the whole structure, or a part.
+#include "mirror/history_check.hpp"
+#include "mirror/image.hpp"
+#include "mirror/moved_counts.hpp"
+#include "mirror/pull_transaction.hpp"
+
+namespace ferry::detail {
+namespace {
+
+struct host_plan {
+  shared_plan sent;
+  bool differs_from_history;
+};
+
+/// Plans what the host reaches. A checked pull throws if the host has changed that since the last transfer.
+host_plan check_host(const mirror_call& call, const coverage& what, shape_check check) {
+  const transfer_history& history = call.history();
+  const bool checked = check == shape_check::checked;
+  if (what.is_whole() && !history.is_amended()) {
+    const bool in_doubt = checked || history.may_have_recounted() || call.bounds().probes_held_memory;
+    if (!in_doubt || is_host_as_planned(call)) return {history.current(), false};
+  }
+  const history_check comparison(history, checked ? history_check::duty::enforce : history_check::duty::tolerate);
+  shared_plan sent = replan(call, what, call.held(), on_flaw::truncate, &comparison);
+  resolve_doubts(call, comparison, *sent);
+  return {std::move(sent), comparison.saw_difference()};
+}
+
+}  // namespace
+
+void image::pull(shape_check check) {
+  const mirror_call call = begin_call();
+  pull(call, cover_whole(call), check);
+}
+
+void image::pull(range part, shape_check check) {
+  const mirror_call call = begin_call();
+  if (part.empty()) return context_.device().wait(on());
+  pull(call, cover_part(call, part, direction::down), check);
+}
+
+void image::pull(const mirror_call& call, const coverage& what, shape_check check) {
+  image_state& state = *state_;
+  const auto [sent, differs_from_history] = check_host(call, what, check);
+  for (const range bytes : state.history->newly_spare_in(*sent)) state.history->stale_spare().insert(bytes);
+  if (const address_map& placed = state.placed; placed.symbol != 0 && !placed.symbol_is_constant) {
+    context_.device().copy(on(), state.memory.data() + placed.stand_in.begin, bytes_at(placed.symbol),
+                           placed.stand_in.size());
+  }
+
+  download_routes once;
+  pull_transaction transaction(call, what, sent, sent == state.history->current() ? state.down : once, check);
+  const shared_plan next = transaction.check();
+  const unlisted_words::update unlisted = state.unlisted.protect(transaction, call.bounds().mappings);
+  history_change change{.unlinked = transaction.plan_of_unlinked(*next)};
+  if (next != sent) change.newly_spare = state.history->newly_spare_in(*next);
+  if (what.is_whole()) {
+    change.whole = next;
+  } else {
+    require_counts_fit_after_pull(call, what, transaction);
+    if (next != sent || differs_from_history) change.part = next;
+    change.moved = values_for_other_rules(call, what, *next, flow::any_back, transaction);
+  }
+
+  transaction.commit(*next);
+  unlisted.apply();
+  remember_root(state, *next, flow::any_back);
+  state.record(std::move(change));
+}
+
+}  // namespace ferry::detail

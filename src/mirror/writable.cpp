@@ -1,0 +1,53 @@
+#include "mirror/writable.hpp"
+
+#include "support/interval_map.hpp"
+#include "support/parallel.hpp"
+#include "support/text.hpp"
+
+namespace ferry::detail {
+namespace {
+
+constexpr std::size_t least_page_size = 4 * kib;
+
+}  // namespace
+
+std::vector<range> pages_written_by(const plan& planned) {
+  const std::span<const segment> segments = planned.segments_by_host();
+  std::vector<std::vector<range>> parts(tasks_for(segments.size()));
+  parallel_for(parts.size(), [&](std::size_t part, unsigned) {
+    const range share = share_of(segments.size(), parts.size(), part);
+    std::vector<range> found;
+    for (const segment& s : segments.subspan(share.begin, share.size())) {
+      if (!has(s.flows, flow::back)) continue;
+      if (found.empty() || s.host - found.back().end >= least_page_size) found.push_back(s.on_host());
+      found.back().end = s.on_host().end;
+    }
+    parts[part] = std::move(found);
+  });
+  for (std::size_t part = 1; part != parts.size(); ++part)
+    parts[0].insert(parts[0].end(), parts[part].begin(), parts[part].end());
+  return std::move(parts[0]);
+}
+
+void require_writable(const plan& planned, const mapping_probe& mappings, const path_context& names) {
+  writable_check check(mappings);
+  for (const range bytes : pages_written_by(planned)) {
+    if (check.is_writable(bytes)) continue;
+    const range refused = check.first_unwritable_page(bytes);
+    throw check.explain(refused, planned.path_to_block(refused, names));
+  }
+}
+
+range writable_check::first_unwritable_page(range bytes) const {
+  const address first = std::max(bytes.begin, mappings_.accessible(bytes, access::write).end);
+  return bytes & range{first, align_up(first + 1, least_page_size)};
+}
+
+error writable_check::explain(range unwritable, std::string path) const {
+  return {errc::bad_pointer, std::move(path),
+          "the memory at " + address_text(unwritable.begin) +
+              (is_readable(unwritable) ? " is read-only, and pull() would write it; add .in()"
+                                       : " is no longer mapped; keep the structure alive for push and pull")};
+}
+
+}  // namespace ferry::detail
