@@ -90,7 +90,8 @@ void image::push(range part, shape_check check) {
   if (observer.saw_difference()) require_room(call, *sent);
   if (check == shape_check::checked) require_counts_fit_after_push(call, covered);
   state_->unlisted.note_sent(sent, call.bounds().mappings, call.names());
-  zero_stale_spare(call, *sent);
+  // They are not zeroed, since something outside the part may still use them.
+  for (const range bytes : call.history().newly_spare_in(*sent)) state_->history->stale_spare().insert(bytes);
   state_->record({.part = observer.saw_difference() ? sent : nullptr,
                   .is_push = true,
                   .moved = values_for_other_rules(call, covered, *sent, flow::send, call.held())});

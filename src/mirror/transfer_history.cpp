@@ -31,8 +31,8 @@ void transfer_history::apply(const history_change& change) {
     amendments_.clear();
     reached_in_several_ways_.clear();
     moved_.clear();
-    if (change.is_push) unlinked_.clear();
   }
+  if (change.is_push && (change.whole || change.part)) unlinked_.clear();
   moved_parts_ = !change.whole;
   if (change.unlinked) {
     // Something outside a part may still lead to what the part has unlinked.
@@ -121,9 +121,14 @@ std::vector<range> transfer_history::newly_spare_in(const plan& next) const {
   std::vector<range> found;
   if (&next == current_.get() && !is_amended()) return found;
   for (const spare_array& spare : next.walked().spare_arrays) {
-    for_each_segment(spare.bytes, [&](const plan&, const segment& before) {
-      if (has(before.flows, flow::send)) found.push_back(before.on_host());
-    });
+    range rest = spare.bytes;
+    const auto skip_if_spare = [&](const plan&, const segment& before) {
+      if (has(before.flows, flow::directions)) return;
+      if (before.host != rest.begin) found.push_back({rest.begin, before.host});
+      rest.begin = before.on_host().end;
+    };
+    for_each_segment(spare.bytes, skip_if_spare, layers::reached);
+    if (!rest.empty()) found.push_back(rest);
   }
   return found;
 }

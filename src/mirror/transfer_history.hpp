@@ -73,7 +73,7 @@ class transfer_history {
   [[nodiscard]] const interval_map<shared_plan>& unlinked() const noexcept { return unlinked_; }
   [[nodiscard]] const interval_map<std::shared_ptr<const moved_bytes>>& moved() const noexcept { return moved_; }
 
-  /// The bytes that are spare in `next`, and were sent as elements. The device has old values there, not a kernel's.
+  /// The bytes that are spare in `next`, and were not until now. The device has old values there, not a kernel's.
   [[nodiscard]] std::vector<range> newly_spare_in(const plan& next) const;
   /// All such bytes that no push has zeroed yet.
   [[nodiscard]] interval_set& stale_spare() noexcept { return stale_spare_; }

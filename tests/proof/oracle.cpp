@@ -6,6 +6,8 @@
 namespace test {
 namespace {
 
+using verdict = pull_outcome::verdict;
+
 constexpr std::size_t message_header = 2 * sizeof(int);
 
 bool touches(const std::vector<unsigned char>& flags, std::size_t at) {
@@ -17,13 +19,21 @@ std::size_t count_of(const slot& s, const memory& in) {
   return s.count_at == nowhere ? s.most : static_cast<std::size_t>(load<int>(in, s.count_at));
 }
 
+template <class Test>
+bool any_byte(extent bytes, const Test& test) {
+  for (std::size_t at = bytes.first; at != bytes.end(); ++at) {
+    if (test(at)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
-/// The state of a pull. `to` is the host's twin.
+/// The state of a pull.
 struct oracle::arrivals {
-  memory& to;
-  std::vector<bool> received;
-  const reach& own;
+  memory to;
+  std::span<const unsigned char> actual;
+  std::vector<bool> received = std::vector<bool>(to.size());
   bool any = false;
 };
 
@@ -32,10 +42,18 @@ oracle::oracle(const specimen& subject) : host(subject.bytes().begin(), subject.
 bool oracle::holds(word pointer, std::size_t size) const {
   const std::size_t first = subject_.offset_of(pointer);
   if (size == 0) return touches(image_, first);
-  for (std::size_t at = first; at != first + size; ++at) {
-    if (at >= image_.size() || !holds_byte(at)) return false;
-  }
-  return true;
+  return first < image_.size() &&
+         !any_byte({first, size}, [&](std::size_t at) { return at >= image_.size() || !holds_byte(at); });
+}
+
+oracle::standing oracle::standing_of(std::size_t at) const {
+  return at < standings_.size() ? standings_[at] : standing::dropped;
+}
+
+bool oracle::keeps(word pointer, std::size_t size) const {
+  const std::size_t first = subject_.offset_of(pointer);
+  if (size == 0) return standing_of(first) == standing::kept || standing_of(first - 1) == standing::kept;
+  return !any_byte({first, size}, [&](std::size_t at) { return standing_of(at) != standing::kept; });
 }
 
 std::size_t oracle::room_of(const slot& s, word value, const memory& in) const {
@@ -46,8 +64,27 @@ std::size_t oracle::room_of(const slot& s, word value, const memory& in) const {
   return s.how == rule::link ? 0 : (s.has_capacity ? s.most : count_of(s, in)) * s.element_size;
 }
 
-reach oracle::walk(scope part, bool in_image, arrivals* arriving) const {
-  reach found{std::vector<unsigned char>(host.size()), std::vector<unsigned char>(subject_.slots.size())};
+// Walking.
+
+reach oracle::walk_host(scope part) const {
+  reach whole = walk(host, {}, bounds::image, nullptr, nullptr);
+  return part ? walk(host, part, bounds::image, &whole, nullptr) : whole;
+}
+
+/// A part is reached in the ways that `whole` has found to it.
+reach oracle::walk(const memory& in, scope part, bounds within, const reach* whole, arrivals* arriving) const {
+  std::set<std::size_t> linked_const = part ? whole->linked_const : std::set<std::size_t>();
+  for (;;) {
+    reach found{std::vector<unsigned char>(in.size()), std::vector<unsigned char>(subject_.slots.size())};
+    found.linked_const = std::move(linked_const);
+    follow(found, in, part, within, whole, arriving);
+    if (!link_const_blocks(found, in)) return found;
+    linked_const = std::move(found.linked_const);
+  }
+}
+
+void oracle::follow(reach& found, const memory& in, scope part, bounds within, const reach* whole,
+                    arrivals* arriving) const {
   std::vector<std::pair<std::size_t, unsigned char>> pending;
   const auto offer = [&](std::size_t index, unsigned char mode) {
     if ((found.slots[index] & mode) == 0) pending.emplace_back(index, mode);
@@ -55,19 +92,23 @@ reach oracle::walk(scope part, bool in_image, arrivals* arriving) const {
   };
   const auto enter = [&](extent block, unsigned flags, unsigned char mode) {
     for (std::size_t at = block.first; at != block.end(); ++at) found.bytes[at] |= flags | reach::held;
-    if (arriving != nullptr && (flags & reach::back) != 0) receive(block, (flags & reach::spare) == 0, *arriving);
+    if (arriving != nullptr && (flags & reach::back) != 0) receive(block, true, *arriving);
     if ((flags & reach::live) == 0) return;
     const extent inside = subject_.slots_in(block);
     for (std::size_t index = inside.first; index != inside.end(); ++index) offer(index, mode);
   };
 
   if (part) {
-    const reach whole = arriving != nullptr ? arriving->own : walk({}, true, nullptr);
-    for (std::size_t at = part->first; at != part->end(); ++at) found.bytes[at] = whole.bytes[at];
+    for (std::size_t at = part->first; at != part->end(); ++at) {
+      // Room past a count moves when it is asked for by name.
+      const unsigned flags = whole->bytes[at];
+      found.bytes[at] = flags | ((flags & reach::fillable) != 0 ? +reach::back : 0U) |
+                        ((flags & reach::spare) != 0 ? +reach::sent : 0U);
+    }
     const extent inside = subject_.slots_in(*part);
     for (std::size_t index = inside.first; index != inside.end(); ++index) {
       for (const unsigned char mode : {reach::freely, reach::below_in}) {
-        if ((whole.slots[index] & mode) != 0) offer(index, mode);
+        if ((whole->slots[index] & mode) != 0) offer(index, mode);
       }
     }
   } else {
@@ -78,19 +119,42 @@ reach oracle::walk(scope part, bool in_image, arrivals* arriving) const {
     const auto [index, above] = pending.back();
     pending.pop_back();
     const slot& s = subject_.slots[index];
-    if (s.how > rule::trailing || !is_on(s, host)) continue;
-    const word value = s.how == rule::trailing ? subject_.address_of(s.at + message_header) : load<word>(host, s.at);
+    if (s.how > rule::trailing || !is_on(s, in)) continue;
+    const word value = s.how == rule::trailing ? subject_.address_of(s.at + message_header) : load<word>(in, s.at);
     if (value == 0) continue;
-    extent room{subject_.offset_of(value), room_of(s, value, host)};
-    while (in_image && room.size != 0 && !holds(value, room.size)) --room.size, found.overruns = true;
-    const std::size_t used = s.has_capacity ? std::min(room.size, count_of(s, host) * s.element_size) : room.size;
+    extent room{subject_.offset_of(value), room_of(s, value, in)};
+    while (within == bounds::image && room.size != 0 && !holds(value, room.size)) --room.size, found.overruns = true;
+    const std::size_t used = s.has_capacity ? std::min(room.size, count_of(s, in) * s.element_size) : room.size;
     const unsigned char mode = s.direction == way::in ? +reach::below_in : +above;
-    const unsigned back = mode == reach::freely && s.direction != way::constant ? +reach::back : 0U;
+    const bool comes_back =
+        mode == reach::freely && (s.direction != way::constant || found.linked_const.contains(room.first));
     const unsigned sent = s.direction != way::out ? +reach::sent : 0U;
-    enter({room.first, used}, sent | back | (s.typed() ? +reach::live : 0U), mode);
-    enter({room.first + used, room.size - used}, back | reach::spare, mode);
+    enter({room.first, used}, sent | (comes_back ? +reach::back : 0U) | (s.typed() ? +reach::live : 0U), mode);
+    enter({room.first + used, room.size - used}, reach::spare | (comes_back ? +reach::fillable : 0U), mode);
+    for (std::size_t at = room.first + used; comes_back && at + s.element_size <= room.end(); at += s.element_size)
+      found.fillable_elements.push_back({at, s.element_size});
   }
-  return found;
+}
+
+/// Returns whether a link leads into any const block that does not come back yet.
+bool oracle::link_const_blocks(reach& found, const memory& in) const {
+  std::set<std::size_t> targets;
+  for (std::size_t index = 0; index != found.slots.size(); ++index) {
+    const slot& s = subject_.slots[index];
+    if (s.how != rule::link || (found.slots[index] & reach::freely) == 0) continue;
+    const std::size_t at = subject_.offset_of(load<word>(in, s.at));
+    if (at < in.size() && (found.bytes[at] & reach::back) == 0) targets.insert(at);
+  }
+  bool any = false;
+  for (std::size_t index = 0; index != found.slots.size(); ++index) {
+    const slot& s = subject_.slots[index];
+    if (s.direction != way::constant || (found.slots[index] & reach::freely) == 0) continue;
+    const word value = load<word>(in, s.at);
+    const extent block{subject_.offset_of(value), value != 0 ? room_of(s, value, in) : 0};
+    const auto target = targets.lower_bound(block.first);
+    if (target != targets.end() && block.contains(*target)) any |= found.linked_const.insert(block.first).second;
+  }
+  return any;
 }
 
 std::vector<const slot*> oracle::stray_links(const reach& found, bool afresh) const {
@@ -107,78 +171,165 @@ std::vector<const slot*> oracle::stray_links(const reach& found, bool afresh) co
 bool oracle::is_empty_array(const reach& found, word value) const {
   for (std::size_t index = 0; index != found.slots.size(); ++index) {
     const slot& s = subject_.slots[index];
-    if (found.slots[index] != 0 && s.how == rule::counted && load<word>(host, s.at) == value) return true;
+    if (found.slots[index] != 0 && s.how == rule::counted && is_on(s, host) && load<word>(host, s.at) == value &&
+        room_of(s, value, host) == 0)
+      return true;
   }
   return false;
 }
 
+// Pushing.
+
 void oracle::rebuild() {
-  image_ = walk_afresh().bytes;
+  image_ = last_reach_ = walk_afresh().bytes;
   device.assign(host.size(), 0);
+  standings_.assign(host.size(), standing::dropped);
+  is_pristine_.assign(host.size(), true);
   push({});
 }
 
-void oracle::push(scope part) {
-  reach found = walk_host(part);
-  // Room past a count is sent when it is asked for by name.
-  for (std::size_t at = part ? part->first : 0; part && at != part->end(); ++at) {
-    if ((found.bytes[at] & reach::spare) != 0) found.bytes[at] |= reach::sent;
-  }
+void oracle::note_reach(const reach& now) {
   for (std::size_t at = 0; at != host.size(); ++at) {
-    if ((found.bytes[at] & reach::sent) != 0) device[at] = host[at];
+    if (now.bytes[at] != 0) standings_[at] = standing::kept;
+    if (!now.is_only_fillable(at)) is_pristine_[at] = false;
+  }
+  last_reach_ = now.bytes;
+}
+
+std::vector<std::size_t> oracle::push(scope part) {
+  const reach whole = walk_host();
+  const reach found = part ? walk(host, part, bounds::image, &whole, nullptr) : whole;
+  std::vector<std::size_t> unsure;
+  for (std::size_t at = 0; at != host.size(); ++at) {
+    if ((found.bytes[at] & reach::sent) != 0) device[at] = host[at], is_pristine_[at] = false;
+    standings_[at] = !part || last_reach_[at] != 0 ? standing::dropped : std::max(standings_[at], standing::doubtful);
+    if (part || !whole.is_only_fillable(at) || is_pristine_[at]) continue;
+    if (moved_parts_) unsure.push_back(at);
+    device[at] = 0;
+    is_pristine_[at] = true;
   }
   for (const slot& s : subject_.slots) {
     if ((found.bytes[s.at] & reach::sent) == 0 || s.how == rule::trailing || s.how == rule::function) continue;
-    if (!is_on(s, host) && s.bits_when_off) continue;
-    const bool is_pointer = s.how <= rule::link && is_on(s, host);
-    store(device, s.at, is_pointer ? on_device(load<word>(host, s.at)) : word{0});
+    if (s.how > rule::link || (!is_on(s, host) && !s.bits_when_off)) store(device, s.at, word{0});
   }
+  note_reach(whole);
+  moved_parts_ = part.has_value();
+  return unsure;
 }
 
+// Pulling.
+
 void oracle::receive(extent block, bool live, arrivals& arriving) const {
-  std::vector<std::pair<std::size_t, word>> kept;
+  std::vector<const slot*> kept;
   const extent inside = subject_.slots_in(block);
   for (std::size_t index = inside.first; index != inside.end(); ++index) {
     const slot& s = subject_.slots[index];
     if (arriving.received[s.at] || s.how == rule::trailing || s.how == rule::function) continue;
-    const word old = load<word>(host, s.at);
-    const bool untouched = live && is_on(s, host) && is_on(s, device) && load<word>(device, s.at) == on_device(old);
-    const bool is_blank = s.how > rule::link || (!is_on(s, device) && !s.bits_when_off);
-    if (untouched || is_blank) kept.emplace_back(s.at, old);
+    // A `when` that was off is null on the device, so it looks unwritten while it stays null.
+    const bool stays_off = live && !s.bits_when_off && !is_on(s, host) && load<word>(device, s.at) == 0;
+    if (s.how > rule::link || stays_off || (!is_on(s, device) && !s.bits_when_off)) kept.push_back(&s);
   }
   for (std::size_t at = block.first; at != block.end(); ++at) {
     if (arriving.received[at]) continue;
     arriving.to[at] = device[at];
     arriving.received[at] = arriving.any = true;
   }
-  for (const auto& [at, value] : kept) store(arriving.to, at, value);
+  for (const slot* s : kept) store(arriving.to, s->at, load<word>(host, s->at));
 }
 
-bool oracle::pull(scope part) {
-  const reach whole = walk_host();
-  const reach before = part ? walk_host(part) : whole;
-  arrivals arriving{host, std::vector<bool>(host.size()), whole};
-  for (std::size_t first = 0, end = 0; first != host.size(); first = end) {
-    while (end != host.size() && before.bytes[end] == before.bytes[first]) ++end;
-    const unsigned flags = before.bytes[first];
-    const bool only_spare = (flags & (reach::spare | reach::live)) == reach::spare;
-    if ((flags & reach::back) != 0) receive({first, end - first}, !only_spare, arriving);
+void oracle::receive_spare(const reach& found, arrivals& arriving) const {
+  std::set<std::size_t> aimed_at;  // by a kernel
+  std::set<std::size_t> pointed_to;
+  for (std::size_t index = 0; index != found.slots.size(); ++index) {
+    const slot& s = subject_.slots[index];
+    if (s.how > rule::link || s.how == rule::trailing) continue;
+    const word value = load<word>(arriving.to, s.at);
+    pointed_to.insert(subject_.offset_of(value));
+    if (s.how == rule::link && found.slots[index] != 0 && value != load<word>(host, s.at))
+      aimed_at.insert(subject_.offset_of(value));
   }
+  for (const extent element : found.fillable_elements) {
+    const auto is_in = [&](const std::set<std::size_t>& targets) {
+      return any_byte(element, [&](std::size_t at) { return targets.contains(at); });
+    };
+    const bool is_nonzero = any_byte(element, [&](std::size_t at) { return device[at] != 0; });
+    const bool was_used = any_byte(element, [&](std::size_t at) { return !is_pristine_[at]; });
+    const bool did_come = any_byte(element, [&](std::size_t at) { return arriving.actual[at] != arriving.to[at]; });
+    if (is_in(aimed_at) || (is_nonzero && !was_used) || ((is_nonzero || is_in(pointed_to)) && did_come))
+      receive(element, false, arriving);
+  }
+}
 
-  const memory halfway = host;
-  do {
-    arriving.any = false;
-    walk(part, true, &arriving);
-  } while (arriving.any);
-
-  // Look for a const pointer, old or new, to an object that came back late and changed.
-  return std::ranges::none_of(subject_.slots, [&](const slot& s) {
+/// Whether a const pointer, old or new, leads to an object that differs between the two.
+bool oracle::has_changed_const_object(const memory& before, const memory& after) const {
+  return std::ranges::any_of(subject_.slots, [&](const slot& s) {
     if (s.direction != way::constant || !s.typed()) return false;
-    return std::ranges::any_of(std::initializer_list<const memory*>{&halfway, &host}, [&](const memory* twin) {
+    return std::ranges::any_of(std::initializer_list<const memory*>{&before, &after}, [&](const memory* twin) {
       const std::size_t at = subject_.offset_of(load<word>(*twin, s.at));
-      return at < host.size() && std::memcmp(&halfway[at], &host[at], s.element_size) != 0;
+      return at < before.size() && std::memcmp(&before[at], &after[at], s.element_size) != 0;
     });
   });
+}
+
+verdict oracle::judge_dropped(const reach& after, const arrivals& arrived) const {
+  const reach before = walk_host();
+  verdict worst = verdict::succeeds;
+  for (std::size_t index = 0; index != after.slots.size(); ++index) {
+    const slot& s = subject_.slots[index];
+    if (s.how > rule::link || s.how == rule::trailing || !is_on(s, arrived.to)) continue;
+    const word value = load<word>(arrived.to, s.at);
+    const bool is_new = value != load<word>(host, s.at) || before.slots[index] == 0 || !is_on(s, host);
+    if (value == 0 || (after.slots[index] == 0 && !arrived.received[s.at])) continue;
+    if (is_new && holds(value, 0) && !keeps(value, 0)) worst = std::max(worst, verdict::either);
+    if (after.slots[index] == 0) continue;
+
+    // Plain elements past the end of a shortened array are still the host's, as long as the array is.
+    extent block{subject_.offset_of(value), room_of(s, value, arrived.to)};
+    if (!s.typed()) block.size = std::min<std::size_t>(block.size, !is_new || is_empty_array(before, value) ? 0 : 1);
+    const auto has_byte = [&](standing wanted) {
+      return any_byte(block,
+                      [&](std::size_t at) { return at < host.size() && holds_byte(at) && standings_[at] == wanted; });
+    };
+    if (has_byte(standing::doubtful)) worst = std::max(worst, verdict::either);
+    if (has_byte(standing::dropped)) worst = verdict::is_refused;
+  }
+  return worst;
+}
+
+pull_outcome oracle::foresee_pull(scope part, std::span<const unsigned char> actual) const {
+  const reach whole = walk_host();
+  const reach before = part ? walk(host, part, bounds::image, &whole, nullptr) : whole;
+  arrivals arriving{host, actual};
+  for (std::size_t first = 0, end = 0; first != host.size(); first = end) {
+    while (end != host.size() && before.bytes[end] == before.bytes[first]) ++end;
+    const bool is_live = (before.bytes[first] & reach::live) != 0;
+    if ((before.bytes[first] & reach::back) != 0) receive({first, end - first}, is_live, arriving);
+  }
+  const memory halfway = arriving.to;
+  reach after;
+  do {
+    arriving.any = false;
+    after = walk(arriving.to, part, bounds::image, &whole, &arriving);
+    if (arriving.any) continue;
+    receive_spare(after, arriving);
+    receive_spare({{}, after.slots, before.fillable_elements}, arriving);
+  } while (arriving.any);
+
+  pull_outcome outcome{arriving.to, judge_dropped(after, arriving)};
+  outcome.is_open = before.overruns || after.overruns || has_changed_const_object(halfway, arriving.to);
+  const bool leaves_overrun = part && walk(arriving.to, {}, bounds::image, nullptr, nullptr).overruns;
+  if (outcome.is_open || (leaves_overrun && outcome.refusal == verdict::succeeds)) outcome.refusal = verdict::either;
+  return outcome;
+}
+
+void oracle::finish_pull(scope part, memory pulled) {
+  host = std::move(pulled);
+  // A count that moves alone unlinks memory outside the part, which looks like the host's doing.
+  for (std::size_t at = 0; part && at != host.size(); ++at) {
+    if (last_reach_[at] != 0) standings_[at] = standing::doubtful;
+  }
+  note_reach(walk_host());
+  moved_parts_ = moved_parts_ || part.has_value();
 }
 
 }  // namespace test

@@ -5,19 +5,40 @@
 #include "proof/specimen.hpp"
 
 #include <optional>
+#include <set>
+#include <span>
 #include <vector>
 
 namespace test {
 
 /// What a walk finds.
 struct reach {
-  enum : unsigned char { sent = 1, back = 2, live = 4, spare = 8, held = 16 };  // of a byte
-  enum : unsigned char { freely = 1, below_in = 2 };                            // of a slot
+  /// Of a byte. `spare` is room past a count, and `fillable` is such room in an array that comes back.
+  enum : unsigned char { sent = 1, back = 2, live = 4, spare = 8, fillable = 16, held = 32 };
+  enum : unsigned char { freely = 1, below_in = 2 };  // of a slot
 
   std::vector<unsigned char> bytes;
   std::vector<unsigned char> slots;
+  std::vector<extent> fillable_elements = {};
+  /// The starts of the const blocks that come back because a link leads into them.
+  std::set<std::size_t> linked_const = {};
   /// Some block is not all in the image.
   bool overruns = false;
+
+  [[nodiscard]] bool is_only_fillable(std::size_t at) const {
+    return (bytes[at] & (sent | back | fillable)) == fillable;
+  }
+};
+
+/// What a pull is to do.
+struct pull_outcome {
+  enum class verdict { succeeds, either, is_refused };
+
+  memory host;
+  verdict refusal = verdict::succeeds;  ///< with `errc::shape_changed`
+  /// The contract does not say how far the pull follows: a count is beyond the image, or an object was newly reached
+  /// both as const and not. Each byte may then have the host's value or the device's.
+  bool is_open = false;
 };
 
 class oracle {
@@ -31,14 +52,16 @@ class oracle {
   memory device;
 
   /// What the host reaches from the root, in the image or regardless of it.
-  [[nodiscard]] reach walk_host(scope part = {}) const { return walk(part, true, nullptr); }
-  [[nodiscard]] reach walk_afresh() const { return walk({}, false, nullptr); }
+  [[nodiscard]] reach walk_host(scope part = {}) const;
+  [[nodiscard]] reach walk_afresh() const { return walk(host, {}, bounds::none, nullptr, nullptr); }
 
   /// Whether the image holds all those bytes, or with a size of zero whether it holds or ends at that address.
   [[nodiscard]] bool holds(word pointer, std::size_t size) const;
   [[nodiscard]] bool holds_byte(std::size_t at) const { return (image_[at] & reach::held) != 0; }
   /// The byte's flags at the last rebuild.
   [[nodiscard]] unsigned first_found(std::size_t at) const { return image_[at]; }
+  /// Whether the image holds all those bytes, and no push can have dropped any.
+  [[nodiscard]] bool keeps(word pointer, std::size_t size) const;
 
   /// The links that were reached and lead to nothing, in the image or in a fresh one.
   [[nodiscard]] std::vector<const slot*> stray_links(const reach& found, bool afresh) const;
@@ -52,20 +75,34 @@ class oracle {
   [[nodiscard]] std::size_t room_of(const slot& s, word value, const memory& in) const;
 
   void rebuild();
-  void push(scope part);
-  /// False if the contract leaves the outcome open: an object was newly reached both as const and not, so what its old
-  /// pointers led to may or may not come back.
-  bool pull(scope part);
+  /// Returns the spare bytes that it may or may not have zeroed. It takes them for zero.
+  std::vector<std::size_t> push(scope part);
+  /// `actual` is the host after ferry's pull. It settles only what the contract leaves to ferry.
+  [[nodiscard]] pull_outcome foresee_pull(scope part, std::span<const unsigned char> actual) const;
+  void finish_pull(scope part, memory pulled);
 
  private:
+  enum class bounds { none, image };
+  /// Whether a push has dropped a byte, so that the host may have freed it.
+  enum class standing : unsigned char { kept, doubtful, dropped };
   struct arrivals;
 
-  reach walk(scope part, bool in_image, arrivals* arriving) const;
+  reach walk(const memory& in, scope part, bounds within, const reach* whole, arrivals* arriving) const;
+  void follow(reach& found, const memory& in, scope part, bounds within, const reach* whole, arrivals* arriving) const;
+  bool link_const_blocks(reach& found, const memory& in) const;
   void receive(extent block, bool live, arrivals& arriving) const;
-  [[nodiscard]] word on_device(word pointer) const { return holds(pointer, 0) ? pointer : 0; }
+  void receive_spare(const reach& found, arrivals& arriving) const;
+  [[nodiscard]] bool has_changed_const_object(const memory& before, const memory& after) const;
+  [[nodiscard]] pull_outcome::verdict judge_dropped(const reach& after, const arrivals& arrived) const;
+  [[nodiscard]] standing standing_of(std::size_t at) const;
+  void note_reach(const reach& now);
 
   const specimen& subject_;
   std::vector<unsigned char> image_;
+  std::vector<unsigned char> last_reach_;  // of the whole host, after the last transfer
+  std::vector<standing> standings_;
+  std::vector<bool> is_pristine_;  // it has been only fillable since it was zeroed
+  bool moved_parts_ = false;       // since the last whole push
 };
 
 }  // namespace test

@@ -24,7 +24,7 @@ std::size_t alignment_of(const pool& p) {
 }
 
 bool can_aim_at(const slot& s, const pool& p) {
-  const bool only_read = s.direction == way::in || s.direction == way::constant || s.how != rule::counted;
+  const bool only_read = s.direction == way::in || s.direction == way::constant || s.how == rule::terminated;
   return (p.of == s.to || (s.to == kind::node && p.of == kind::anchor)) && (only_read || !p.read_only) &&
          p.bytes.size >= s.most * s.element_size;
 }

@@ -15,13 +15,11 @@ namespace {
 
 using ferry::errc;
 using scope = oracle::scope;
+using verdict = pull_outcome::verdict;
 
 struct disagreement {
   std::string what;
 };
-
-/// The oracle cannot say what comes next.
-struct outcome_is_open {};
 
 class trial {
  public:
@@ -80,6 +78,7 @@ class trial {
   [[nodiscard]] sample::Root& root() const { return *reinterpret_cast<sample::Root*>(pointer_to(subject_.root)); }
   [[nodiscard]] unsigned char* pointer_to(std::size_t at) const { return subject_.bytes().data() + at; }
   [[nodiscard]] word translate(word pointer) const {
+    if (pointer != 0 && !model_.holds(pointer, 0)) return pointer ^ word { 1 } << 62U;  // it has a count of zero
     return reinterpret_cast<word>(mirror_.translate(reinterpret_cast<char*>(pointer)));
   }
 
@@ -247,10 +246,12 @@ class trial {
   }
 
   /// A value for the slot that leads only to what the image holds, or else null.
-  word held_value(const slot& s, const memory& twin) {
+  word held_value(const slot& s, const memory& twin, bool may_be_dropped) {
     for (int tries = 0; tries != 6; ++tries) {
       const word value = subject_.random_value(s, random_);
-      if (value == 0 || s.how == rule::function || model_.holds(value, model_.room_of(s, value, twin))) return value;
+      if (value == 0 || s.how == rule::function) return value;
+      const std::size_t room = model_.room_of(s, value, twin);
+      if (may_be_dropped ? model_.holds(value, room) : model_.keeps(value, room)) return value;
     }
     return 0;
   }
@@ -262,11 +263,14 @@ class trial {
     if (s == nullptr) return;
     if (s->count_at != nowhere && (s->fixed || random_.one_in(2))) {
       const int count = static_cast<int>(random_.below(s->most + 1));
+      const word array =
+          s->how == rule::trailing ? subject_.address_of(s->count_at + sizeof count) : load<word>(model_.device, s->at);
+      if (array != 0 && !model_.holds(array, count * s->element_size) && !random_.one_in(8)) return;
       note("a kernel sets " + name_of(s->count_at) + " to " + std::to_string(count));
       return write_device(s->count_at, count, count);
     }
     if (s->fixed) return;
-    const word value = held_value(*s, model_.device);
+    const word value = held_value(*s, model_.device, random_.one_in(4));
     if (s->tag_at != nowhere) {
       // Null for a `when` that was off would look like no write at all.
       const int on = value != 0 && !random_.one_in(3) ? 1 : 0;
@@ -291,7 +295,7 @@ class trial {
       write_host(s->count_at, count);
       return {s->count_at, sizeof count};
     }
-    const word value = random_.one_in(8) ? subject_.random_value(*s, random_) : held_value(*s, model_.host);
+    const word value = random_.one_in(8) ? subject_.random_value(*s, random_) : held_value(*s, model_.host, true);
     if (s->tag_at != nowhere) write_host(s->tag_at, static_cast<int>(random_.below(2)));
     note("the host aims " + name_of(s->at) + " at " + (value != 0 ? name_of(subject_.offset_of(value)) : "null"));
     write_host(s->at, value);
@@ -326,10 +330,11 @@ class trial {
 
   [[nodiscard]] bool is_well_defined(extent part, const reach& now) const {
     for (std::size_t at = part.first; at != part.end(); ++at) {
-      if (now.bytes[at] != ways_.bytes[at] || (now.bytes[at] & (reach::sent | reach::back)) == 0) return false;
+      if (now.bytes[at] != ways_.bytes[at] || (now.bytes[at] & (reach::sent | reach::back | reach::fillable)) == 0)
+        return false;
       // A count that was moved alone makes a way that no transfer has found.
       const unsigned known = found_[at] != 0 ? found_[at] : model_.first_found(at);
-      if ((now.bytes[at] & ~known & (reach::sent | reach::back)) != 0) return false;
+      if ((now.bytes[at] & ~known & (reach::sent | reach::back | reach::fillable)) != 0) return false;
     }
     const extent inside = subject_.slots_in(part);
     for (std::size_t index = inside.first; index != inside.end(); ++index) {
@@ -405,41 +410,78 @@ class trial {
       }
       refuse_strays(found, false, call);
     }
+    if (part && part->size < element_at(part->first).size && is_refused(call)) {
+      if (!would_overrun_device(*part)) throw disagreement{refusal_};
+      return compare_device(), rebuild();
+    }
     expect({}, call);
-    model_.push(part);
+    for (const std::size_t at : model_.push(part)) write_device(at, char{0}, char{0});
     compare_after_transfer(part);
     ++taken_[part ? "push part" : "push"];
+  }
+
+  /// Whether pushing a member alone would leave some count of its object beyond the image.
+  [[nodiscard]] bool would_overrun_device(extent member) const {
+    memory after = model_.device;
+    std::memcpy(&after[member.first], &model_.host[member.first], member.size);
+    const extent inside = subject_.slots_in(element_at(member.first));
+    return std::ranges::any_of(std::span(subject_.slots).subspan(inside.first, inside.size), [&](const slot& s) {
+      if (s.how == rule::trailing)
+        return !model_.holds(subject_.address_of(s.count_at), sizeof(int) + model_.room_of(s, 1, after));
+      const word value = load<word>(after, s.at);
+      if (s.how != rule::counted || value == 0 || !oracle::is_on(s, after)) return false;
+      return model_.room_of(s, value, after) != 0 && !model_.holds(value, model_.room_of(s, value, after));
+    });
+  }
+
+  /// Whether the call ended in `errc::shape_changed`, and left the host as it was.
+  bool is_refused(const std::function<void()>& call) {
+    try {
+      call();
+      return false;
+    } catch (const ferry::error& failure) {
+      refusal_ = failure.what();
+      if (failure.code() != errc::shape_changed) throw disagreement{refusal_};
+      compare_host();
+      return true;
+    }
   }
 
   void pull(scope part) {
     const bool same_shape = random_.one_in(4);
     note("pull " + name_of(part) + (same_shape ? ", same_shape" : ""));
-    expect({}, [&] {
+    const bool refused = is_refused([&] {
       if (!part) return same_shape ? mirror_.pull(ferry::same_shape) : mirror_.pull();
       unsigned char* const first = pointer_to(part->first);
       same_shape ? mirror_.pull(first, part->size, ferry::same_shape) : mirror_.pull(first, part->size);
     });
-    const memory before = model_.host;
-    if (!model_.pull(part)) throw outcome_is_open{};
-    accept_either_value(before);
-    compare_after_transfer(part);
-    ++taken_[part ? "pull part" : "pull"];
+    pull_outcome outcome = model_.foresee_pull(part, subject_.bytes());
+    if (refused) {
+      if (outcome.refusal == verdict::succeeds) throw disagreement{refusal_};
+      ++taken_["refused pull"];
+      return push({}, false);
+    }
+    if (outcome.refusal == verdict::is_refused) throw disagreement{"a kernel reached what a push had dropped"};
+    accept_either_value(outcome);
+    model_.finish_pull(part, std::move(outcome.host));
+    ++taken_[outcome.is_open ? "open pull" : part ? "pull part" : "pull"];
+    if (!outcome.is_open) return compare_after_transfer(part);
+    compare_host();
+    rebuild();
   }
 
-  /// A pointer that nothing follows may keep its host value or take the device's: a `when` that a kernel turned off,
-  /// and an empty array in an element that is also room past a count.
-  void accept_either_value(const memory& before) {
-    const reach after = model_.walk_host();
+  /// Where the contract allows the host's value or the device's, takes the one that ferry chose. It does so for a
+  /// `when` that a kernel turned off.
+  void accept_either_value(pull_outcome& outcome) const {
+    const auto accept = [&](extent bytes) {
+      for (const memory* twin : {&model_.host, &model_.device}) {
+        if (std::memcmp(pointer_to(bytes.first), &(*twin)[bytes.first], bytes.size) == 0)
+          std::memcpy(&outcome.host[bytes.first], &(*twin)[bytes.first], bytes.size);
+      }
+    };
+    for (std::size_t at = 0; outcome.is_open && at != outcome.host.size(); ++at) accept({at, 1});
     for (const slot& s : subject_.slots) {
-      if (s.how > rule::link || s.how == rule::trailing) continue;
-      const word old = load<word>(before, s.at);
-      const word on_device = load<word>(model_.device, s.at);
-      const bool is_off = !oracle::is_on(s, model_.host) && !s.bits_when_off;
-      const bool is_spare = ((ways_.bytes[s.at] | after.bytes[s.at]) & reach::spare) != 0;
-      if (!is_off && !(is_spare && on_device == 0 && !model_.holds(old, 0))) continue;
-      word actual = 0;
-      std::memcpy(&actual, pointer_to(s.at), sizeof actual);
-      if (actual == old || actual == on_device) store(model_.host, s.at, actual);
+      if (!oracle::is_on(s, outcome.host) && !s.bits_when_off) accept({s.at, sizeof(word)});
     }
   }
 
@@ -452,8 +494,11 @@ class trial {
     if (s == nullptr || !settled_) return;
     note("pull, with a foreign pointer in " + name_of(s->at));
     const word there = translate(subject_.address_of(s->at));
-    write_image(there, random_.one_in(2) ? reinterpret_cast<word>(mirror_.target(root().work)) : word{4096});
-    expect({errc::foreign_pointer}, [&] { mirror_.pull(); });
+    write_image(there, s->how != rule::link && random_.one_in(2) ? reinterpret_cast<word>(mirror_.target(root().work))
+                                                                 : word{4096});
+    // Another refusal may come first.
+    const bool is_sound = model_.foresee_pull({}, model_.host).refusal == verdict::succeeds;
+    expect({errc::foreign_pointer, is_sound ? errc::foreign_pointer : errc::shape_changed}, [&] { mirror_.pull(); });
     write_image(there, translate(load<word>(model_.device, s->at)));
   }
 
@@ -488,6 +533,7 @@ class trial {
   std::vector<unsigned char> found_;  // of each byte, by the transfers since the last whole one
   bool settled_ = true;               // the last transfer was whole
   int scratch_ = 0;
+  std::string refusal_;  // the latest
   std::string history_;
 };
 
@@ -498,8 +544,6 @@ std::string run_trial(std::uint64_t seed, ferry::device device, step_counts& tak
   try {
     one.run();
     ++taken["finished"];
-  } catch (const outcome_is_open&) {
-    ++taken["left open"];
   } catch (const disagreement& found) {
     return "seed " + std::to_string(seed) + ": " + found.what + ", after:" + one.history();
   }
