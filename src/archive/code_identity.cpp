@@ -78,7 +78,8 @@ class loaded_module {
     std::uint64_t digest = 0;
     for (const program_header& header : headers_) {
       if (header.p_type == PT_LOAD && (header.p_flags & (PF_R | PF_W)) == PF_R) {
-        digest = digest_of(bytes_of(header), digest);
+        // The file's own header says where its debug sections end, which is no part of the code.
+        digest = digest_of(bytes_of(header).subspan(header.p_offset == 0 ? sizeof(ElfW(Ehdr)) : 0), digest);
       }
     }
     std::shift_right(recent.begin(), recent.end(), 1);

@@ -33,9 +33,13 @@ class transferred_host final : public copied_host {
   [[nodiscard]] std::span<const std::byte> searchable(address first) const override {
     const range rest = held_from(first);
     range known{first, first};
-    history_.for_each_segment({first, std::min(rest.end, first + 1)}, [&](const plan& source, const segment&) {
-      known.end = source.segment_at(first)->on_host().end;
-    });
+    // Other pointers into the same text cut it into several segments.
+    for (bool grew = true; std::exchange(grew, false);) {
+      history_.for_each_segment(rest & range{known.end, known.end + 1}, [&](const plan& source, const segment& s) {
+        grew = known.empty() || !has(s.flows, flow::structured);
+        if (grew) known.end = source.segment_at(s.host)->on_host().end;
+      });
+    }
     return known.empty() ? held_memory::searchable(first) : std::span(read(known, searched_).seen, known.size());
   }
 

@@ -9,6 +9,9 @@ namespace {
 
 thread_local frame_visitor* running = nullptr;
 
+/// An `outer` object of no size stands for its true address, which rules compare and never read.
+bool is_bare_address(const type_tag& type) noexcept { return type.size == 0; }
+
 /// `chain` without its entry for `type`. The entries before that one are copied, since others share them.
 const scope* without(const scope* chain, const type_tag* type, arena& storage) {
   if (chain == nullptr) return nullptr;
@@ -149,7 +152,7 @@ const void* frame_visitor::outer(const type_tag& type) {
                          " above this object; mirror from one, or pass {.context = ferry::with(object)}"};
   }
   note_outer(holder != nullptr ? *holder->type : type, found).was_asked_for = true;
-  if (copies_ == nullptr) return found;
+  if (copies_ == nullptr || is_bare_address(type)) return found;
 
   const range bytes{address_of(found), address_of(found) + type.size};
 
@@ -182,6 +185,7 @@ std::string frame_visitor::members() const {
 }
 
 address frame_visitor::home_of(const enclosure& object) const noexcept {
+  if (is_bare_address(*object.type)) return address_of(object.object);
   return in_frame(object.object) ? home(object.object) : address_of(object.object + owner_distance_);
 }
 
