@@ -32,9 +32,6 @@ std::vector<finding> audit_from(roots from, const options& settings);
 
 /// A deep host copy of what `on_device` leads to by `rule`, made after the work on the options' stream. Null gives an
 /// empty clone.
-///
-/// Members are fetched in the order listed, so a rule may read through an earlier one. Pointers not yet fetched are
-/// null, and links are resolved last.
 template <class T, detail::rule Rule>
 [[nodiscard]] clone<T> fetch(const T* on_device, const Rule& rule, options settings = {},
                              detail::default_stream fallback = FERRY_DETAIL_DEFAULT_STREAM) {

@@ -35,4 +35,14 @@ void finish_streaming() noexcept {}
 
 #endif
 
+__attribute__((no_sanitize("thread", "address"))) void copy_racing_bytes(std::byte* to, range bytes) noexcept {
+  // The loads are volatile so that they do not become a memcpy, which the sanitizers would check.
+  address at = bytes.begin;
+  for (; at % sizeof(address) == 0 && bytes.end - at >= sizeof(address); at += sizeof(address), to += sizeof(address)) {
+    const address word = *reinterpret_cast<const volatile address*>(at);
+    std::memcpy(to, &word, sizeof word);
+  }
+  for (; at != bytes.end; ++at) *to++ = *reinterpret_cast<const volatile std::byte*>(at);
+}
+
 }  // namespace ferry::detail

@@ -15,6 +15,10 @@ void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexce
 /// Makes the stores of `stream_bytes` visible to other threads and to the device.
 void finish_streaming() noexcept;
 
+/// Copies host bytes that are not all ferry's to read: another thread may be writing some, as it may those of a
+/// `skip()` member. The sanitizers do not see it.
+void copy_racing_bytes(std::byte* to, range bytes) noexcept;
+
 /// `memcpy`, without the call for the sizes that nodes and short rows have, and with few branches to mispredict.
 [[gnu::always_inline]] inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept {
   constexpr std::size_t step = 16;

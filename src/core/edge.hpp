@@ -74,6 +74,10 @@ struct edge {
   [[nodiscard]] bool has_block() const noexcept {
     return size != 0 && (kind == edge_kind::pointer || kind == edge_kind::pointer_and_ends || kind == edge_kind::block);
   }
+  /// Whether it is not null, and has a count of zero.
+  [[nodiscard]] bool is_empty_array() const noexcept {
+    return (kind == edge_kind::pointer || kind == edge_kind::pointer_and_ends) && size == 0 && target != 0;
+  }
   /// Whether it is a `link()`, and not a pointer that the walk merely did not follow.
   [[nodiscard]] bool is_plain_link() const noexcept {
     return kind == edge_kind::link && has(flags, edge_flag::array) && !has(flags, edge_flag::frozen);

@@ -58,13 +58,29 @@ struct vtable_lookup {
   std::optional<refusal> problem = {};  ///< if there is none and no problem, it has yet to arrive
 };
 
-/// All of a walk's threads call the const members at once. `prepare` and `prepare_again` run alone.
+/// A frame that is to be visited again.
+struct waiting_frame {
+  std::size_t index;
+  std::size_t turn;  ///< how many of its entries that read through pointers may run by then
+};
+
+/// An entry that has not run, because it reads through pointers.
+struct waiting_entry {
+  range element;
+  address slot;        ///< of its member if that is a raw pointer; if it is 0, any word of the element may be one
+  std::size_t stride;  ///< of those words
+};
+
+/// All of a walk's threads call the const members at once. The others run alone.
+///
+/// In rounds, a frame may have to wait, and is visited again once nothing else is left. Those that wait for a search or
+/// a vtable go first. Then each of the rest takes a turn, in which it runs one more entry that reads through pointers.
 class memory_source {
  public:
   enum class reading {
     in_place,   ///< `read` and `prepare` are never called
     copies,     ///< `prepare` brings all that a level's rules read
-    in_rounds,  ///< a frame may have to wait for more, and is then visited again
+    in_rounds,  ///< `prepare` brings only the frames
   };
 
   memory_source(const memory_source&) = delete;
@@ -104,13 +120,18 @@ class memory_source {
   /// Called before the frames with those indices are visited.
   virtual void prepare(const object_graph& /*walking*/, range /*frames*/) {}
 
-  /// Called once nothing is left to visit but these frames, which had to wait. Their edges so far are in the graph.
-  virtual void prepare_again(const object_graph& /*walking*/, std::span<const std::size_t> /*frames*/) {}
-  /// In rounds: whether the frame's rules that read through pointers may run yet.
-  [[nodiscard]] virtual bool is_ready_for_all_rules(const frame& /*which*/) const { return true; }
-  /// In rounds: gives an object's seen copy the host's vtable pointers, or says why it cannot.
-  [[nodiscard]] virtual std::optional<refusal> adopt_vtables(element_bytes /*object*/, const code_table&) const {
-    return std::nullopt;
+  // The rest are for reading in rounds.
+
+  /// Called before frames are visited again, with what they searched in vain. A vtable is sought in an empty range.
+  virtual void extend_searches(const object_graph& /*walking*/, std::span<const range> /*searched*/) {}
+  /// Called before those frames take a turn, to bring what those entries may read. The graph has the flaws so far.
+  virtual void prepare_turn(const object_graph& /*walking*/, std::span<const waiting_frame> /*frames*/,
+                            std::span<const waiting_entry> /*entries*/) {}
+  /// For how many turns, the present one included, a flaw has been known to lie behind the object's pointers.
+  [[nodiscard]] virtual std::size_t turns_since_flawed(range /*object*/) const { return 0; }
+  /// Gives the object that rules see the host's vtable pointers.
+  [[nodiscard]] virtual vtable_lookup adopt_vtables(address object, const code_table& /*table*/) const {
+    return vtable_of(object);
   }
 
  protected:

@@ -33,6 +33,7 @@ struct table_origin {
   address slot;
   const view* table_view;
   const table_origin* up;  ///< the table that holds `slot`, if the owner does not
+  bool after_a_turn;       ///< the owner's entries that read through pointers may run; see `memory_source`
 };
 
 /// The holder of a mirror's root is the one view with no name.
@@ -184,8 +185,8 @@ struct object_graph {
   /// The frames after these are there for their slots alone, and the blocks that they lead to do not travel.
   std::size_t followed_count = 0;
   std::size_t edge_count = 0;  ///< or up to twice that: it only sizes tasks
-  /// The only slots of the seeds that were visited.
-  range window = everything;
+  /// The only slots of each seed that were visited. Empty if all were.
+  std::vector<range> windows;
   /// The seed is the holder of a mirror's root, which is no part of the image.
   bool from_root = false;
   std::vector<stage> stages;
@@ -193,7 +194,7 @@ struct object_graph {
 
   graph_trait traits = graph_trait::none;
   std::vector<spare_array> spare_arrays;
-  std::vector<flaw> flaws;  ///< those that the walk was told to collect, in the order of their frames
+  std::vector<flaw> flaws;  ///< those that the walk was told to collect, in no order and with repeats
   /// The starts of the const blocks that come back because a non-const link leads into them, in order.
   std::vector<address> linked_const_blocks;
 
@@ -205,7 +206,9 @@ struct object_graph {
     return std::min(tasks_for(edge_count + frames.size()), std::max<std::size_t>(frames.size(), 1));
   }
   [[nodiscard]] std::size_t first_in_image() const noexcept { return from_root ? 1 : 0; }
-  [[nodiscard]] range window_of(std::size_t index) const noexcept { return index < seed_count ? window : everything; }
+  [[nodiscard]] range window_of(std::size_t index) const noexcept {
+    return index < windows.size() ? windows[index] : everything;
+  }
 };
 
 }  // namespace ferry::detail

@@ -1,9 +1,7 @@
 target_sources(ferry PRIVATE
-  assemble.cpp
-  depot.cpp
+  allocations.cpp
+  device_copies.cpp
+  device_source.cpp
   fetch.cpp
-  parcel.cpp
-  path_maker.cpp
-  scout.cpp
-  survey.cpp
-  territory.cpp)
+  flaws.cpp
+  rule_inputs.cpp)

@@ -1,12 +1,12 @@
-// The calls that <ferry/fetch.hpp> makes.
+// The calls that <ferry/fetch.hpp> makes. Both walk the device's memory. `fetch` then plans a clone as a mirror plans
+// its image, with the device in the host's place.
 #include <ferry/fetch.hpp>
 
-#include "fetch/assemble.hpp"
-#include "fetch/path_maker.hpp"
-#include "fetch/survey.hpp"
+#include "fetch/device_source.hpp"
+#include "fetch/flaws.hpp"
+#include "plan/write_image.hpp"
 
 #include <new>
-#include <set>
 #include <utility>
 
 namespace ferry::detail {
@@ -17,31 +17,66 @@ namespace {
               "the host has no room for a copy of the structure; skip() members, or take it in parts");
 }
 
+void throw_first_flaw(const object_graph& walked, const device_source& memory, const path_context& names) {
+  const std::vector<flaw> flaws = all_flaws(walked, memory, scratch_memory::ignored);
+  if (!flaws.empty()) throw to_error(flaws.front().problem, walked, flaws.front().frame_index, names);
+}
+
 }  // namespace
 
 cloned fetch_from(roots from, const options& settings) try {
-  survey found(from, settings, survey::on_flaw::stop);
-  const layout held = lay_out(found);
-  const std::vector<fetch_flaw> strays = stray_links(found, held);
-  if (!strays.empty()) throw path_maker().to_error(strays.front());
-  return assemble(found, held);
+  const mapping_probe mappings;
+  device_source memory(open_device(settings.device), settings.stream, mappings);
+  const path_context names{settings.context, &memory};
+  object_graph walked = memory.walk_from(from, settings.context);
+  // The search for flaws reads every edge, so it waits for a sign of one.
+  if (!walked.flaws.empty() || memory.allocations().has_met_host_only_memory() || !memory.inputs().wild_links().empty())
+    throw_first_flaw(walked, memory, names);
+
+  const edge root = walked.frames[0].all_edges().front();
+  sorted_blocks blocks(walked, {});
+  const layout held = lay_out(blocks, walked, names);
+  if (held.runs().empty()) return {};
+  const std::size_t size = held.span_of_runs().end;  // scratch would lie beyond
+  cloned made{clone_memory(size, held.alignment())};
+  const address_map placed{held, address_of(made.memory.data())};
+
+  bool has_wild_link = false;
+  const auto note_if_wild = [&](const edge& link) {
+    const bool is_wild = check_link(link, memory).has_value();
+    has_wild_link = has_wild_link || is_wild;
+    return is_wild;
+  };
+  const function_ref<bool(const edge&)> excused = note_if_wild;
+  const plan planned(std::move(walked), std::move(blocks), plan::lineage::made_the_layout,
+                     {.image = placed, .translate_code = nullptr, .names = names, .excused = &excused});
+  if (has_wild_link) throw_first_flaw(planned.walked(), memory, names);
+
+  write_image(planned, {made.memory.data(), size}, [&](std::span<const segment> some, range offsets, std::byte* image) {
+    memory.copies().copy_segments(some, offsets, image);
+  });
+  made.root = bytes_at(placed.value_of(root));
+  return made;
 } catch (const std::bad_alloc&) {
   throw_no_room_for_copies();
 }
 
 std::vector<finding> audit_from(roots from, const options& settings) try {
-  survey found(from, settings, survey::on_flaw::go_on);
+  const mapping_probe mappings;
+  device_source memory(open_device(settings.device), settings.stream, mappings);
+  frame_depths depths;
+  const path_context names{.objects = settings.context, .source = &memory, .depths = &depths};
+  const object_graph walked = memory.walk_from(from, settings.context);
+
   std::vector<finding> findings;
-  std::set<std::pair<address, errc>> reported;
-  path_maker paths;
-  const auto report = [&](const fetch_flaw& one) {
-    if (!reported.emplace(one.where.holder->source + one.where.offset, one.code).second) return;
-    const error named = paths.to_error(one);
-    findings.push_back({named.code(), named.path(), named.what()});
-  };
-  for (const fetch_flaw& one : found.flaws()) report(one);
-  for (const fetch_flaw& one : stray_links(found, lay_out(found))) {
-    if (one.code != errc::dangling_link) report(one);
+  const flaw* previous = nullptr;
+  for (const flaw& found : all_flaws(walked, memory, scratch_memory::checked)) {
+    const error named = to_error(found.problem, walked, found.frame_index, names);
+    // A container has several pointers.
+    const bool is_repeat = previous != nullptr && previous->frame_index == found.frame_index &&
+                           findings.back().code == named.code() && findings.back().path == named.path();
+    if (!is_repeat) findings.push_back({named.code(), named.path(), named.what()});
+    previous = &found;
   }
   return findings;
 } catch (const std::bad_alloc&) {

@@ -7,16 +7,6 @@
 
 namespace ferry::detail {
 
-__attribute__((no_sanitize("thread"))) void copy_racing_bytes(std::byte* to, range bytes) noexcept {
-  // The loads are volatile so that they do not become a memcpy, which ThreadSanitizer would check.
-  address at = bytes.begin;
-  for (; at % sizeof(address) == 0 && bytes.end - at >= sizeof(address); at += sizeof(address), to += sizeof(address)) {
-    const address word = *reinterpret_cast<const volatile address*>(at);
-    std::memcpy(to, &word, sizeof word);
-  }
-  for (; at != bytes.end; ++at) *to++ = *reinterpret_cast<const volatile std::byte*>(at);
-}
-
 element_bytes copied_host::read(range bytes, copy_room& room) const {
   // An object that `outer` gives is read by its type's size, of which only the data size need be there.
   const std::byte* raw = find(bytes);

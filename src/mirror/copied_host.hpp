@@ -5,6 +5,7 @@
 // copies too.
 #pragma once
 
+#include "core/copy_bytes.hpp"
 #include "mirror/held_memory.hpp"
 #include "support/buffer.hpp"
 
@@ -12,9 +13,6 @@
 #include <vector>
 
 namespace ferry::detail {
-
-/// Copies host bytes that another thread may be writing, as it may those of a `skip()` member.
-void copy_racing_bytes(std::byte* to, range bytes) noexcept;
 
 class copied_host : public held_memory {
  public:

@@ -100,6 +100,8 @@ std::size_t size_of(const coverage& part) {
   return size;
 }
 
+std::vector<range> windows_of(const coverage& what) { return {what.frames.size(), what.window}; }
+
 }  // namespace
 
 coverage cover_whole(const mirror_call& call) { return {{call.root_holder()}}; }
@@ -134,10 +136,10 @@ shared_plan replan(const mirror_call& call, const coverage& what, memory_source&
   walk_policy policy = call.policy(flaws, walk_depth::all, compare_with);
   if (what.is_whole()) policy.linked_const_blocks = {};  // the walk sees every link
   const auto plan_with = [&](std::span<const coverage> views) {
-    object_graph walked = walk({what.frames, what.window, call.names().seed_path}, source, policy);
+    object_graph walked = walk({what.frames, windows_of(what), call.names().seed_path}, source, policy);
     std::vector<block> extra = what.own_blocks;
     for (const coverage& other : views) {
-      add_unfollowed(walked, walk({other.frames, other.window, call.names().seed_path}, source,
+      add_unfollowed(walked, walk({other.frames, windows_of(other), call.names().seed_path}, source,
                                   call.policy(on_flaw::truncate, walk_depth::seeds, compare_with)));
       extra.push_back(other.own_blocks.front());
     }
@@ -158,7 +160,7 @@ shared_plan replan(const mirror_call& call, const coverage& what, memory_source&
 shared_plan plan_unfollowed(const mirror_call& call, const coverage& what, memory_source& source,
                             const edge_check* compare_with) {
   object_graph walked;
-  add_unfollowed(walked, walk({what.frames, everything, call.names().seed_path}, source,
+  add_unfollowed(walked, walk({what.frames, {}, call.names().seed_path}, source,
                               call.policy(on_flaw::truncate, walk_depth::seeds, compare_with)));
   return plan_within_image(call, std::move(walked), what.own_blocks, source, on_flaw::truncate);
 }

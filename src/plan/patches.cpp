@@ -287,8 +287,7 @@ std::vector<address> empty_arrays_in(const object_graph& walked) {
   std::vector<address> targets;
   for (std::size_t index = 0; index != walked.frames.size(); ++index) {
     for (const edge& e : walked.frames[index].all_edges()) {
-      const bool is_pointer = e.kind == edge_kind::pointer || e.kind == edge_kind::pointer_and_ends;
-      if (is_pointer && e.size == 0 && e.target != 0) targets.push_back(e.target);
+      if (e.is_empty_array()) targets.push_back(e.target);
     }
   }
   std::ranges::sort(targets);

@@ -16,7 +16,7 @@
 namespace ferry::detail {
 namespace {
 
-/// A place in a list of cargo.
+/// A place in a list of requests.
 struct progress {
   std::size_t index = 0;
   std::size_t done = 0;
@@ -26,12 +26,13 @@ struct progress {
 
 std::size_t cost_of(std::size_t size) noexcept { return size + (size / packer::piece_size + 1) * (sizeof(piece) + 15); }
 
-/// Cuts the cargo into pieces, and gives each its position in a buffer whose end is kept for the list of them. Calls
-/// `use(cargo, done, size, position)` until the buffer is full or `stop` is reached, and returns where that was.
+/// Cuts the requests into pieces, and gives each its position in a buffer whose end is kept for the list of them. Calls
+/// `use(request, done, size, position)` until the buffer is full or `stop` is reached, and returns where that was.
 template <class Use>
-progress pack(std::span<const cargo> wanted, progress next, progress stop, std::size_t buffer_size, const Use& use) {
+progress pack(std::span<const copy_request> wanted, progress next, progress stop, std::size_t buffer_size,
+              const Use& use) {
   for (std::size_t position = 0, limit = buffer_size - sizeof(piece); next < stop; limit -= sizeof(piece)) {
-    const cargo& one = wanted[next.index];
+    const copy_request& one = wanted[next.index];
     position += (one.from + next.done - position) % 16;  // both ends of a copy are equally aligned
     if (position + sizeof(piece) >= limit) break;
     const std::size_t size = std::min({one.size - next.done, packer::piece_size, limit - position});
@@ -45,10 +46,11 @@ progress pack(std::span<const cargo> wanted, progress next, progress stop, std::
 
 class gatherer {
  public:
-  gatherer(device_context& from, stream on, std::span<const cargo> wanted) : from_(from), on_(on), wanted_(wanted) {
+  gatherer(device_context& from, stream on, std::span<const copy_request> wanted)
+      : from_(from), on_(on), wanted_(wanted) {
     const staging_sizes sizes = staging_sizes::current();
     std::size_t total = 0;
-    for (const cargo& one : wanted) total += cost_of(one.size);
+    for (const copy_request& one : wanted) total += cost_of(one.size);
     buffer_size_ = total <= 2 * sizes.small ? sizes.small : sizes.medium;
     // Shares of half a buffer keep many threads busy on a level that would fill only a few buffers.
     std::size_t filled = 0;
@@ -87,9 +89,10 @@ class gatherer {
   progress move_buffer(stream on, std::byte* buffer, progress first, progress stop) {
     piece* const list_end = reinterpret_cast<piece*>(buffer + buffer_size_);
     piece* list = list_end;
-    pack(wanted_, first, stop, buffer_size_, [&](const cargo& one, std::size_t done, std::size_t size, std::size_t at) {
-      *--list = {buffer + at, bytes_at(one.from + done), size};
-    });
+    pack(wanted_, first, stop, buffer_size_,
+         [&](const copy_request& one, std::size_t done, std::size_t size, std::size_t at) {
+           *--list = {buffer + at, bytes_at(one.from + done), size};
+         });
     from_.device().copy_pieces(on, {list, list_end});
     try {
       from_.device().wait(on);
@@ -98,15 +101,14 @@ class gatherer {
       throw;
     }
     return pack(wanted_, first, stop, buffer_size_,
-                [&](const cargo& one, std::size_t done, std::size_t size, std::size_t at) {
+                [&](const copy_request& one, std::size_t done, std::size_t size, std::size_t at) {
                   copy_bytes(one.to + done, buffer + at, size);
-                  if (one.also_to != nullptr) copy_bytes(one.also_to + done, buffer + at, size);
                 });
   }
 
   device_context& from_;
   stream on_;
-  std::span<const cargo> wanted_;
+  std::span<const copy_request> wanted_;
   std::size_t buffer_size_;
   std::vector<progress> cuts_;  // the end of each share
   std::atomic<std::size_t> next_share_{0};
@@ -114,7 +116,7 @@ class gatherer {
 
 }  // namespace
 
-void gather(device_context& from, stream on, std::span<const cargo> wanted) {
+void gather(device_context& from, stream on, std::span<const copy_request> wanted) {
   if (wanted.empty()) return;
   const trace_range traced("ferry: gather from the device");
   gatherer(from, on, wanted).run();

@@ -8,14 +8,13 @@
 
 namespace ferry::detail {
 
-struct cargo {
+struct copy_request {
   address from;
   std::size_t size;
   std::byte* to;
-  std::byte* also_to;  ///< may be null
 };
 
 /// Waits for the stream, and returns with the host's bytes written. It reads no byte between two ranges.
-void gather(device_context& from, stream on, std::span<const cargo> wanted);
+void gather(device_context& from, stream on, std::span<const copy_request> wanted);
 
 }  // namespace ferry::detail

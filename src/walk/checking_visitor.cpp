@@ -13,19 +13,35 @@ namespace {
 
 constexpr std::size_t most_alignment = 1024 * mib;
 
+struct outer_is_flawed {};
+
 }  // namespace
 
+bool checking_visitor::run_from_start(const frame& which, range window, element_bytes elements) {
+  for (refused_readers_.clear();; refused_readers_.push_back(readers_[*running_reader_])) {
+    edge_count_ = 0;
+    forget_children();
+    flaws_.clear();
+    spare_arrays_.clear();
+    searches_.clear();
+    waiting_entries_.clear();
+    readers_.clear();
+    running_reader_.reset();
+    flawed_element_.reset();
+    in_order_ = true;
+    flaw_pending_ = false;
+    staged = arrives_in_rounds() || only_outlines();
+    try {
+      return which.is_spare() || run(which, window, elements);
+    } catch (const outer_is_flawed&) {
+      continue;
+    }
+  }
+}
+
 bool checking_visitor::evaluate(const frame& which, range window, element_bytes elements) {
-  edge_count_ = 0;
-  forget_children();
-  flaws_.clear();
-  spare_arrays_.clear();
-  flawed_element_.reset();
-  in_order_ = true;
-  must_wait_ = flaw_pending_ = false;
-  staged = arrives_in_rounds() || only_outlines();
+  const bool reached = run_from_start(which, window, elements);
   if (which.is_spare()) return true;
-  const bool reached = run(which, window, elements);
   const bool needs_every_table = policy.flaws == on_flaw::raise || policy.compare_with != nullptr;
   if (!reached && needs_every_table && policy.depth == walk_depth::all) {
     throw slot_error{errc::shape_changed,
@@ -58,12 +74,45 @@ std::size_t checking_visitor::element_of(const std::byte* slot) const noexcept {
 
 /// An entry whose rule must not run is outlined instead, so that its slot is still known.
 bool checking_visitor::admits(const entry_preview& entry) {
-  if (!in_frame(entry.slot)) return true;
-  const bool is_risky = policy.flaws == on_flaw::truncate ? entry.has_expression : entry.reads_through_pointers;
-  outlining = only_outlines() || (is_risky && flawed_element_ == element_of(entry.slot));
-  if (!outlining && entry.reads_through_pointers && arrives_in_rounds() && !source.is_ready_for_all_rules(current()))
-    outlining = must_wait_ = true;
+  if (!in_frame(entry.slot)) return admits_on_the_way(entry);
+  if (arrives_in_rounds()) return has_its_turn(entry);
+  outlining = only_outlines() || (entry.has_expression && flawed_element_ == element_of(entry.slot));
   return !outlining || !entry.dynamic || !entry.has_expression;
+}
+
+/// Such an entry may tell a small buffer by comparing a pointer with a member's address, so it needs both translated.
+bool checking_visitor::points_into(range element, const entry_preview& entry) const noexcept {
+  if (!entry.dynamic || !entry.has_expression) return false;
+  if (entry.is_pointer) return element.contains(load(entry.slot));
+  for (address at = element.begin; at + sizeof(address) <= element.end; at += sizeof(address)) {
+    if (element.contains(load(bytes_at(at) - home_distance))) return true;
+  }
+  return false;
+}
+
+/// An element stops taking turns once a flaw is known to lie behind it. The entries that ran until then still run.
+bool checking_visitor::has_its_turn(const entry_preview& entry) {
+  running_reader_.reset();
+  if (!entry.reads_through_pointers && !entry.dynamic) return true;
+  const view& type = *current().seen_as;
+  const address first = current().first + element_of(enclosing->object) * type.size;
+  const range element{first, first + type.data_size};
+  if (!entry.reads_through_pointers && !points_into(element, entry)) return true;
+
+  const auto rank = static_cast<std::size_t>(std::ranges::find(readers_, current_entry()) - readers_.begin());
+  if (rank == readers_.size()) readers_.push_back(current_entry());
+  if (entry.is_pointer && load(entry.slot) == 0) return true;  // its rule is not evaluated
+  if (std::ranges::count(refused_readers_, current_entry()) != 0) return false;
+  const std::size_t turns_lost = source.turns_since_flawed(element);
+  if (rank + turns_lost < turn) return running_reader_ = rank, true;
+  if (turns_lost == 0)
+    waiting_entries_.push_back(
+        {element, entry.is_pointer ? home(entry.slot) : 0, std::min(type.alignment, sizeof first)});
+  return false;
+}
+
+void checking_visitor::on_outer(range object) {
+  if (running_reader_ && *running_reader_ + source.turns_since_flawed(object) >= turn) throw outer_is_flawed{};
 }
 
 inline edge& checking_visitor::add(const std::byte* slot, edge_kind kind, address target, std::size_t size,
@@ -152,7 +201,7 @@ address checking_visitor::vtable_at(const std::byte* slot, address target) {
   if (!in_frame(slot) || usable_part(pointer, sizeof(address)) != sizeof(address)) return 0;
   const vtable_lookup found = source.vtable_of(target);
   if (found.problem) refuse(slot, *found.problem);
-  must_wait_ = must_wait_ || (found.on_host == 0 && !found.problem);
+  if (found.on_host == 0 && !found.problem) wait_for_more({target, target});
   return found.on_host;
 }
 
@@ -224,12 +273,10 @@ void checking_visitor::on_reference(const reference& pointer) {
   if (searched_ && !has(traits, slot_trait::text)) traits_seen_ |= graph_trait::reads_through_pointers;
   if (has(traits, slot_trait::unbounded)) {
     // Less than one more element may have been left to search.
-    const std::size_t searched = source.searchable(pointer.target).size();
-    const bool has_more = searched >= live + pointer.elements->size;
-    const std::optional<refusal> why =
-        has_more ? std::nullopt : source.search_further({pointer.target, pointer.target + searched});
-    if (why) refuse(pointer.slot, *why);
-    must_wait_ = must_wait_ || !why;
+    const range searched{pointer.target, pointer.target + source.searchable(pointer.target).size()};
+    const bool has_more = searched.size() >= live + pointer.elements->size;
+    const std::optional<refusal> why = has_more ? std::nullopt : source.search_further(searched);
+    why ? refuse(pointer.slot, *why) : wait_for_more(searched);
     if (!why || policy.flaws == on_flaw::collect) room = 0;
   }
   if (room != 0) room = usable_part(pointer, room);

@@ -23,8 +23,9 @@ class checking_visitor final : public walk_visitor {
   [[nodiscard]] std::span<const edge> edges() const noexcept { return {edges_.data(), edge_count_}; }
   [[nodiscard]] std::span<const slot_error> flaws() const noexcept { return flaws_; }
   [[nodiscard]] std::span<const spare_array> spare_arrays() const noexcept { return spare_arrays_; }
-  /// Whether the last frame must be visited again, once the source has more.
-  [[nodiscard]] bool must_wait() const noexcept { return must_wait_; }
+  /// What the last frame waits for. Unless both are empty, it must be visited again.
+  [[nodiscard]] std::span<const range> unfinished_searches() const noexcept { return searches_; }
+  [[nodiscard]] std::span<const waiting_entry> waiting_entries() const noexcept { return waiting_entries_; }
 
   /// What the edges and rules of all frames have shown.
   [[nodiscard]] graph_trait traits_seen() const noexcept { return traits_seen_; }
@@ -41,7 +42,12 @@ class checking_visitor final : public walk_visitor {
   address vtable_at(const std::byte* slot, address target) override;
   void refuse(const std::byte* slot, errc code, std::string_view problem) override;
   void refuse(const std::byte* slot, const refusal& why);
+  void wait_for_more(range searched) override { searches_.push_back(searched); }
+  void on_outer(range object) override;
 
+  bool run_from_start(const frame& which, range window, element_bytes elements);
+  bool has_its_turn(const entry_preview& entry);
+  [[nodiscard]] bool points_into(range element, const entry_preview& entry) const noexcept;
   edge& add(const std::byte* slot, edge_kind kind, address target, std::size_t size, edge_flag flags,
             flow flows = flow::none, std::size_t alignment = 1);
   void review(edge& found);
@@ -60,7 +66,11 @@ class checking_visitor final : public walk_visitor {
   graph_trait traits_seen_ = graph_trait::none;
   std::optional<std::size_t> flawed_element_;
   bool in_order_ = true;
-  bool must_wait_ = false;
+  std::vector<range> searches_;
+  std::vector<waiting_entry> waiting_entries_;
+  std::vector<const site*> readers_;          // the frame's entries that read through pointers, in the order met
+  std::vector<const site*> refused_readers_;  // those that ask for an outer object with a flaw behind it
+  std::optional<std::size_t> running_reader_;
   // These two are about what has happened since the last edge.
   bool flaw_pending_ = false;
   bool searched_ = false;

@@ -17,10 +17,15 @@ void frame_recorder::list_edges(frame& which, range window, std::size_t index) {
              only_if(type.dynamic, graph_trait::has_dynamic_frames) |
              only_if(type.reads_through_pointers, graph_trait::reads_through_pointers) |
              only_if(type.has_unlisted, graph_trait::has_unlisted_bytes);
-  if (thorough_.must_wait()) {
-    waiting_.push_back(index);
+  const bool must_wait = !thorough_.unfinished_searches().empty() || !thorough_.waiting_entries().empty();
+  for (const slot_error& problem : thorough_.flaws()) unfinished_.flaws.push_back({index, problem});
+  if (!thorough_.unfinished_searches().empty()) {
+    unfinished_.searching.push_back({index, turn_});
+    std::ranges::copy(thorough_.unfinished_searches(), std::back_inserter(unfinished_.searches));
+  } else if (must_wait) {
+    unfinished_.awaiting_turn.push_back({index, turn_ + 1});
+    std::ranges::copy(thorough_.waiting_entries(), std::back_inserter(unfinished_.entries));
   } else {
-    for (const slot_error& problem : thorough_.flaws()) flaws_.push_back({index, problem});
     std::ranges::copy(thorough_.spare_arrays(), std::back_inserter(spare_arrays_));
   }
   const std::span<const edge> edges = thorough_.edges();
@@ -35,7 +40,8 @@ void frame_recorder::list_edges(frame& which, range window, std::size_t index) {
   listed_edges_ += edges.size();
 
   // Patterns do not pay in a small walk. One is learnt by running every rule, which only a sound frame allows.
-  if (listed_edges_ <= parallel_grain / 64 || which.parent == frame::no_parent || thorough_.must_wait() ||
+  if (listed_edges_ <= parallel_grain / 64 || which.parent == frame::no_parent || must_wait ||
+      !thorough_.flaws().empty() ||
       std::ranges::any_of(edges, [](const edge& e) { return has(e.flags, edge_flag::flawed); })) {
     return;
   }
@@ -60,7 +66,6 @@ void frame_recorder::add_findings_to(object_graph& walked, std::vector<outer_use
   add_from(thorough_);
   walked.edge_count += listed_edges_;
   walked.traits |= traits_ | thorough_.traits_seen();
-  std::ranges::move(flaws_, std::back_inserter(walked.flaws));
   std::ranges::copy(spare_arrays_, std::back_inserter(walked.spare_arrays));
   if (quick_) {
     add_from(*quick_);

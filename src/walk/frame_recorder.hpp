@@ -11,6 +11,15 @@
 
 namespace ferry::detail {
 
+/// What visits leave for the walk to deal with.
+struct unfinished_work {
+  std::vector<waiting_frame> searching;  ///< frames that wait for `searches` to be extended
+  std::vector<range> searches;
+  std::vector<waiting_frame> awaiting_turn;  ///< frames that wait only for `entries`
+  std::vector<waiting_entry> entries;
+  std::vector<flaw> flaws;  ///< a frame that is visited again lists its own again
+};
+
 class frame_recorder {
  public:
   frame_recorder(const memory_source& source, const walk_policy& policy)
@@ -34,8 +43,10 @@ class frame_recorder {
   /// Memory that lasts as long as the graph.
   [[nodiscard]] arena& storage() noexcept { return storage_; }
 
-  /// The frames that must be visited again. The caller empties it.
-  [[nodiscard]] std::vector<std::size_t>& waiting() noexcept { return waiting_; }
+  /// See `waiting_frame`.
+  void set_turn(std::size_t turn) noexcept { thorough_.set_turn(turn_ = turn); }
+  /// The caller empties it.
+  [[nodiscard]] unfinished_work& unfinished() noexcept { return unfinished_; }
 
   void add_findings_to(object_graph& walked, std::vector<outer_use>& outers) &&;
 
@@ -50,8 +61,8 @@ class frame_recorder {
   std::optional<pattern_visitor> quick_;
   std::size_t listed_edges_ = 0;
   graph_trait traits_ = graph_trait::none;
-  std::vector<std::size_t> waiting_;
-  std::vector<flaw> flaws_;
+  std::size_t turn_ = 0;
+  unfinished_work unfinished_;
   std::vector<spare_array> spare_arrays_;
 };
 

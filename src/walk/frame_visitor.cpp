@@ -30,7 +30,10 @@ const void* find_outer(const type_tag& type) {
 frame_visitor::frame_visitor(const context& objects, const memory_source* source, rules to_run)
     : context_(objects),
       copies_(source != nullptr && source->way_of_reading() != memory_source::reading::in_place ? source : nullptr),
-      rules_(to_run) {}
+      in_rounds_(source != nullptr && source->way_of_reading() == memory_source::reading::in_rounds),
+      rules_(to_run) {
+  staged = in_rounds_;
+}
 
 /// The holder of a root is ferry's own, and so is never copied.
 element_bytes frame_visitor::read(range bytes, const view& seen_as) {
@@ -104,6 +107,14 @@ void frame_visitor::arrive() noexcept {
   window_end = wanted.end - frame_->first + rows_.begin;
 }
 
+bool frame_visitor::adopts(const std::byte* object, const code_table& table) {
+  if (!in_rounds_) return true;
+  const vtable_lookup found = copies_->adopt_vtables(home(object), table);
+  if (found.problem) refuse(object, found.problem->code, found.problem->problem);
+  if (found.on_host == 0 && !found.problem) wait_for_more({home(object), home(object)});
+  return found.on_host != 0;
+}
+
 table_rows frame_visitor::follow(const reference& pointer) {
   if (in_table_ && !arrived_) return retrace(pointer);
   if (in_frame(pointer.slot)) on_reference(pointer);
@@ -155,7 +166,7 @@ const void* frame_visitor::outer(const type_tag& type) {
   if (copies_ == nullptr || is_bare_address(type)) return found;
 
   const range bytes{address_of(found), address_of(found) + type.size};
-
+  on_outer(bytes);
   for (const auto& [object, copy] : outer_copies_) {
     if (object == bytes) return copy;
   }
@@ -200,7 +211,7 @@ const scope* frame_visitor::save(enclosure* innermost, arena& storage) {
   return innermost->saved;
 }
 
-const table_origin* frame_visitor::origin_of(const reference& pointer, arena& storage) const {
+const table_origin* frame_visitor::origin_of(const reference& pointer, bool after_a_turn, arena& storage) const {
   table_origin origin{};
   if (in_table_) {
     origin = *frame_->origin;
@@ -208,11 +219,16 @@ const table_origin* frame_visitor::origin_of(const reference& pointer, arena& st
     origin.slot = home(pointer.slot);
   } else {
     const std::size_t size = frame_->seen_as->size;
-    origin = {frame_->seen_as, frame_->first + (home(pointer.slot) - frame_->first) / size * size,
-              above_,          home(pointer.slot),
-              nullptr,         nullptr};
+    origin = {frame_->seen_as,
+              frame_->first + (home(pointer.slot) - frame_->first) / size * size,
+              above_,
+              home(pointer.slot),
+              nullptr,
+              nullptr,
+              false};
   }
   origin.table_view = pointer.elements;
+  origin.after_a_turn = origin.after_a_turn || after_a_turn;
   return storage.store(origin);
 }
 

@@ -56,6 +56,18 @@ class frame_visitor : public visitor {
 
   [[nodiscard]] bool only_outlines() const noexcept { return rules_ == rules::only_for_outline; }
 
+  [[nodiscard]] bool arrives_in_rounds() const noexcept { return in_rounds_; }
+  /// Whether to run an entry that is met on the way to a table. One that decides its own slots is met wherever it is.
+  [[nodiscard]] bool admits_on_the_way(const entry_preview& entry) const noexcept {
+    return !entry.reads_through_pointers || !entry.dynamic || frame_->origin->after_a_turn;
+  }
+  bool admits(const entry_preview& entry) override { return in_frame(entry.slot) || admits_on_the_way(entry); }
+  bool adopts(const std::byte* object, const code_table& table) override;
+  /// The frame must be visited again, once the source has gone beyond `searched`.
+  virtual void wait_for_more(range /*searched*/) {}
+  /// A rule is about to be given that object by `outer`.
+  virtual void on_outer(range /*object*/) {}
+
   table_rows follow(const reference& pointer) override;
   virtual void on_reference(const reference& pointer) = 0;
 
@@ -74,7 +86,7 @@ class frame_visitor : public visitor {
   /// The scope of what the current slot leads to.
   const scope* scope_below(arena& memory) { return save(enclosing, memory); }
   /// The origin of the table that the reference leads to.
-  const table_origin* origin_of(const reference& pointer, arena& storage) const;
+  const table_origin* origin_of(const reference& pointer, bool after_a_turn, arena& storage) const;
 
  private:
   [[nodiscard]] element_bytes read(range bytes, const view& seen_as);
@@ -88,6 +100,7 @@ class frame_visitor : public visitor {
 
   const context& context_;
   const memory_source* copies_;  // null if memory is read in place
+  bool in_rounds_;
   rules rules_;
   const frame* frame_ = nullptr;
   const scope* above_ = nullptr;

@@ -24,12 +24,19 @@ std::optional<edge> edge_leading_to(const frame& parent, const frame& child, add
   return std::nullopt;
 }
 
-/// From a parent's slot to the element of its child that the path goes through.
-struct hop {
-  std::size_t parent;
-  edge way;
-  std::size_t index;
-};
+frame_depth depth_of(const object_graph& walked, std::size_t index, frame_depths* known) {
+  std::vector<std::size_t> way;
+  for (; walked.frames[index].parent != frame::no_parent && (known == nullptr || !known->contains(index));
+       index = walked.frames[index].parent) {
+    way.push_back(index);
+  }
+  frame_depth depth = walked.frames[index].parent != frame::no_parent ? known->at(index) : frame_depth{};
+  for (; !way.empty(); way.pop_back()) {
+    if (depth.steps++ == steps_at_each_end) depth.first_folded = way.back();
+    if (known != nullptr) known->emplace(way.back(), depth);
+  }
+  return depth;
+}
 
 std::string root_name(const frame& holder, address slot) {
   const edge_list edges = holder.edges_in({slot, slot + 1});
@@ -67,41 +74,30 @@ std::string members_at(const frame& holder, address slot, const path_context& na
 
 std::string path_to_element(const object_graph& walked, std::size_t frame_index, address inside,
                             const path_context& names) {
-  std::vector<hop> nearest;  // from the element upwards
-  std::vector<hop> farthest(steps_at_each_end);
-  std::size_t steps = 0;
-  for (; walked.frames[frame_index].parent != frame::no_parent; ++steps) {
+  const frame_depth depth = depth_of(walked, frame_index, names.depths);
+  std::string path;
+  for (std::size_t steps = 0; walked.frames[frame_index].parent != frame::no_parent; ++steps) {
+    const bool is_folded = steps == steps_at_each_end && depth.steps > 2 * steps_at_each_end;
+    if (is_folded) frame_index = depth.first_folded;
     const frame& child = walked.frames[frame_index];
+    const frame& parent = walked.frames[child.parent];
     if (!child.bytes().contains(inside)) inside = child.first;
-    const std::optional<edge> way = edge_leading_to(walked.frames[child.parent], child, inside);
+    const std::optional<edge> way = edge_leading_to(parent, child, inside);
     if (!way) break;
-    const hop next{child.parent, *way, (inside - way->target) / child.seen_as->size};
-    if (steps < steps_at_each_end) {
-      nearest.push_back(next);
+    if (is_folded) {
+      path.insert(0, folded_steps(depth.steps - 2 * steps_at_each_end));
     } else {
-      farthest[steps % steps_at_each_end] = next;
+      if (has(way->flags, edge_flag::array))
+        path.insert(0, "[" + std::to_string((inside - way->target) / child.seen_as->size) + "]");
+      if (!parent.holds_root()) path.insert(0, member_text(parent, *way, names));
     }
     frame_index = child.parent;
     inside = way->slot;
   }
 
   const frame& seed = walked.frames[frame_index];
-  std::string path;
-  if (walked.from_root) {
-    path = root_name(seed, inside);
-  } else {
-    path = names.seed_path != nullptr ? (*names.seed_path)(inside) : tidy_type_name(seed.seen_as->name);
-  }
-  const auto append = [&](const hop& h) {
-    if (!walked.from_root || h.parent != 0) path += member_text(walked.frames[h.parent], h.way, names);
-    if (has(h.way.flags, edge_flag::array)) path += "[" + std::to_string(h.index) + "]";
-  };
-  std::size_t step = steps;
-  for (; step > nearest.size() && steps - step < steps_at_each_end; --step)
-    append(farthest[(step - 1) % steps_at_each_end]);
-  if (step > nearest.size()) path += folded_steps(step - nearest.size());
-  for (step = nearest.size(); step != 0; --step) append(nearest[step - 1]);
-  return path;
+  if (walked.from_root) return root_name(seed, inside) + path;
+  return (names.seed_path != nullptr ? (*names.seed_path)(inside) : tidy_type_name(seed.seen_as->name)) + path;
 }
 
 std::string path_to_slot(const object_graph& walked, std::size_t frame_index, address slot, const path_context& names) {
@@ -114,6 +110,8 @@ std::string path_to_slot(const object_graph& walked, std::size_t frame_index, ad
 
 error to_error(const slot_error& problem, const object_graph& walked, std::size_t frame_index,
                const path_context& names) {
+  if (problem.members.empty())
+    return {problem.code, path_to_slot(walked, frame_index, problem.slot, names), problem.problem};
   const bool at_root = walked.from_root && frame_index == 0;
   const std::string element = at_root ? "" : path_to_element(walked, frame_index, problem.slot, names);
   return {problem.code, element + problem.members, problem.problem};

@@ -9,8 +9,16 @@
 #include "walk/frame_visitor.hpp"
 
 #include <string>
+#include <unordered_map>
 
 namespace ferry::detail {
+
+/// How far a frame is from its seed.
+struct frame_depth {
+  std::size_t steps = 0;
+  std::size_t first_folded = 0;  ///< the frame on the way there whose step is the first that a long path leaves out
+};
+using frame_depths = std::unordered_map<std::size_t, frame_depth>;
 
 /// What a walk's paths need besides its frames.
 struct path_context {
@@ -19,6 +27,8 @@ struct path_context {
   const memory_source* source = nullptr;
   /// The path of the element at an address in a seed. If it is not given, the path starts with the seed's type.
   const function_ref<std::string(address)>* seed_path = nullptr;
+  /// For one graph and one thread. With it, many paths into a deep structure do not each cost its depth.
+  frame_depths* depths = nullptr;
 };
 
 /// The path of the element that holds `inside`, in that frame. It reads the objects on the way there.
@@ -31,6 +41,7 @@ std::string members_at(const frame& holder, address slot, const path_context& na
 /// The path of the member at `slot`.
 std::string path_to_slot(const object_graph& walked, std::size_t frame_index, address slot, const path_context& names);
 
+/// A problem that names no members is named after its slot.
 error to_error(const slot_error& problem, const object_graph& walked, std::size_t frame_index,
                const path_context& names);
 

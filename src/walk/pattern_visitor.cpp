@@ -80,8 +80,8 @@ void pattern_visitor::learn_from(const frame& sound) {
   const scoped unexpected(next_slot_, &nothing_expected);
   learning_ = &form;
   gave_up_ = false;
-  // Rules that read through pointers may have to wait, which a pattern cannot tell.
-  if (arrives_in_rounds() && sound.seen_as->reads_through_pointers) return abandon();
+  // Such rules may have to wait for a turn, which a pattern cannot tell.
+  if (arrives_in_rounds() && (sound.seen_as->reads_through_pointers || sound.seen_as->dynamic)) return abandon();
   const frame first = sound.clipped_to({sound.first, sound.first + 1});
   const element_bytes element = read_elements(first);
   element_ = address_of(element.seen);

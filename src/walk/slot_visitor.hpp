@@ -38,7 +38,7 @@ class slot_visitor : public frame_visitor {
   explicit slot_visitor(const context& objects, const memory_source* source = nullptr,
                         const slot_handlers& handlers = {})
       : frame_visitor(objects, source, rules::only_for_outline), source_(source), handlers_(handlers) {
-    staged = handlers.on_entry.has_value();
+    staged = staged || handlers.on_entry.has_value();
   }
 
   using frame_visitor::members;
@@ -55,7 +55,8 @@ class slot_visitor : public frame_visitor {
   }
 
   bool admits(const entry_preview& entry) override {
-    return !in_frame(entry.slot) || (*handlers_.on_entry)({entry, home(entry.slot)});
+    if (!in_frame(entry.slot)) return admits_on_the_way(entry);
+    return !handlers_.on_entry || (*handlers_.on_entry)({entry, home(entry.slot)});
   }
   void pointer(const std::byte* slot, slot_trait traits) final {
     report(slot, sizeof(address), slot_kind::pointer, traits);

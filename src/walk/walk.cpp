@@ -57,7 +57,7 @@ class walk_pass {
  public:
   walk_pass(const seeds& start, memory_source& source, const walk_policy& policy, const pass_settings& settings)
       : source_(source), policy_(policy), settings_(settings), names_{policy.objects, &source, start.path} {
-    graph_.window = start.window;
+    graph_.windows.assign(start.windows.begin(), start.windows.end());
     graph_.from_root = !start.frames.empty() && start.frames.front().holds_root();
     graph_.seed_count = start.frames.size();
     arena& storage = worker_at(0).recorder.storage();
@@ -135,7 +135,6 @@ class walk_pass {
       if (w) std::move(w->recorder).add_findings_to(graph_, outers_);
     }
     graph_.traits |= only_if(std::ranges::any_of(outers_, &outer_use::was_asked_for), graph_trait::reads_outer);
-    std::ranges::stable_sort(graph_.flaws, {}, &flaw::frame_index);
     std::ranges::sort(graph_.spare_arrays, {}, [](const spare_array& spare) { return spare.bytes.begin; });
     return std::move(graph_);
   }
@@ -254,22 +253,38 @@ class walk_pass {
     });
   }
 
-  /// Visits again the frames that had to wait for the source. False if there were none.
-  bool visit_waiting_frames() {
-    std::vector<std::size_t> waiting;
+  /// Empties that list of each worker's.
+  template <class T>
+  std::vector<T> take_from_workers(std::vector<T> unfinished_work::* list) {
+    std::vector<T> all;
     for (const std::unique_ptr<worker>& w : workers_) {
-      if (w) std::ranges::copy(std::exchange(w->recorder.waiting(), {}), std::back_inserter(waiting));
+      if (w) std::ranges::move(std::exchange(w->recorder.unfinished().*list, {}), std::back_inserter(all));
     }
-    if (waiting.empty()) return false;
-    std::ranges::sort(waiting);
-    source_.prepare_again(graph_, waiting);
-    if (!is_wide(waiting.size())) {
-      for (const std::size_t index : waiting) visit_serially({index, index + 1});
-      return true;
+    return all;
+  }
+
+  /// Visits again some frames that had to wait for the source. False if there were none.
+  bool visit_waiting_frames() {
+    std::ranges::move(take_from_workers(&unfinished_work::flaws), std::back_inserter(graph_.flaws));
+    std::vector<waiting_frame> waiting = take_from_workers(&unfinished_work::searching);
+    if (!waiting.empty()) {
+      source_.extend_searches(graph_, take_from_workers(&unfinished_work::searches));
+    } else if (waiting = take_from_workers(&unfinished_work::awaiting_turn); !waiting.empty()) {
+      source_.prepare_turn(graph_, waiting, take_from_workers(&unfinished_work::entries));
+    } else {
+      return false;
     }
-    visit_in_parallel(waiting.size(), tasks_for(4 * waiting.size()), [&](worker& by, range share) {
-      for (std::size_t at = share.begin; at != share.end; ++at) visit_and_offer(by, {waiting[at], waiting[at] + 1});
-    });
+    std::ranges::sort(waiting, {}, &waiting_frame::index);
+    const auto visit_again = [&](worker& by, range share) {
+      for (const waiting_frame& next : std::span(waiting).subspan(share.begin, share.size())) {
+        const range one{next.index, next.index + 1};
+        by.recorder.set_turn(next.turn);
+        is_wide(waiting.size()) ? visit_and_offer(by, one) : visit_serially(one);
+      }
+      by.recorder.set_turn(0);
+    };
+    if (!is_wide(waiting.size())) return visit_again(*workers_[0], {0, waiting.size()}), true;
+    visit_in_parallel(waiting.size(), tasks_for(4 * waiting.size()), visit_again);
     claim_offers(false);
     return true;
   }

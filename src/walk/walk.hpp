@@ -14,7 +14,7 @@ namespace ferry::detail {
 /// Where a walk starts: the holder of a root, or the frames that overlap a part.
 struct seeds {
   std::span<const frame> frames;
-  range window = everything;
+  std::span<const range> windows = {};                       ///< the only slots to visit in each; empty for all
   const function_ref<std::string(address)>* path = nullptr;  ///< see `path_context`
 };
 

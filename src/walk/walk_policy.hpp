@@ -14,7 +14,7 @@ namespace ferry::detail {
 enum class on_flaw {
   raise,
   truncate,  ///< cuts the block down to what is sound, flags the edge, and runs no later rule of that object
-  collect,   ///< follows nothing of the block, and lists the flaw in the graph
+  collect,   ///< follows nothing of the block, and lists the flaw in the graph; for reading in rounds
 };
 
 enum class walk_depth { all, seeds };

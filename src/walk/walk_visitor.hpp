@@ -41,6 +41,9 @@ class walk_visitor : public frame_visitor {
   /// Those of all frames.
   [[nodiscard]] std::span<const view_use> uses() const noexcept { return uses_; }
 
+  /// See `waiting_frame`.
+  void set_turn(std::size_t next) noexcept { turn = next; }
+
   /// For a replay, whose blocks are as sound as the recorded ones that they are compared with.
   void trust_all_blocks() noexcept { usable_[0] = everything; }
 
@@ -51,14 +54,8 @@ class walk_visitor : public frame_visitor {
         source(from),
         policy(given),
         storage(given.depth == walk_depth::all ? memory : nullptr),
-        most_host_bytes(std::min(host_memory_size(), most_bytes)) {
-    staged = arrives_in_rounds();
-  }
+        most_host_bytes(std::min(host_memory_size(), most_bytes)) {}
   ~walk_visitor() = default;
-
-  [[nodiscard]] bool arrives_in_rounds() const noexcept {
-    return source.way_of_reading() == memory_source::reading::in_rounds;
-  }
 
   /// True only if the source has already said that the block may be followed.
   [[nodiscard]] bool is_known_usable(address first, std::size_t size) const noexcept {
@@ -70,17 +67,14 @@ class walk_visitor : public frame_visitor {
     return is_known_usable(first, size) ? size : ask_about(first, size);
   }
 
-  bool adopts(const std::byte* object, const code_table& table) override {
-    if (!arrives_in_rounds() || !in_frame(object)) return true;
-    const std::optional<refusal> why = source.adopt_vtables({object, object + raw_distance}, table);
-    if (why) refuse(object, why->code, why->problem);
-    return !why;
-  }
-
   /// Empty if the slot holds a function that is not listed. A vtable pointer in what rules see is always the host's.
   [[nodiscard]] std::optional<address> code_on_host(const std::byte* slot, const code_table& table) const {
     if (table.functions == nullptr) return load_word(slot);
-    return load(slot) == 0 ? 0 : source.code_on_host(table, load(slot));
+    try {
+      return load(slot) == 0 ? 0 : source.code_on_host(table, load(slot));
+    } catch (const error& failure) {
+      throw slot_error{failure.code(), home(slot), members(), failure.what()};
+    }
   }
 
   [[nodiscard]] access_mode mode_below(const reference& pointer) const noexcept {
@@ -116,7 +110,7 @@ class walk_visitor : public frame_visitor {
     added.signature = pointer.signature != unknown_signature ? pointer.signature : signature_of_owner(pointer);
     added.unshared = has(pointer.traits, slot_trait::part);
     if (pointer.elements->visit == nullptr) {
-      added.origin = origin_of(pointer, *storage);
+      added.origin = origin_of(pointer, turn != 0 || !arrives_in_rounds(), *storage);
     } else {
       added.above = shares_scope_with(*pointer.elements) ? current().above : scope_below(*storage);
     }
@@ -149,6 +143,7 @@ class walk_visitor : public frame_visitor {
   const walk_policy& policy;
   arena* const storage;
   const std::size_t most_host_bytes;
+  std::size_t turn = 0;
 
  private:
   [[gnu::noinline]] std::size_t ask_about(address first, std::size_t size) {

@@ -9,6 +9,8 @@
 #include <cstring>
 #include <map>
 #include <memory>
+#include <stdexcept>
+#include <string>
 
 namespace test {
 
@@ -26,9 +28,11 @@ class distant_device {
     munmap(addresses_, capacity);
   }
 
+  /// As with cudaMalloc, one allocation may start where another ends.
   void* allocate(std::size_t size) {
     const address first = ferry::detail::address_of(addresses_) + used_;
-    used_ += ferry::detail::align_up(size + 1, 256);
+    used_ += ferry::detail::align_up(size, 256);
+    if (used_ > capacity) throw std::logic_error("the device is full");
     ends_[first] = first + size;
     return ferry::detail::bytes_at(first);
   }
@@ -36,6 +40,8 @@ class distant_device {
   void write(void* to, const void* from, std::size_t size) { std::memcpy(contents_of(to, size), from, size); }
 
   std::atomic<std::size_t> round_trips{0};
+  /// Its modules' variables, by name.
+  std::map<std::string, ferry::detail::range> variables;
 
  private:
   static constexpr std::size_t capacity = 16 << 20;
@@ -48,9 +54,25 @@ class distant_device {
       return found.empty() ? ferry::detail::memory_info{}
                            : ferry::detail::memory_info{ferry::detail::memory_kind::device, found, true};
     }
-    void copy_pieces(ferry::stream /*on*/, std::span<const ferry::detail::piece> pieces) override {
+    void* allocate(ferry::stream /*on*/, std::size_t size, std::size_t /*alignment*/) override {
+      return device.allocate(size);
+    }
+    void deallocate(ferry::stream /*on*/, void* block, std::size_t /*size*/,
+                    std::size_t /*alignment*/) noexcept override {
+      device.release(block);
+    }
+    void copy(ferry::stream /*on*/, void* to, const void* from, std::size_t size) override {
+      std::memcpy(device.contents_of(to, size), device.contents_of(from, size), size);
+    }
+    void copy_pieces(ferry::stream on, std::span<const ferry::detail::piece> pieces) override {
       ++device.round_trips;
-      for (const auto& one : pieces) std::memcpy(one.to, device.contents_of(one.from, one.size), one.size);
+      for (const auto& one : pieces) copy(on, one.to, one.from, one.size);
+    }
+    void fill_zero(ferry::stream /*on*/, void* first, std::size_t size) override {
+      std::memset(device.contents_of(first, size), 0, size);
+    }
+    ferry::detail::range find_variable(void* /*kernel*/, const std::string& name) override {
+      return device.variables[name];
     }
     [[nodiscard]] bool runs_host_code() const noexcept override { return false; }
 
@@ -65,6 +87,7 @@ class distant_device {
 
   std::byte* contents_of(const void* first, std::size_t size) {
     const address where = ferry::detail::address_of(first);
+    if (where - ferry::detail::address_of(addresses_) >= capacity) return ferry::detail::bytes_at(where);
     if (allocation_at(where).end < where + size) throw std::logic_error("the device read an illegal address");
     return contents_.get() + (where - ferry::detail::address_of(addresses_));
   }

@@ -33,8 +33,51 @@ struct Jagged {
   Sizes* sizes;
   int** rows;
   int* tail;
-  int* early;
-  int* late;
+};
+struct Reversed : Jagged {};
+struct Deep {
+  float* w;
+  Deep* next;
+  Sizes* sizes;
+};
+struct Csr {
+  Sizes* shape;
+  float* values;
+  int* offsets;
+};
+struct Span {
+  float* first;
+  float* last;
+  [[nodiscard]] long size() const { return last - first; }
+};
+struct Spans {
+  Span plain;
+  float* first;
+  float* last;
+};
+struct Kind {
+  int id;
+};
+struct Header {
+  Kind* kind;
+};
+struct Long {
+  Kind* kind;
+  int* extra;
+};
+struct SelfDescribing {
+  int* prefixed;
+  Header* object;
+  int* small;
+  int buffer[2];
+  int n;
+};
+struct Leaf {
+  int* data;
+};
+struct Trunk {
+  Leaf* leaf;
+  Sizes* sizes;
 };
 struct Packet {
   int n;
@@ -126,7 +169,22 @@ FERRY_DESCRIBE(Node, (left, one()), (right, one()));
 FERRY_DESCRIBE(Sizes, (lengths, array(self.rows)));
 FERRY_DESCRIBE(Jagged, (sizes, one()),
                (rows, array(self.sizes->rows, [&](std::size_t i) { return array(self.sizes->lengths[i]); })),
-               (tail, array(self.rows[0][0])), (early, array(self.late == nullptr ? 2 : -1)), (late, one()));
+               (tail, array(self.rows[0][0])));
+FERRY_DESCRIBE(Reversed, (tail, array(self.rows[0][0])),
+               (rows, array(self.sizes->rows, [&](std::size_t i) { return array(self.sizes->lengths[i]); })),
+               (sizes, one()));
+FERRY_DESCRIBE(Deep, (w, array(self.next->next->sizes->lengths[0])), (next, one()), (sizes, one()));
+FERRY_DESCRIBE(Csr, (values, array(self.offsets[self.shape->rows])), (offsets, array(self.shape->rows + 1)),
+               (shape, one()));
+FERRY_DESCRIBE(Span, (first, array(self.size())), (last, link()));
+FERRY_DESCRIBE(Spans, (first, array(self.last - self.first)), (last, link()), plain);
+FERRY_DESCRIBE(Header, (kind, one()));
+FERRY_DESCRIBE(Long, (kind, one()), (extra, one()));
+FERRY_DESCRIBE(SelfDescribing, (prefixed, array(self.prefixed[0] + 1)),
+               (object, when(self.object->kind->id == 2, as<Long>(one()), one())),
+               (small, when(self.small == self.buffer, link(), array(self.n))));
+FERRY_DESCRIBE(Leaf, (data, array(outer<Trunk>().sizes->lengths[0])));
+FERRY_DESCRIBE(Trunk, (leaf, one()), (sizes, one()));
 FERRY_DESCRIBE(Packet, (owner, one()), (items, trailing(self.n, one())));
 FERRY_DESCRIBE(Post, (first, one()), (again, one()), (sized_by_item, array(self.again->items[2]->value)));
 FERRY_DESCRIBE(Tagged, (sizes, one()), (maybe, when(self.sizes->rows > 1, array(self.sizes->lengths[0]))),
@@ -207,15 +265,16 @@ BY_HAND_TEST(Fetch, AMesh) {
   EXPECT_FALSE(ferry::fetch(static_cast<Mesh*>(nullptr), {.device = shop.device}));
 }
 
-BY_HAND_TEST(Fetch, RulesReadThroughEarlierMembersAndSeeLaterOnesAsNull) {
+BY_HAND_TEST(Fetch, RulesReadThroughMembersInAnyOrder) {
   Sizes* sizes = shop.put_one(Sizes{2, shop.put<int>({1, 3})});
   int** rows = shop.put<int*>({shop.put<int>({2}), shop.put<int>({4, 5, 6})});
-  const Jagged jagged{sizes, rows, shop.put<int>({7, 8}), shop.put<int>({9, 10}), shop.put_one(11)};
+  const Jagged jagged{sizes, rows, shop.put<int>({7, 8})};
   const auto home = ferry::fetch(shop.put_one(jagged), {.device = shop.device});
   EXPECT_EQ(elements(home->rows[1], 3), (std::vector{4, 5, 6}));
   EXPECT_EQ(elements(home->tail, 2), (std::vector{7, 8}));
-  EXPECT_EQ(elements(home->early, 2), (std::vector{9, 10}));
-  EXPECT_EQ(*home->late, 11);
+  const auto reversed = ferry::fetch(shop.put_one(Reversed{jagged}), {.device = shop.device});
+  EXPECT_EQ(elements(reversed->rows[1], 3), (std::vector{4, 5, 6}));
+  EXPECT_EQ(elements(reversed->tail, 2), (std::vector{7, 8}));
 
   Tagged live{sizes, shop.put<int>({12}), {shop.put<int>({13, 14, 15})}};
   Tagged dead{shop.put_one(Sizes{1, shop.put<int>({1})}), live.maybe, {}};
@@ -225,6 +284,69 @@ BY_HAND_TEST(Fetch, RulesReadThroughEarlierMembersAndSeeLaterOnesAsNull) {
   EXPECT_EQ(both->numbers[2], 15);
   EXPECT_EQ(both.get()[1].maybe, nullptr);
   EXPECT_EQ(both.get()[1].bits, 77);
+}
+
+BY_HAND_TEST(Fetch, ACountFarIntoABlockWhoseOwnCountComesLater) {
+  std::vector<int> offsets(100'001);
+  std::iota(offsets.begin(), offsets.end(), 0);
+  const Csr csr{shop.put_one(Sizes{100'000, nullptr}), shop.put(std::vector<float>(100'000, 3)), shop.put(offsets)};
+  const auto home = ferry::fetch(shop.put_one(csr), {.device = shop.device});
+  ASSERT_NE(home->values, nullptr);
+  EXPECT_EQ(std::count(home->values, home->values + 100'000, 3.0F), 100'000);
+}
+
+BY_HAND_TEST(Fetch, CountsFromTwoPointers) {
+  // Each array ends where the next allocation may start.
+  float* const a = shop.put(std::vector<float>(128, 1));
+  float* const b = shop.put(std::vector<float>(128, 2));
+  auto* const nowhere = reinterpret_cast<float*>(0x40);
+  const Spans* spans = shop.put<Spans>({{{a, a + 128}, b, b + 128}, {{nowhere, nowhere}, nowhere, nowhere}});
+  const auto home = ferry::fetch(spans, ferry::array(2), {.device = shop.device});
+  EXPECT_EQ(std::vector(home->plain.first, home->plain.last), std::vector<float>(128, 1));
+  EXPECT_EQ(std::vector(home->first, home->last), std::vector<float>(128, 2));
+  EXPECT_EQ(home.get()[1].plain.size(), 0);
+  EXPECT_EQ(summary_of(ferry::audit(spans, ferry::array(2), {.device = shop.device})), strings{});
+}
+
+BY_HAND_TEST(Fetch, RulesReadTheirOwnTargetsAndCompareAddresses) {
+  SelfDescribing* there = shop.put_one(SelfDescribing{});
+  auto* const object = reinterpret_cast<Header*>(shop.put_one(Long{shop.put_one(Kind{2}), shop.put_one(9)}));
+  shop.write(there, {{shop.put<int>({2, 5, 6}), object, there->buffer, {3, 4}, -1}});
+  const auto home = ferry::fetch(there, {.device = shop.device});
+  EXPECT_EQ(elements(home->prefixed, 3), (std::vector{2, 5, 6}));
+  EXPECT_EQ(*reinterpret_cast<Long*>(home->object)->extra, 9);
+  EXPECT_EQ(home->small, home->buffer);
+}
+
+BY_HAND_TEST(Audit, AWildPointerStopsOnlyTheRulesThatCouldReachIt) {
+  auto* const wild = reinterpret_cast<Deep*>(0x10000);
+  float* const w = shop.put<float>({1, 2});
+  const auto chain = [&](int length) {
+    Deep* const last = shop.put_one(Deep{nullptr, nullptr, shop.put_one(Sizes{1, shop.put_one(length)})});
+    return shop.put_one(Deep{nullptr, last, nullptr});
+  };
+  const Deep* all = shop.put<Deep>({{w, wild, nullptr},
+                                    {w, shop.put_one(Deep{nullptr, wild, nullptr}), nullptr},
+                                    {w, chain(2), nullptr},
+                                    {w, chain(-1), nullptr}});
+  EXPECT_EQ(summary_of(ferry::audit(all, ferry::array(4), {.device = shop.device})),
+            (strings{"fetching::Deep[0].next bad_pointer", "fetching::Deep[1].next.next bad_pointer",
+                     "fetching::Deep[3].w bad_count"}));
+  EXPECT_FERRY_ERROR(bad_pointer, "fetching::Deep.next", (void)ferry::fetch(all, {.device = shop.device}));
+
+  Leaf* const leaf = shop.put_one(Leaf{shop.put<int>({7, 8})});
+  const Trunk* sound = shop.put_one(Trunk{leaf, shop.put_one(Sizes{1, shop.put_one(2)})});
+  EXPECT_EQ(ferry::fetch(sound, {.device = shop.device})->leaf->data[1], 8);
+  const Trunk* blind = shop.put_one(Trunk{leaf, reinterpret_cast<Sizes*>(wild)});
+  EXPECT_EQ(summary_of(ferry::audit(blind, {.device = shop.device})), strings{"fetching::Trunk.sizes bad_pointer"});
+
+  const SelfDescribing* own = shop.put_one(SelfDescribing{reinterpret_cast<int*>(wild), nullptr, nullptr, {}, 0});
+  EXPECT_EQ(summary_of(ferry::audit(own, {.device = shop.device})),
+            strings{"fetching::SelfDescribing.prefixed bad_pointer"});
+
+  int** const rows = shop.put<int*>({reinterpret_cast<int*>(wild)});
+  const Jagged* jagged = shop.put_one(Jagged{shop.put_one(Sizes{1, shop.put_one(1)}), rows, shop.put_one(1)});
+  EXPECT_EQ(summary_of(ferry::audit(jagged, {.device = shop.device})), strings{"fetching::Jagged.rows[0] bad_pointer"});
 }
 
 BY_HAND_TEST(Fetch, KeepsIdentity) {
@@ -286,11 +408,17 @@ BY_HAND_TEST(Fetch, ALargeTree) {
   EXPECT_EQ(count_tree(ferry::fetch(build_tree(shop, 30'000), {.device = shop.device}).get()), 30'000);
 }
 
-TEST(Fetch, TakesOneRoundTripForEachLevel) {
+TEST(Fetch, TakesNoMoreRoundTripsThanLevels) {
   test::distant_device distant;
   workshop shop(ferry::host, &distant);
   EXPECT_EQ(count_tree(ferry::fetch(build_tree(shop, 4095), {.device = shop.device}).get()), 4095);
-  EXPECT_EQ(distant.round_trips, 12);
+  EXPECT_LE(distant.round_trips.exchange(0), 12);
+
+  std::vector<Node> list(20'000);
+  Node* const there = shop.put(list);
+  for (std::size_t i = 0; i + 1 != list.size(); ++i) list[i].right = there + i + 1;
+  EXPECT_EQ(ferry::fetch(shop.write(there, list), {.device = shop.device}).get()[19'998].right->right, nullptr);
+  EXPECT_LE(distant.round_trips, 20);
 }
 
 TEST(Fetch, ADeepListCostsNoStackAndItsPathsAreFolded) {
@@ -300,8 +428,13 @@ TEST(Fetch, ADeepListCostsNoStackAndItsPathsAreFolded) {
   list.back().left = reinterpret_cast<Node*>(64);
   EXPECT_FERRY_ERROR(
       bad_pointer,
-      "fetching::Node.right.right.right.right.right.right...(19988 more)...right.right.right.right.right.left",
+      "fetching::Node.right.right.right.right.right...(19988 more)...right.right.right.right.right.right.left",
       (void)ferry::fetch(list.data(), {.device = ferry::host}));
+  for (Node& node : list) node.left = list.back().left;
+  const std::vector<ferry::finding> findings = ferry::audit(list.data(), {.device = ferry::host});
+  ASSERT_EQ(findings.size(), list.size());
+  EXPECT_EQ(findings[13].path,
+            "fetching::Node.right.right.right.right.right...(2 more)...right.right.right.right.right.right.left");
 }
 
 DEVICE_TEST(Fetch, TheContainersOfAMirror) {
@@ -466,7 +599,7 @@ BY_HAND_TEST(Audit, NamesEachHostPointer) {
   int lengths[] = {1, 2};
   int row[] = {1, 1};
   Sizes sizes{2, lengths};
-  const Jagged* jagged = shop.put_one(Jagged{&sizes, shop.put<int*>({shop.put_one(1), row}), row, nullptr, nullptr});
+  const Jagged* jagged = shop.put_one(Jagged{&sizes, shop.put<int*>({shop.put_one(1), row}), row});
   EXPECT_EQ(summary_of(ferry::audit(jagged, {.device = shop.device})),
             (strings{"fetching::Jagged.rows[1] host_pointer", "fetching::Jagged.sizes host_pointer",
                      "fetching::Jagged.tail host_pointer"}));

@@ -1,6 +1,7 @@
 // What must hold for every container.
 #pragma once
 
+#include "clone/distant_device.hpp"
 #include "containers/every_container.hpp"
 #include "support/tiny_limits.hpp"
 
@@ -117,6 +118,26 @@ DEVICE_TEST(Adapters, AreFetchedAndAudited) {
     change_on_host(*all);
     EXPECT_TRUE(ferry::audit(m.get(), {.device = device}).empty()) << size;
     EXPECT_EQ(differences(*all, *ferry::fetch(m.get(), {.device = device})), "") << size;
+  }
+}
+
+TEST(Adapters, AreFetchedFromMemoryThatTheHostCannotRead) {
+  for (const int size : sizes) {
+    const test::tiny_limits limits;
+    test::distant_device distant;
+    const auto all = make(size);
+    const ferry::mirror m(*all, {.device = ferry::host});
+    EXPECT_TRUE(ferry::audit(m.get(), {.device = ferry::host}).empty()) << size;
+    EXPECT_EQ(differences(*all, *ferry::fetch(m.get(), {.device = ferry::host})), "") << size;
+
+    // Copied as bytes, each container that points anywhere is one finding.
+    void* const shallow = distant.allocate(sizeof(All));
+    distant.write(shallow, all.get(), sizeof(All));
+    std::set<std::string> paths;
+    for (const ferry::finding& found : ferry::audit(static_cast<All*>(shallow), {.device = ferry::host}))
+      EXPECT_TRUE(found.code == ferry::errc::host_pointer && paths.insert(found.path).second) << found.message;
+    EXPECT_TRUE(paths.contains("every::All.list") && paths.contains("every::All.map")) << size;
+    EXPECT_EQ(paths.contains("every::All.valarray"), size != 0);
   }
 }
 

@@ -1,0 +1,73 @@
+// Prepares the seen copies for rules that read through pointers.
+//
+// What a rule reads cannot be known, and a wrong read would end the process. So before such a rule runs:
+// - every block that the walk has found is downloaded, and every pointer that it has found leads to a seen copy;
+// - the members whose own rules have yet to run lead to the start of their targets, whose pointers are guessed;
+// - an object from which a flaw can be reached is marked, and runs no more such rules.
+#pragma once
+
+#include "fetch/device_copies.hpp"
+#include "support/interval_map.hpp"
+
+#include <optional>
+#include <set>
+#include <vector>
+
+namespace ferry::detail {
+
+class rule_inputs {
+ public:
+  rule_inputs(allocation_table& allocations, device_copies& copies, const mapping_probe& mappings)
+      : allocations_(allocations), copies_(copies), mappings_(mappings) {}
+
+  /// The copies stay, with what has been done to them.
+  void start_walk();
+  /// See `memory_source::prepare_turn`.
+  void prepare_turn(const object_graph& walking, std::span<const waiting_frame> frames,
+                    std::span<const waiting_entry> entries);
+  [[nodiscard]] std::size_t turns_since_flawed(range object) const;
+
+  /// After a walk: whether its rules all saw what they would see now. If not, it must be made again.
+  bool have_settled(const object_graph& walked);
+
+  /// The slots of the links that have held rules back by leading nowhere.
+  [[nodiscard]] const std::set<address>& wild_links() const noexcept { return wild_links_; }
+
+ private:
+  /// Memory that may hold pointers at multiples of `stride`.
+  struct unknown_bytes {
+    range bytes;
+    std::size_t stride;
+  };
+
+  void forget_changes() noexcept;
+  void translate_frames(const object_graph& walking, std::span<const std::size_t> frames);
+  void translate_slots(const frame& holder, const edge& e);
+  void guess_targets(std::span<const waiting_entry> entries);
+  void guess_pointers(unknown_bytes in, std::size_t reach, std::uint8_t depth, std::vector<unknown_bytes>& further);
+  void bring_target(allocation_info& in, range wanted, std::uint8_t depth, std::vector<unknown_bytes>& further);
+  void show(address slot, address value);
+  address translated(address value, allocation_info& in);
+  void spread_marks(const object_graph& walking, std::span<const std::size_t> frames);
+  void mark(const frame& holder, address slot);
+
+  allocation_table& allocations_;
+  device_copies& copies_;
+  const mapping_probe& mappings_;
+  device_copies::page_list pages_;
+  std::optional<zero_pages> zeros_;  // what a wild pointer leads to
+  bool has_translated_ = false;
+
+  // The rest is about the present walk.
+  std::size_t turn_ = 0;
+  std::size_t frames_known_ = 0;
+  std::size_t flaws_known_ = 0;
+  std::vector<std::size_t> revisited_;
+  std::size_t downloads_seen_ = 0;
+  bool has_changed_a_word_ = false;
+  interval_map<std::size_t> marked_;  // with the turn
+  bool has_new_marks_ = false;
+  std::set<address> wild_links_;
+};
+
+}  // namespace ferry::detail
