@@ -72,7 +72,7 @@ shared_plan pull_transaction::check() try {
   }
   bring_spare_elements(sent, flow::spare);
   if (next != sent_) bring_spare_elements(*next, flow::spare);
-  require_host_unchanged();
+  if (check_ == shape_check::checked) require_host_unchanged(*next);
   return next;
 } catch (const slot_error& problem) {
   std::string path = sent.path_of(problem.slot, call.names());
@@ -174,11 +174,8 @@ void pull_transaction::bring_elements(const object_graph& walking,
     frame elements = walking.frames[index].clipped_to(bytes);
     elements.reached_as |= access_mode::spare;
     call.history().for_each_frame(bytes, [&](const plan& source, std::size_t earlier, range piece) {
-      const frame& recorded = source.walked().frames[earlier];
-      if (recorded.is_spare() || call.history().stale_spare().overlaps(piece)) return;
-      elements.reached_as &= ~access_mode::spare;
-      if (recorded.seen_as == elements.seen_as)
-        newly_reached_.frames.push_back(elements.clipped_to(piece & recorded.bytes()));
+      if (!source.walked().frames[earlier].is_spare() && !call.history().stale_spare().overlaps(piece))
+        elements.reached_as &= ~access_mode::spare;
     });
     ranges.push_back(bytes);
     open.push_back({elements, bytes});
@@ -306,13 +303,23 @@ bool pull_transaction::bring_spare_elements(const plan& planned, flow kinds) {
   return true;
 }
 
-void pull_transaction::require_host_unchanged() {
-  if (newly_reached_.frames.empty() || check_ != shape_check::checked) return;
-  for (const frame& reached : newly_reached_.frames) {
-    newly_reached_.own_blocks.emplace_back(reached.bytes(), flow::structured);
-  }
+/// The host must not have changed the recorded objects that a kernel has newly reached either.
+void pull_transaction::require_host_unchanged(const plan& next) {
+  coverage reached;
+  const auto add_if_recorded = [&](const plan& source, std::size_t earlier, range piece) {
+    const frame& recorded = source.walked().frames[earlier];
+    if (recorded.is_spare() || call.history().stale_spare().overlaps(piece)) return;
+    next.for_each_frame_in(piece & recorded.bytes(), [&](std::size_t index) {
+      frame now = next.walked().frames[index].clipped_to(piece & recorded.bytes());
+      if (now.seen_as != recorded.seen_as || now.is_spare()) return;
+      reached.frames.push_back(now);
+      reached.own_blocks.emplace_back(now.bytes(), flow::structured);
+    });
+  };
+  translated_.for_each_piece(everything, [&](range bytes) { call.history().for_each_frame(bytes, add_if_recorded); });
+  if (reached.frames.empty()) return;
   const history_check comparison(call.history(), history_check::duty::enforce);
-  resolve_doubts(call, comparison, *plan_unfollowed(call, newly_reached_, call.held(), &comparison));
+  resolve_doubts(call, comparison, *plan_unfollowed(call, reached, call.held(), &comparison));
 }
 
 shared_plan pull_transaction::plan_of_unlinked(const plan& next) {

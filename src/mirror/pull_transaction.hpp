@@ -37,7 +37,7 @@ class pull_transaction final : public future_host {
   bool bring_the_rest(const plan& next);
   void bring_elements(const object_graph& walking, std::span<const std::pair<std::size_t, range>> frames);
   bool bring_spare_elements(const plan& planned, flow kinds);
-  void require_host_unchanged();
+  void require_host_unchanged(const plan& next);
 
   /// Calls `use(range)` for those of the bytes whose slots have not been translated.
   template <class Use>
@@ -59,7 +59,6 @@ class pull_transaction final : public future_host {
   graph_trait traits_ = sent.walked().traits;
   interval_set translated_;  // besides the plan's own objects
   interval_set scanned_;     // spare bytes that have been searched for what is not zero
-  coverage newly_reached_;   // recorded objects outside the plan, which the host must not have changed either
   bool brought_more_ = false;
   mutable std::once_flag planned_host_;
   mutable shared_plan whole_host_;
