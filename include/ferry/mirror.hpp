@@ -8,6 +8,7 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -94,9 +95,9 @@ class mirror {
     return reinterpret_cast<detail::bare<Member>>(image_.target(&member));
   }
 
-  /// Sends again; `out` and `scratch` memory keep their contents. The host may have swapped, relinked or shortened
-  /// things, if all that it reaches is memory that the image holds; else `errc::shape_changed`. Like the constructor,
-  /// it returns once host memory has been read.
+  /// Sends again, whatever the host has changed; `out` and `scratch` memory keep their contents. The root keeps its
+  /// device address, as does each block that has neither moved nor grown on the host, unless a new one touches it. Like
+  /// the constructor, it returns once host memory has been read.
   void push() { image_.push(check::checked); }
   void push(same_shape_t) { image_.push(check::promised_unchanged); }
 
@@ -144,9 +145,13 @@ class mirror {
     image_.pull(slice(first, count), check::checked);
   }
 
-  /// Plans afresh and replaces the image. No other call changes a device address. If planning or allocating fails, the
-  /// old image stays usable.
+  /// Replaces the image with a compact one, at new addresses; `out` and `scratch` memory keep their contents. If
+  /// planning or allocating fails, the old image stays usable.
   void rebuild() { image_.rebuild(); }
+
+  /// Changes whenever a call has given blocks new device addresses. Then refresh what `translate`, `target` and `value`
+  /// gave, and capture graphs again.
+  [[nodiscard]] std::uint64_t generation() const { return image_.generation(); }
 
   [[nodiscard]] ferry::device device() const { return image_.device(); }
   /// Never null: the default stream is given as `cudaStreamLegacy` or `cudaStreamPerThread`.

@@ -33,7 +33,7 @@ inline constexpr bool is_flag_set<flow> = true;
 /// The most that a block, and an image, may hold.
 inline constexpr std::uint64_t most_bytes = (std::uint64_t{1} << 42U) - 1;
 
-/// Bytes that are contiguous on both sides. Lists of segments ascend in both `host` and `offset`.
+/// Bytes that are contiguous on both sides. A list of them for a transfer ascends in `offset`.
 struct segment {
   static constexpr std::size_t batch_size = 64;
 
@@ -57,6 +57,7 @@ struct segment {
 
   [[nodiscard]] range on_host() const noexcept { return {host, host + size}; }
   [[nodiscard]] range in_image() const noexcept { return {offset, offset + size}; }
+  [[nodiscard]] std::uint64_t key() const noexcept { return offset; }
 
   /// Its part in that range of the host, which it must overlap.
   [[nodiscard]] segment clipped_to(range wanted) const noexcept {

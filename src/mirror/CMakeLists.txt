@@ -1,18 +1,25 @@
 target_sources(ferry PRIVATE
+  added_sections.cpp
   commit.cpp
   copied_host.cpp
   coverage.cpp
+  device_only_memory.cpp
   future_host.cpp
   handle.cpp
   held_memory.cpp
   history_check.cpp
   image.cpp
+  image_growth.cpp
   image_reader.cpp
+  image_state.cpp
   moved_counts.cpp
+  private_memory.cpp
   pull.cpp
   pull_transaction.cpp
   push.cpp
+  recorded_pointers.cpp
   report.cpp
+  rest_of_image.cpp
   slot_translation.cpp
   snapshot.cpp
   summary.cpp

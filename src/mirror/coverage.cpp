@@ -1,5 +1,6 @@
 #include "mirror/coverage.hpp"
 
+#include "plan/growth.hpp"
 #include "support/text.hpp"
 #include "walk/replay.hpp"
 
@@ -13,7 +14,7 @@ using layers = transfer_history::layers;
 
 /// Those bytes of a frame, for the sake of their slots alone.
 coverage slots_of(const frame& seen, range bytes) {
-  return {{seen.clipped_to(bytes)}, bytes, {block(bytes, flow::structured)}};
+  return {{seen.clipped_to(bytes)}, bytes, {bytes}, {block(bytes, flow::structured)}};
 }
 
 /// Adds the frames of a walk of seeds for the sake of their slots. The blocks that they lead to do not come with them.
@@ -25,7 +26,7 @@ void add_unfollowed(object_graph& walked, object_graph other) {
   std::ranges::move(other.storage, std::back_inserter(walked.storage));
 }
 
-shared_plan plan_within_image(const mirror_call& call, object_graph walked, std::span<const block> extra,
+shared_plan plan_within_image(const mirror_call& call, object_graph walked, sorted_blocks blocks,
                               const memory_source& source, on_flaw flaws) {
   // The empty array that excused a link may lie outside a part.
   const bool is_whole = walked.from_root;
@@ -35,15 +36,17 @@ shared_plan plan_within_image(const mirror_call& call, object_graph walked, std:
     return call.link().to.code().to_device(table, code);
   };
   const function_ref<address(const code_table&, address)> translate_code = to_device;
-  sorted_blocks blocks(walked, extra);
-  return std::make_shared<const plan>(
-      std::move(walked), std::move(blocks), plan::lineage::later,
-      patch_settings{call.image(), &translate_code, call.names(&source), empty_pointers::distinct, flaws, &excused});
+  const address_map& image = call.image();
+  if (&image == &call.state().placed && walked.edge_count > image.held.runs().size() / 8) call.state().merge_changes();
+  const auto excerpt = image.changes != nullptr ? std::optional(excerpt_for(walked, blocks, image)) : std::nullopt;
+  return std::make_shared<const plan>(std::move(walked), std::move(blocks), plan::lineage::later,
+                                      patch_settings{image.with(excerpt ? *excerpt : image.held), &translate_code,
+                                                     call.names(&source), empty_pointers::distinct, flaws, &excused});
 }
 
 /// Where a part reaches bytes that the rest of the structure sees as other objects, their pointers must be translated
 /// too, though not followed. Each coverage is one such range.
-std::vector<coverage> other_views(const transfer_history& history, const plan& part) {
+std::vector<coverage> other_views(const transfer_history& history, const plan& part, std::span<const range> shared) {
   std::vector<coverage> views;
   const auto add_if_other = [&](const plan& source, std::size_t index, range piece) {
     const frame& other = source.walked().frames[index];
@@ -57,23 +60,17 @@ std::vector<coverage> other_views(const transfer_history& history, const plan& p
       views.back().frames.push_back(other.clipped_to(bytes));
     });
   };
-  for (const segment& reached : part.segments())
-    history.for_each_frame(reached.on_host(), add_if_other, layers::reached);
+  for (const range bytes : shared) {
+    part.for_each_segment_in(
+        bytes, [&](const segment& s) { history.for_each_frame(s.on_host(), add_if_other, layers::reached); });
+  }
   return views;
 }
 
-bool leads_somewhere_new(const transfer_history& history, const plan& part) {
-  for (std::size_t index = 0; index != part.walked().frames.size(); ++index) {
-    for (const edge& e : part.walked().frames[index].all_edges()) {
-      if (e.has_block() && !history.holds(e)) return true;
-    }
-  }
-  return false;
-}
-
-coverage cover_from(const transfer_history& history, range part, direction way) {
-  coverage covered{.frames = {}, .window = part};
+coverage cover_from(const transfer_history& history, const address_map& image, range part, direction way) {
+  coverage covered{.frames = {}, .window = part, .parts = {part}};
   history.for_each_segment(part, [&](const plan& source, const segment& s) {
+    if (!image.holds(s.on_host())) return;
     // Spare elements move when they are asked for by name.
     const bool comes_back = std::ranges::any_of(source.walked().spare_arrays, [&](const spare_array& spare) {
       return has(s.flows, flow::spare) && spare.bytes.overlaps(s.on_host());
@@ -107,11 +104,11 @@ std::vector<range> windows_of(const coverage& what) { return {what.frames.size()
 coverage cover_whole(const mirror_call& call) { return {{call.root_holder()}}; }
 
 coverage cover_part(const mirror_call& call, range part, direction way) {
-  coverage covered = cover_from(call.history(), part, way);
-  const bool is_held = call.image().run_around(part.begin).contains(part);
+  coverage covered = cover_from(call.history(), call.image(), part, way);
+  const bool is_held = call.image().holds(part);
   if (call.history().has_doubtful_directions(part) || (is_held && size_of(covered) != part.size())) {
     const shared_plan now = plan_of_host(call);
-    if (coverage fresh = cover_from(transfer_history(now), part, way); size_of(fresh) == part.size()) {
+    if (coverage fresh = cover_from(transfer_history(now), call.image(), part, way); size_of(fresh) == part.size()) {
       covered = std::move(fresh);
       covered.origin = now;
     }
@@ -120,7 +117,7 @@ coverage cover_part(const mirror_call& call, range part, direction way) {
     throw error(errc::not_mirrored, {},
                 "the " + size_text(part.size()) + " at " + address_text(part.begin) +
                     " are not all in the mirrored structure; pass a member itself, not a copy (for one of a packed "
-                    "struct, its address and a count), or call rebuild() if that memory is new");
+                    "struct, its address and a count), or first push what leads to that memory, if it is new");
   }
   // A walk probes what it follows a pointer to, which a part's own bytes are not.
   if (call.bounds().probes_held_memory && !call.bounds().mappings.accessible(part, access::read).contains(part)) {
@@ -131,30 +128,37 @@ coverage cover_part(const mirror_call& call, range part, direction way) {
   return covered;
 }
 
-shared_plan replan(const mirror_call& call, const coverage& what, memory_source& source, on_flaw flaws,
-                   const edge_check* compare_with) {
+object_graph walk_from(const mirror_call& call, const coverage& what, memory_source& source, on_flaw flaws,
+                       const edge_check* compare_with) {
   walk_policy policy = call.policy(flaws, walk_depth::all, compare_with);
   if (what.is_whole()) policy.linked_const_blocks = {};  // the walk sees every link
-  const auto plan_with = [&](std::span<const coverage> views) {
-    object_graph walked = walk({what.frames, windows_of(what), call.names().seed_path}, source, policy);
-    std::vector<block> extra = what.own_blocks;
-    for (const coverage& other : views) {
-      add_unfollowed(walked, walk({other.frames, windows_of(other), call.names().seed_path}, source,
-                                  call.policy(on_flaw::truncate, walk_depth::seeds, compare_with)));
-      extra.push_back(other.own_blocks.front());
-    }
-    return plan_within_image(call, std::move(walked), extra, source, flaws);
-  };
-  shared_plan made = plan_with({});
-  if (what.is_whole()) return made;
-  std::vector<coverage> views = other_views(call.history(), *made);
-  if (views.empty()) return made;
-  if (flaws != on_flaw::raise || !leads_somewhere_new(call.history(), *made)) return plan_with(views);
+  return walk({what.frames, windows_of(what), call.names().seed_path}, source, policy);
+}
 
-  // That may be memory that the host freed and was given again for another type. Only a walk of the whole can tell
-  // which of the old views are left.
-  const transfer_history now(plan_of_host(call));
-  return plan_with(other_views(now, *made));
+shared_plan plan_walk(const mirror_call& call, const coverage& what, object_graph walked, sorted_blocks blocks,
+                      memory_source& source, on_flaw flaws, std::span<const range> shared,
+                      const edge_check* compare_with) {
+  shared_plan made = plan_within_image(call, std::move(walked), std::move(blocks), source, flaws);
+  const std::vector<coverage> views =
+      what.is_whole() ? std::vector<coverage>() : other_views(call.history(), *made, shared);
+  if (views.empty()) return made;
+
+  object_graph again = walk_from(call, what, source, flaws, compare_with);
+  std::vector<block> extra = what.own_blocks;
+  for (const coverage& other : views) {
+    add_unfollowed(again, walk({other.frames, windows_of(other), call.names().seed_path}, source,
+                               call.policy(on_flaw::truncate, walk_depth::seeds, compare_with)));
+    extra.push_back(other.own_blocks.front());
+  }
+  sorted_blocks all(again, extra);
+  return plan_within_image(call, std::move(again), std::move(all), source, flaws);
+}
+
+shared_plan replan(const mirror_call& call, const coverage& what, memory_source& source, on_flaw flaws,
+                   const edge_check* compare_with) {
+  object_graph walked = walk_from(call, what, source, flaws, compare_with);
+  sorted_blocks blocks(walked, what.own_blocks);
+  return plan_walk(call, what, std::move(walked), std::move(blocks), source, flaws, {&everything, 1}, compare_with);
 }
 
 shared_plan plan_unfollowed(const mirror_call& call, const coverage& what, memory_source& source,
@@ -162,13 +166,14 @@ shared_plan plan_unfollowed(const mirror_call& call, const coverage& what, memor
   object_graph walked;
   add_unfollowed(walked, walk({what.frames, {}, call.names().seed_path}, source,
                               call.policy(on_flaw::truncate, walk_depth::seeds, compare_with)));
-  return plan_within_image(call, std::move(walked), what.own_blocks, source, on_flaw::truncate);
+  sorted_blocks blocks(walked, what.own_blocks);
+  return plan_within_image(call, std::move(walked), std::move(blocks), source, on_flaw::truncate);
 }
 
 /// With `check_pointers` each block is probed by a walk, so no plan is taken on trust.
 bool is_host_as_planned(const mirror_call& call) {
   const plan& current = *call.history().current();
-  return !call.bounds().probes_held_memory && !current.flawed() &&
+  return !call.bounds().probes_held_memory && !current.flawed() && call.state().is_current_in_place &&
          is_unchanged(current.walked(), call.held(), call.objects());
 }
 

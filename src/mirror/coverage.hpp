@@ -12,6 +12,7 @@ namespace ferry::detail {
 struct coverage {
   std::vector<frame> frames;
   range window = everything;
+  std::vector<range> parts = {};  ///< in order, and merged; none for the whole
   std::vector<block> own_blocks = {};
   shared_plan origin = {};  ///< keeps the frames' scopes alive, if the history does not
 
@@ -22,6 +23,15 @@ coverage cover_whole(const mirror_call& call);
 
 /// Throws `errc::not_mirrored`.
 coverage cover_part(const mirror_call& call, range part, direction way);
+
+/// Walks `source` from what is covered.
+object_graph walk_from(const mirror_call& call, const coverage& what, memory_source& source, on_flaw flaws,
+                       const edge_check* compare_with = nullptr);
+
+/// Plans such a walk, all of whose blocks the image holds. A part may meet the rest of the structure only in `shared`.
+shared_plan plan_walk(const mirror_call& call, const coverage& what, object_graph walked, sorted_blocks blocks,
+                      memory_source& source, on_flaw flaws, std::span<const range> shared,
+                      const edge_check* compare_with = nullptr);
 
 /// Walks `source` from what is covered, and plans what it finds within the image.
 shared_plan replan(const mirror_call& call, const coverage& what, memory_source& source, on_flaw flaws,

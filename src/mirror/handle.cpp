@@ -57,6 +57,7 @@ stream image_handle::stream() const { return held().on(); }
 void image_handle::set_stream(ferry::stream next) { held().set_stream(next); }
 void image_handle::order(ferry::stream earlier, ferry::stream later) const { held().to().order(earlier, later); }
 
+std::uint64_t image_handle::generation() const { return held().generation(); }
 statistics image_handle::stats() const { return held().stats(); }
 std::string image_handle::report() const { return report_text(held().totals(), stats(), device()); }
 std::string image_handle::dot() const { return dot_text(held().totals()); }

@@ -18,7 +18,7 @@ refusal held_memory::explain(const reference& pointer, range block, std::size_t 
   if (image().run_around(block.begin).contains(block.begin + usable))
     return host_memory::explain(pointer, block, usable);
   return {errc::shape_changed, "it now leads to " + size_text(block.size()) + " at " + address_text(block.begin) +
-                                   ", of which the image holds " + size_text(usable) + "; call rebuild()"};
+                                   ", of which the image holds " + size_text(usable) + "; call push()"};
 }
 
 std::span<const std::byte> held_memory::searchable(address first) const {
@@ -27,7 +27,7 @@ std::span<const std::byte> held_memory::searchable(address first) const {
 
 std::optional<refusal> held_memory::search_further(range searched) const {
   return refusal{errc::shape_changed, "there is no terminator in the " + size_text(searched.size()) + " at " +
-                                          address_text(searched.begin) + " that the image holds; call rebuild()"};
+                                          address_text(searched.begin) + " that the image holds; call push()"};
 }
 
 }  // namespace ferry::detail

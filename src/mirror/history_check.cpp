@@ -34,7 +34,8 @@ std::string change_text(const edge& recorded, const edge& found) {
 
 std::string host_has(std::string_view change) {
   return "the host has " + std::string(change) +
-         " since the last push or pull; undo that, or call push() or rebuild() first";
+         " since the last push or pull, and push() would discard the kernel's results; to save them, undo that and "
+         "pull(), pull(part) what has not changed, or take a copy with ferry::fetch(get())";
 }
 
 std::string history_check::unless_moved(address slot, std::string problem) const {

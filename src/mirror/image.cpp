@@ -2,6 +2,8 @@
 #include "mirror/image.hpp"
 
 #include "mirror/copied_host.hpp"
+#include "mirror/device_only_memory.hpp"
+#include "mirror/pushed_memory.hpp"
 #include "mirror/writable.hpp"
 #include "support/text.hpp"
 
@@ -12,18 +14,6 @@ namespace {
 
 /// A root that is larger cannot be a kernel's argument, and a copy of it would be a second copy of the user's data.
 constexpr std::size_t largest_remembered_root = 32 * kib;
-
-/// The host, whose structures may ask for more scratch memory than it has itself.
-class host_beside_device final : public host_memory {
- public:
-  host_beside_device(const mapping_probe& mappings, backend& device) noexcept
-      : host_memory(mappings), device_(device) {}
-
-  [[nodiscard]] std::size_t most_scratch_bytes() const override { return device_.memory_size(); }
-
- private:
-  backend& device_;
-};
 
 }  // namespace
 
@@ -45,7 +35,11 @@ image::image(roots from, std::size_t value_size, options settings, root_symbol s
 
 mirror_call image::begin_call() {
   context_.require_ready(on());
-  state_->history->catch_up();
+  {
+    const std::lock_guard lock(state_->mutex);
+    state_->history->catch_up();
+  }
+  send_word_updates();
   return {*state_, options_, link(*state_), root_holder()};
 }
 
@@ -53,7 +47,24 @@ void image::rebuild() {
   context_.require_ready(on());
   std::unique_ptr<image_state> fresh = plan_and_allocate();
   send_first(*fresh);
+  generation_ += state_ ? 1 : 0;
   state_ = std::move(fresh);
+}
+
+device_memory image::section_allocator::operator()(std::size_t size, std::size_t alignment) const {
+  device_memory fresh(of.context_, &of.options_.stream,
+                      of.context_.allocate(of.on(), of.options_.memory, size, alignment));
+  of.allocations_ += fresh.data() != nullptr ? 1 : 0;
+  return fresh;
+}
+
+void image::note_unlisted(image_state& state, const shared_plan& sent, const mapping_probe& mappings,
+                          const path_context& names) {
+  const std::lock_guard lock(state.mutex);
+  state.unlisted.note_sent(sent, mappings, names);
+  const std::set<std::string> suspects = state.unlisted.suspects();
+  if (suspects.size() != state.suspect_notes.size())
+    state.suspect_notes = std::vector<suspect_note>(suspects.begin(), suspects.end());
 }
 
 frame image::root_holder() const noexcept {
@@ -71,7 +82,7 @@ std::optional<edge> image::root_edge(const object_graph& walked, std::size_t off
 std::unique_ptr<image_state> image::plan_and_allocate() {
   const path_context names{options_.context};
   const mapping_probe mappings;
-  host_beside_device source(mappings, context_.device());
+  pushed_memory source(mappings, context_.device());
   const frame holder = root_holder();
   object_graph walked = walk({{&holder, 1}}, source, {options_.context});
   const edge root = root_edge(walked).value_or(edge{});
@@ -81,17 +92,15 @@ std::unique_ptr<image_state> image::plan_and_allocate() {
   auto fresh = std::make_unique<image_state>(lay_out(blocks, walked, names));
   if (anchored) anchor_root(*fresh, walked);
 
-  if (const std::size_t size = align_up(fresh->held.size(), 16); size != 0) {
+  if (const std::size_t size = align_up(fresh->held.size(), usual_alignment); size != 0) {
     // A kernel may load a last object whole, tail padding and all.
-    fresh->memory = {context_, &options_.stream,
-                     context_.allocate(on(), options_.memory, size, fresh->held.alignment())};
+    fresh->memory = allocator_(size, fresh->held.alignment());
     if (fresh->memory.data() == nullptr) {
       throw error(errc::out_of_memory, path_to_slot(walked, 0, root.slot, names),
                   "the device has no room for an image of " + size_text(size) + " (" + std::to_string(size) +
                       " bytes); the largest members are " + largest_members(summarise(walked)) +
                       "; skip() what kernels do not need, or mirror it in parts");
     }
-    ++allocations_;
     fresh->placed.base = address_of(fresh->memory.data());
   }
   const auto to_device = [&](const code_table& table, address code) { return context_.code().to_device(table, code); };
@@ -100,7 +109,7 @@ std::unique_ptr<image_state> image::plan_and_allocate() {
       std::make_shared<plan>(std::move(walked), std::move(blocks), plan::lineage::made_the_layout,
                              patch_settings{fresh->placed, &translate_code, names, empty_pointers::distinct});
   if (options_.check_pointers) require_writable(*first, mappings, names);
-  fresh->unlisted.note_sent(first, mappings, names);
+  note_unlisted(*fresh, first, mappings, names);
   fresh->history.emplace(first);
   if (value_size_ <= largest_remembered_root) fresh->root_value.resize(value_size_);
   return fresh;
@@ -123,8 +132,16 @@ void image::send_first(image_state& fresh) {
   const plan& first = *fresh.history->current();
   const route& way = fresh.up.emplace(context_.device(), first.segments(), selection{flow::send}, direction::up);
   // Whatever the upload leaves out starts as zero, padding too, so that no later download reads unwritten memory.
-  if (!way.covers({fresh.held.span_of_runs().begin, fresh.held.size()}))
+  if (!way.covers(fresh.placed.first_section)) {
     context_.device().fill_zero(on(), fresh.memory.data(), fresh.held.size());
+    if (state_) {
+      state_->history->catch_up();
+      std::vector<device_copy> copies;
+      device_only_memory(first.walked(), *state_->history, state_->placed)
+          .add_copies(state_->placed, fresh.placed, copies);
+      copy_on_device(link(fresh), copies);
+    }
+  }
   send(fresh, first, way);
   if (symbol_.receives_pointer) {
     const address value = root_in(fresh, 0);
@@ -133,6 +150,7 @@ void image::send_first(image_state& fresh) {
 }
 
 void image::remember_root(image_state& of, const plan& moved, flow flows) const noexcept {
+  const std::lock_guard lock(of.mutex);
   const address root = load_word(bytes_at(roots_.where()));
   moved.for_each_segment_in({root, root + of.root_value.size()}, [&](const segment& s) {
     if (!has(s.flows, flows)) return;
@@ -143,11 +161,11 @@ void image::remember_root(image_state& of, const plan& moved, flow flows) const 
 }
 
 address image::root_in(const image_state& state, std::size_t offset) const noexcept {
+  const std::lock_guard lock(state.mutex);
   const std::optional<edge> pointer = root_edge(state.history->current()->walked(), offset);
   if (!pointer) return load_word(bytes_at(roots_.where() + offset));
   if (pointer->kind == edge_kind::blank) return 0;
-  const address value = state.placed.value_of(*pointer);
-  return value == 0 && pointer->target != 0 ? flip_empty_pointer(pointer->target) : value;
+  return state.placed.sent_value_of(*pointer);
 }
 
 void image::read_value(void* into, std::size_t size, std::size_t offset) {
@@ -161,21 +179,22 @@ void image::read_value(void* into, std::size_t size, std::size_t offset) {
     return;
   }
   context_.require_ready(on());
-  const std::size_t left = state_->placed.symbol != 0 ? size : state_->held.size() - (where - state_->placed.base);
+  const std::size_t left = state_->placed.run_around(pointer->target).end - pointer->target;
   download({context_, on(), bytes_at(where), traffic_}, {0, std::min(size, left)}, into);
 }
 
 address image::translate(address host) const {
+  const std::lock_guard lock(state_->mutex);
   const address on_device = state_->placed.to_device(host);
   if (on_device != 0 || host == 0) return on_device;
   throw error(errc::not_mirrored, {},
               address_text(host) +
-                  " is not in the mirrored structure; pass an address in it, or call rebuild() if "
-                  "that memory is new");
+                  " is not in the mirrored structure; pass an address in it, or push() first if that memory is new");
 }
 
 address image::target(address slot) const {
-  if (!state_->placed.run_around(slot).contains({slot, slot + sizeof(address)})) {
+  const std::lock_guard lock(state_->mutex);
+  if (!state_->placed.holds({slot, slot + sizeof(address)})) {
     throw error(errc::not_mirrored, {}, "target() needs a pointer member of the mirrored structure itself, not a copy");
   }
   state_->history->catch_up();
@@ -184,12 +203,18 @@ address image::target(address slot) const {
   state_->history->for_each_segment({slot, slot + 1}, [&](const plan& source, const segment& s) {
     for (const patch& p : source.patches_in(s.in_image())) value = p.value, patched = true;
   });
+  // Its block may have moved since that plan was made.
+  state_->history->for_each_edge({slot, slot + 1}, [&](const edge& e) {
+    const address now = e.is_pointer() || e.kind == edge_kind::scratch ? state_->placed.value_of(e) : 0;
+    if (now != 0 && !state_->growth.detached.contains(slot)) value = now;
+  });
   if (!patched) std::memcpy(&value, bytes_at(slot), sizeof value);  // it travelled as bits
   return value;
 }
 
 statistics image::stats() const noexcept {
-  return {state_->held.size(),
+  const std::lock_guard lock(state_->mutex);
+  return {align_up(state_->placed.first_section.end, usual_alignment) + state_->added.bytes(),
           state_->held.block_count(),
           state_->history->current()->pointer_count(),
           allocations_,
@@ -199,6 +224,7 @@ statistics image::stats() const noexcept {
 }
 
 summary image::totals() const {
+  const std::lock_guard lock(state_->mutex);
   summary found = summarise(state_->history->current()->walked());
   found.trusted.merge(state_->unlisted.trusted());
   found.suspects = state_->unlisted.suspects();

@@ -10,6 +10,7 @@
 #include "mirror/summary.hpp"
 #include "transfer/engine.hpp"
 
+#include <atomic>
 #include <memory>
 
 namespace ferry::detail {
@@ -30,15 +31,24 @@ class image {
   [[nodiscard]] address target(address slot) const;
   [[nodiscard]] statistics stats() const noexcept;
   [[nodiscard]] summary totals() const;
+  [[nodiscard]] std::uint64_t generation() const noexcept { return generation_; }
 
   [[nodiscard]] device_context& to() const noexcept { return context_; }
   [[nodiscard]] stream on() const noexcept { return options_.stream; }
   void set_stream(stream next);
 
  private:
+  struct section_allocator {
+    image& of;
+    /// Gives none if the device has no room.
+    device_memory operator()(std::size_t size, std::size_t alignment) const;
+  };
+
   /// Throws unless a transfer can be made now.
   [[nodiscard]] mirror_call begin_call();
-  [[nodiscard]] image_link link(const image_state& of) noexcept { return {context_, on(), of.memory.data(), traffic_}; }
+  [[nodiscard]] image_link link(const image_state& of) noexcept {
+    return {context_, on(), of.memory.data(), traffic_, of.added.all()};
+  }
   [[nodiscard]] frame root_holder() const noexcept;
   /// That of the pointer at that offset in the roots' holder. There is none if it travels as bits.
   [[nodiscard]] std::optional<edge> root_edge(const object_graph& walked, std::size_t offset = 0) const noexcept;
@@ -50,6 +60,10 @@ class image {
   void send_first(image_state& fresh);
 
   void send(image_state& to, const plan& what, const route& way);
+  void send_word_updates();
+  void copy_to_symbol(const image_state& of, range offsets);
+  static void note_unlisted(image_state& state, const shared_plan& sent, const mapping_probe& mappings,
+                            const path_context& names);
   void pull(const mirror_call& call, const coverage& what, shape_check check);
   void remember_root(image_state& of, const plan& moved, flow flows) const noexcept;
 
@@ -61,6 +75,8 @@ class image {
   root_symbol::location symbol_at_{};
   traffic traffic_;
   std::size_t allocations_ = 0;
+  std::atomic<std::uint64_t> generation_{0};
+  section_allocator allocator_{*this};
   std::unique_ptr<image_state> state_;
 };
 

@@ -32,4 +32,7 @@ class image_reader {
   mutable std::vector<buffer<std::byte>> storage_;
 };
 
+/// Brings the stand-in of a root that lives in a symbol up to date, so that it can be downloaded.
+void refresh_stand_in(const image_link& link, const address_map& image);
+
 }  // namespace ferry::detail

@@ -1,11 +1,15 @@
 #pragma once
 
 #include "device/device_context.hpp"
+#include "device/suspects.hpp"
+#include "mirror/added_sections.hpp"
+#include "mirror/growth_records.hpp"
 #include "mirror/transfer_history.hpp"
 #include "mirror/unlisted_words.hpp"
 #include "plan/address_map.hpp"
 #include "transfer/route.hpp"
 
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -22,22 +26,28 @@ struct download_routes {
 struct image_state {
   explicit image_state(layout arranged) : held(std::move(arranged)), placed{held, 0} {}
 
+  /// Makes the layout's changes part of it. No address changes.
+  void merge_changes();
+  void record(history_change change) noexcept;
+
+  /// Held to change `placed`, `history` or `root_value`, and by questions that may come during a started transfer.
+  mutable std::recursive_mutex mutex;
   layout held;
+  layout_changes changes{held};
   device_memory memory;
+  added_sections added;
   address_map placed;
+  growth_records growth;
   std::optional<transfer_history> history;
-  /// The routes of the history's current plan.
+  /// Whether no block has moved on the device since the history's current plan was made.
+  bool is_current_in_place = true;
+  /// The routes of that plan.
   std::optional<route> up;
   download_routes down;
   unlisted_words unlisted;
+  std::vector<suspect_note> suspect_notes;
   /// The root as the device had it at the last transfer.
   std::vector<std::byte> root_value;
-
-  void record(history_change change) noexcept {
-    change.relinks = change.whole != history->current();
-    if (change.whole && change.relinks) up.reset(), down = {};
-    history->record(std::move(change));
-  }
 };
 
 }  // namespace ferry::detail

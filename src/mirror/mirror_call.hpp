@@ -14,12 +14,17 @@ class mirror_call {
  public:
   /// `holder` is the frame of the root's holder.
   mirror_call(image_state& state, const options& settings, const image_link& link, const frame& holder)
-      : state_(state), options_(settings), link_(link), holder_(holder) {}
+      : state_(state), image_(state.placed), options_(settings), link_(link), holder_(holder) {}
+  /// The same call, on the image as it will be once it has grown.
+  mirror_call(const mirror_call& same, const address_map& grown)
+      : state_(same.state_), image_(grown), options_(same.options_), link_(same.link_), holder_(same.holder_) {
+    link_.added = grown.added;
+  }
   mirror_call(const mirror_call&) = delete;
   mirror_call& operator=(const mirror_call&) = delete;
 
   [[nodiscard]] image_state& state() const noexcept { return state_; }
-  [[nodiscard]] const address_map& image() const noexcept { return state_.placed; }
+  [[nodiscard]] const address_map& image() const noexcept { return image_; }
   [[nodiscard]] const transfer_history& history() const noexcept { return *state_.history; }
   [[nodiscard]] const image_link& link() const noexcept { return link_; }
   [[nodiscard]] const context& objects() const noexcept { return options_.context; }
@@ -46,6 +51,7 @@ class mirror_call {
   };
 
   image_state& state_;
+  const address_map& image_;
   const options& options_;
   image_link link_;
   frame holder_;

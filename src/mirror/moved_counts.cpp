@@ -19,7 +19,7 @@ class transferred_host final : public copied_host {
     std::vector<segment> readable;
     std::vector<range> ranges;
     const auto add = [&](const plan&, const segment& s) {
-      if (!has(s.flows, flow::structured | flow::rule_input)) return;
+      if (!has(s.flows, flow::structured | flow::rule_input) || !image().holds(s.on_host())) return;
       readable.push_back(s);
       ranges.push_back(s.on_host());
     };
@@ -48,6 +48,7 @@ class transferred_host final : public copied_host {
     const auto place = [&](address host) { return into + (host - bytes.begin); };
     if (reads_host_) copy_racing_bytes(into, bytes);
     history_.for_each_segment(bytes, [&](const plan& source, const segment& s) {
+      if (!image().holds(s.on_host())) return copy_racing_bytes(place(s.host), reads_host_ ? s.on_host() : range{});
       reader_.read(s.on_host(), place(s.host));
       history_.moved().for_each(s.on_host(), [&](range piece, const std::shared_ptr<const moved_bytes>& moved) {
         std::memcpy(place(piece.begin), &moved->values[piece.begin - moved->first], piece.size());
@@ -55,11 +56,12 @@ class transferred_host final : public copied_host {
       patch_cursor(source.patches(), s.offset).for_each_in(s.in_image(), [&](const patch& p) {
         const range offsets = p.in_image() & s.in_image();
         const address slot = s.host + (offsets.begin - s.offset);
-        if (p.kind >= patch_kind::link && offsets.size() == sizeof(address)) {
-          const address sent = image().to_host(p.value).value_or(flip_empty_pointer(p.value));
-          std::memcpy(place(slot), &sent, sizeof sent);
-        } else if (reads_host_) {
-          copy_racing_bytes(place(slot), {slot, slot + offsets.size()});
+        if (reads_host_) copy_racing_bytes(place(slot), {slot, slot + offsets.size()});
+      });
+      source.for_each_frame_in(s.on_host(), [&](std::size_t index) {
+        for (const edge& e : source.walked().frames[index].edges_in(s.on_host())) {
+          if (e.is_pointer() && !has(e.flags, edge_flag::frozen) && e.slot + sizeof e.target <= s.on_host().end)
+            std::memcpy(place(e.slot), &e.target, sizeof e.target);
         }
       });
     });
@@ -158,7 +160,13 @@ void require_counts_fit_after_push(const mirror_call& call, const coverage& part
       continue;
     const transferred_host after(call, part.window);
     element_rules on_device(call, after);
-    for (const edge& e : on_device.edges_of(element)) refuse_overrun(call, e, "the device");
+    const transferred_host before(call);
+    element_rules until_now(call, before);
+    const auto old_edges = until_now.edges_of(element);
+    for (const edge& e : on_device.edges_of(element)) {
+      // A pointer whose block has lost its host address looks flawed whatever its count.
+      if (std::ranges::find(old_edges, e) == old_edges.end()) refuse_overrun(call, e, "the device");
+    }
   }
 }
 

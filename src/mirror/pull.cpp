@@ -1,6 +1,7 @@
 // Pulling the whole structure, or a part.
 #include "mirror/history_check.hpp"
 #include "mirror/image.hpp"
+#include "mirror/image_reader.hpp"
 #include "mirror/moved_counts.hpp"
 #include "mirror/pull_transaction.hpp"
 
@@ -43,10 +44,7 @@ void image::pull(const mirror_call& call, const coverage& what, shape_check chec
   image_state& state = *state_;
   const auto [sent, differs_from_history] = check_host(call, what, check);
   for (const range bytes : state.history->newly_spare_in(*sent)) state.history->stale_spare().insert(bytes);
-  if (const address_map& placed = state.placed; placed.symbol != 0 && !placed.symbol_is_constant) {
-    context_.device().copy(on(), state.memory.data() + placed.stand_in.begin, bytes_at(placed.symbol),
-                           placed.stand_in.size());
-  }
+  refresh_stand_in(call.link(), call.image());
 
   download_routes once;
   pull_transaction transaction(call, what, sent, sent == state.history->current() ? state.down : once, check);

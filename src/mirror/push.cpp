@@ -1,35 +1,33 @@
 // Pushing the whole structure, or a part.
 #include "mirror/history_check.hpp"
 #include "mirror/image.hpp"
+#include "mirror/image_growth.hpp"
 #include "mirror/moved_counts.hpp"
+#include "mirror/pushed_memory.hpp"
 #include "mirror/writable.hpp"
-#include "support/text.hpp"
+
+#include <cstring>
 
 namespace ferry::detail {
 namespace {
 
-/// A walk has seen to it that the image holds each block. This checks how it holds them, and the scratch memory.
-void require_room(const mirror_call& call, const plan& next) {
-  const object_graph& walked = next.walked();
-  const layout& held = call.image().held;
-  parallel_shares(walked.followed_count, [&](range share) {
-    for (std::size_t index = share.begin; index != share.end; ++index) {
-      for (const edge& e : walked.frames[index].all_edges()) {
-        const std::size_t alignment = std::size_t{1} << e.alignment_log;
-        const bool is_forced = has(e.flags, edge_flag::forced);
-        std::string problem;
-        if (e.kind == edge_kind::scratch && e.size > held.scratch_for(e.slot).size()) {
-          problem = "the image has no room for " + size_text(e.size) + " of scratch here";
-        } else if (e.has_block() && !held.keeps_alignment(e.target, alignment, is_forced)) {
-          problem = "the image does not hold this block at a multiple of " + std::to_string(alignment);
-        }
-        if (!problem.empty())
-          throw error(errc::shape_changed, path_to_slot(walked, index, e.slot, call.names()),
-                      problem + "; call rebuild()");
-      }
-    }
-  });
-}
+/// Holds a walk's edges against the history until one differs.
+class first_difference final : public edge_check {
+ public:
+  explicit first_difference(const transfer_history& history) noexcept : check_(history, history_check::duty::observe) {}
+
+  [[nodiscard]] bool is_found() const noexcept { return check_.saw_difference(); }
+
+  [[nodiscard]] bool knows(const edge& found) const override { return is_found() || check_.knows(found); }
+  std::string review(edge& found) const override { return is_found() ? std::string() : check_.review(found); }
+  [[nodiscard]] std::optional<slot_error> review_slots(const frame& visited, std::span<const edge> found,
+                                                       range window) const override {
+    return is_found() ? std::nullopt : check_.review_slots(visited, found, window);
+  }
+
+ private:
+  history_check check_;
+};
 
 /// Spare elements that once were live must not pass for something that a kernel wrote.
 void zero_stale_spare(const mirror_call& call, const plan& next) {
@@ -40,62 +38,109 @@ void zero_stale_spare(const mirror_call& call, const plan& next) {
     history.stale_spare().for_each_piece(spare.bytes, [&](range stale) {
       next.for_each_segment_in(stale, [&](const segment& s) {
         if (!has(s.flows, flow::directions))
-          call.link().to.device().fill_zero(call.link().on, call.link().base + s.offset, s.size);
+          call.link().to.device().fill_zero(call.link().on, call.link().at(s.offset), s.size);
       });
     });
   }
   for (const segment& s : next.segments()) history.stale_spare().erase(s.on_host());
 }
 
-}  // namespace
+/// A pointer that is detached has the recorded value, and yet leads elsewhere.
+bool has_detached_pointer(const image_state& state) noexcept { return !state.growth.detached.empty(); }
 
-void image::send(image_state& to, const plan& what, const route& way) {
-  upload(link(to), way, what.patches());
-  const address_map& placed = to.placed;
-  if (placed.symbol != 0) {
-    const address root = *to.held.host_at(placed.stand_in.begin);
-    what.for_each_segment_in({root, root + placed.stand_in.size()}, [&](const segment& s) {
-      if (has(s.flows, flow::send))
-        context_.device().copy(on(), bytes_at(placed.at(s.offset)), to.memory.data() + s.offset, s.size);
-    });
-  }
-  remember_root(to, what, flow::send);
-}
+}  // namespace
 
 void image::push(shape_check check) {
   const mirror_call call = begin_call();
   image_state& state = *state_;
   const transfer_history& history = call.history();
-  shared_plan next = history.current();
   const bool in_doubt = history.is_amended() || history.may_have_recounted() || options_.check_pointers;
-  if ((check == shape_check::checked || in_doubt) && !is_host_as_planned(call)) {
-    next = replan(call, cover_whole(call), call.held(), on_flaw::raise);
-    require_room(call, *next);
+  const bool may_differ = check == shape_check::checked || in_doubt;
+  if (has_detached_pointer(state) || (may_differ && !is_host_as_planned(call))) {
+    const coverage whole = cover_whole(call);
+    pushed_memory source(call.bounds().mappings, context_.device());
+    object_graph walked = walk_from(call, whole, source, on_flaw::raise);
+    image_growth growth(call, whole, walked, allocator_);
+    const shared_plan next =
+        plan_walk(growth.grown(), whole, std::move(walked), growth.take_blocks(), source, on_flaw::raise, {});
+    if (options_.check_pointers) require_writable(*next, call.bounds().mappings, call.names());
+    note_unlisted(state, next, call.bounds().mappings, call.names());
+    growth.prepare(*next);
+    zero_stale_spare(growth.grown(), *next);
+    generation_ += growth.gives_new_addresses(*next) ? 1 : 0;
+    growth.commit({.whole = next, .is_push = true});
+  } else {
+    note_unlisted(state, history.current(), call.bounds().mappings, call.names());
+    zero_stale_spare(call, *history.current());
+    state.record({.whole = history.current(), .is_push = true});
   }
-  if (options_.check_pointers) require_writable(*next, call.bounds().mappings, call.names());
-  state.unlisted.note_sent(next, call.bounds().mappings, call.names());
-  zero_stale_spare(call, *next);
-  state.record({.whole = next, .is_push = true});
+  state.history->catch_up();
+  const plan& sent = *history.current();
   if (!state.up || !state.up->current())
-    state.up.emplace(context_.device(), next->segments(), selection{flow::send}, direction::up);
-  send(state, *next, *state.up);
+    state.up.emplace(context_.device(), sent.segments(), selection{flow::send}, direction::up);
+  send(state, sent, *state.up);
 }
 
 void image::push(range part, shape_check check) {
   const mirror_call call = begin_call();
   if (part.empty()) return;
+  image_state& state = *state_;
   const coverage covered = cover_part(call, part, direction::up);
-  const history_check observer(call.history(), history_check::duty::observe);
-  const shared_plan sent = replan(call, covered, call.held(), on_flaw::raise, &observer);
-  if (observer.saw_difference()) require_room(call, *sent);
-  if (check == shape_check::checked) require_counts_fit_after_push(call, covered);
-  state_->unlisted.note_sent(sent, call.bounds().mappings, call.names());
+  pushed_memory source(call.bounds().mappings, context_.device(), options_.check_pointers ? nullptr : &call.image());
+  const first_difference difference(call.history());
+  object_graph walked = walk_from(call, covered, source, on_flaw::raise, &difference);
+
+  std::optional<image_growth> growth;
+  if (difference.is_found() || has_detached_pointer(state)) growth.emplace(call, covered, walked, allocator_);
+  const mirror_call& grown = growth ? growth->grown() : call;
+  sorted_blocks blocks = growth ? growth->take_blocks() : sorted_blocks(walked, covered.own_blocks);
+  const shared_plan sent = plan_walk(grown, covered, std::move(walked), std::move(blocks), source, on_flaw::raise,
+                                     growth ? growth->shared() : std::span(&everything, 1), &difference);
+  if (growth) growth->prepare(*sent);
+  if (check == shape_check::checked) require_counts_fit_after_push(grown, covered);
+  note_unlisted(state, sent, call.bounds().mappings, call.names());
   // They are not zeroed, since something outside the part may still use them.
-  for (const range bytes : call.history().newly_spare_in(*sent)) state_->history->stale_spare().insert(bytes);
-  state_->record({.part = observer.saw_difference() ? sent : nullptr,
-                  .is_push = true,
-                  .moved = values_for_other_rules(call, covered, *sent, flow::send, call.held())});
-  send(*state_, *sent, route(context_.device(), sent->segments(), {flow::send}, direction::up));
+  for (const range bytes : call.history().newly_spare_in(*sent)) state.history->stale_spare().insert(bytes);
+
+  history_change change{.part = growth || difference.is_found() ? sent : nullptr,
+                        .is_push = true,
+                        .moved = values_for_other_rules(grown, covered, *sent, flow::send, grown.held())};
+  generation_ += growth && growth->gives_new_addresses(*sent) ? 1 : 0;
+  growth ? growth->commit(std::move(change)) : state.record(std::move(change));
+  send_word_updates();
+  send(state, *sent, route(context_.device(), sent->segments(), {flow::send}, direction::up));
+}
+
+void image::send(image_state& to, const plan& what, const route& way) {
+  upload(link(to), way, what.patches());
+  if (to.placed.symbol != 0) {
+    const address root = *to.placed.to_host(to.placed.symbol);
+    what.for_each_segment_in({root, root + to.placed.stand_in.size()}, [&](const segment& s) {
+      if (has(s.flows, flow::send)) copy_to_symbol(to, s.in_image());
+    });
+  }
+  remember_root(to, what, flow::send);
+}
+
+void image::send_word_updates() {
+  image_state& state = *state_;
+  if (state.growth.unsent.empty()) return;
+  std::vector<segment> words;
+  for (const word_update& next : state.growth.unsent)
+    words.emplace_back(address_of(&next.value), next.offset, sizeof next.value, flow::send);
+  upload(link(state), route(context_.device(), words, {flow::send}, direction::up), {});
+  const address root = state.placed.to_device(load_word(bytes_at(roots_.where())));
+  for (const segment& s : words) {
+    if (state.placed.in_symbol(s.offset)) copy_to_symbol(state, s.in_image());
+    const std::lock_guard lock(state.mutex);
+    if (const std::size_t at = state.placed.at(s.offset) - root; at < state.root_value.size())
+      std::memcpy(&state.root_value[at], bytes_at(s.host), s.size);
+  }
+  state.growth.unsent.clear();
+}
+
+void image::copy_to_symbol(const image_state& of, range offsets) {
+  context_.device().copy(on(), bytes_at(of.placed.at(offsets.begin)), of.memory.data() + offsets.begin, offsets.size());
 }
 
 }  // namespace ferry::detail

@@ -7,7 +7,8 @@ namespace ferry::detail {
 
 bool transfer_history::has_doubtful_directions(range bytes) const {
   return is_amended() &&
-         (reached_in_several_ways_.overlaps(bytes) || !ranges_overlapping(current_->mixed_ranges(), bytes).empty());
+         (reached_in_several_ways_.overlaps(bytes) || !ranges_overlapping(current_->mixed_ranges(), bytes).empty() ||
+          !ranges_overlapping(base_->mixed_ranges(), bytes).empty());
 }
 
 void transfer_history::record(history_change change) noexcept {
@@ -26,7 +27,7 @@ void transfer_history::catch_up() {
 
 void transfer_history::apply(const history_change& change) {
   if (change.whole) {
-    current_ = change.whole;
+    base_ = current_ = change.whole;
     traits_ = current_->walked().traits;
     amendments_.clear();
     reached_in_several_ways_.clear();
@@ -39,7 +40,7 @@ void transfer_history::apply(const history_change& change) {
     if (!change.whole) amend(change.unlinked);
     for (const segment& s : change.unlinked->segments()) unlinked_.assign(s.on_host(), change.unlinked);
   }
-  if (change.part) amend(change.part);
+  if (change.part) change.rest ? keep_only(*change.rest, change.part) : amend(change.part);
   // What is linked again is no longer safe from being dropped.
   if (const plan* linked = change.whole ? change.whole.get() : change.part.get();
       linked != nullptr && change.relinks && !unlinked_.empty()) {
@@ -54,6 +55,29 @@ void transfer_history::amend(const shared_plan& part) {
   for (const range bytes : part->mixed_ranges()) reached_in_several_ways_.insert(bytes);
   for (const segment& reached : part->segments()) note_other_ways(*part, reached);
   for (const segment& reached : part->segments()) amendments_.assign(reached.on_host(), part);
+}
+
+/// Whichever of the two has fewer pieces amends the other.
+void transfer_history::keep_only(std::span<const range> rest, const shared_plan& part) {
+  if (base_ == part) return;
+  const bool is_most = part->segments().size() > rest.size();
+  interval_map<shared_plan> kept;
+  const auto keep = [&](range bytes, const shared_plan& source) {
+    part->for_each_segment_in(bytes, [](const segment&) {}, [&](range gap) { kept.assign(gap, source); });
+  };
+  for (const range bytes : rest) {
+    part->for_each_segment_in(bytes, [&](const segment& reached) { note_other_ways(*part, reached); });
+    amendments_.for_each(bytes, keep, [&](range gap) {
+      if (is_most) keep(gap, base_);
+    });
+  }
+  if (!is_most) {
+    for (const segment& reached : part->segments()) kept.assign(reached.on_host(), part);
+    for (const range bytes : part->mixed_ranges()) reached_in_several_ways_.insert(bytes);
+  }
+  traits_ |= part->walked().traits;
+  amendments_ = std::move(kept);
+  if (is_most) base_ = part;
 }
 
 /// A part's plan knows only the part's own ways to its bytes.
@@ -77,8 +101,8 @@ void transfer_history::for_each_segment(range wanted, function_ref<void(const pl
     source->for_each_segment_in(bytes, [&](const segment& s) { use(*source, s); });
   };
   amendments_.for_each(wanted, from_plan, [&](range bytes) {
-    current_->for_each_segment_in(
-        bytes, [&](const segment& s) { use(*current_, s); },
+    base_->for_each_segment_in(
+        bytes, [&](const segment& s) { use(*base_, s); },
         [&](range gap) {
           if (from == layers::all) unlinked_.for_each(gap, from_plan);
         });
@@ -103,7 +127,7 @@ void transfer_history::for_each_edge(range slots, function_ref<void(const edge&)
 }
 
 void transfer_history::for_each_plan(function_ref<void(const plan&)> use) const {
-  std::vector<const plan*> plans{current_.get()};
+  std::vector<const plan*> plans{current_.get(), base_.get()};
   const auto add = [&](range, const shared_plan& source) { plans.push_back(source.get()); };
   amendments_.for_each(everything, add);
   unlinked_.for_each(everything, add);

@@ -1,9 +1,9 @@
 // What an image holds as of the last transfers, so that a part can be found, and the host checked against it.
 //
-// It has three layers. In the middle is the plan of the last whole transfer. Above it are the plans of partial
-// transfers that found another shape; each speaks for its own bytes only, so that its cost follows the part. Below it
-// is what kernels have unlinked since the last push, which they may link again. What is in no layer was dropped by a
-// push, and the host may have freed it.
+// It has three layers. In the middle is the plan of the last whole transfer, or of a part that was most of the
+// structure. Above it are the plans of partial transfers that found another shape; each speaks for its own bytes only,
+// so that its cost follows the part. Below it is what kernels have unlinked since the last push, which they may link
+// again. What is in no layer was dropped by a push, and the host may have freed it.
 #pragma once
 
 #include "plan/plan.hpp"
@@ -33,6 +33,8 @@ struct history_change {
   bool relinks = true;  ///< the plan is not the one that was current
   std::vector<std::shared_ptr<const moved_bytes>> moved = {};
   std::vector<range> newly_spare = {};
+  /// All the bytes that the structure has outside a part, in order, if they are known. The history forgets the others.
+  std::optional<std::vector<range>> rest = {};
 };
 
 class transfer_history {
@@ -44,7 +46,7 @@ class transfer_history {
 
   [[nodiscard]] const shared_plan& current() const noexcept { return current_; }
   /// Whether a partial transfer has found a shape that `current()` does not have.
-  [[nodiscard]] bool is_amended() const noexcept { return !amendments_.empty(); }
+  [[nodiscard]] bool is_amended() const noexcept { return !amendments_.empty() || base_ != current_; }
   /// Whether a partial transfer may have moved a count or a tag without what depends on it.
   [[nodiscard]] bool may_have_recounted() const noexcept {
     return moved_parts_ && has(traits_, graph_trait::data_dependent);
@@ -86,9 +88,11 @@ class transfer_history {
   /// Making a change twice is harmless.
   void apply(const history_change& change);
   void amend(const shared_plan& part);
+  void keep_only(std::span<const range> rest, const shared_plan& part);
   void note_other_ways(const plan& part, const segment& reached);
 
   shared_plan current_;
+  shared_plan base_ = current_;  // the middle layer
   graph_trait traits_ = current_->walked().traits;
   interval_map<shared_plan> amendments_;
   interval_map<shared_plan> unlinked_;

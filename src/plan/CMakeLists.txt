@@ -1,7 +1,10 @@
 target_sources(ferry PRIVATE
   blocks.cpp
+  free_space.cpp
   graph_buckets.cpp
+  growth.cpp
   layout.cpp
+  layout_changes.cpp
   patches.cpp
   plan.cpp
   segments.cpp

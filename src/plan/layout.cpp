@@ -1,7 +1,9 @@
 #include "plan/layout.hpp"
 
 #include "plan/placer.hpp"
+
 #include "support/parallel.hpp"
+#include "support/sort.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -9,12 +11,40 @@
 namespace ferry::detail {
 namespace {
 
-/// Writes the runs of a part that begins at `base`, and collects the long shifted ranges among them.
-class run_writer {
+/// Collects the long shifted ranges among some runs.
+class shift_finder {
+ public:
+  void note(range bytes, std::uint64_t distance, std::size_t runs) {
+    if (runs_ == 0 || distance != open_.shift) {
+      close();
+      open_ = {bytes, distance};
+    }
+    open_.on_host.end = bytes.end;
+    runs_ += runs;
+  }
+
+  std::vector<shifted_range> finish() && {
+    close();
+    return std::move(found_);
+  }
+
+ private:
+  void close() {
+    if (std::exchange(runs_, 0) > least_runs_) found_.push_back(open_);
+  }
+
+  std::size_t least_runs_ = parallel_grain / 8;
+  std::vector<shifted_range> found_;
+  shifted_range open_{};
+  std::size_t runs_ = 0;
+};
+
+/// Writes the runs of a part that begins at `base`.
+class run_writer : public shift_finder {
  public:
   run_writer(segment* out, std::size_t base) : next_(out), base_(base) {}
 
-  void operator()(range bytes, std::size_t offset, flow flows) {
+  void operator()(range bytes, std::size_t offset, flow flows, run_demands /*met*/) {
     next_++->set(bytes.begin, base_ + offset, bytes.size(), flows | flow::after_padding);
     note(bytes, base_ + offset - bytes.begin, 1);
   }
@@ -37,38 +67,61 @@ class run_writer {
     note({lone.front().first, lone.back().end()}, distance, lone.size());
   }
 
-  std::vector<shifted_range> finish() && {
-    close();
-    return std::move(found_);
-  }
-
  private:
-  void note(range bytes, std::uint64_t distance, std::size_t runs) {
-    if (runs_ == 0 || distance != open_.shift) {
-      close();
-      open_ = {bytes, distance};
-    }
-    open_.on_host.end = bytes.end;
-    runs_ += runs;
-  }
-
-  void close() {
-    if (std::exchange(runs_, 0) > least_runs_) found_.push_back(open_);
-  }
-
   segment* next_;
   std::size_t base_;
-  std::size_t least_runs_ = parallel_grain / 8;
-  std::vector<shifted_range> found_;
-  shifted_range open_{};
-  std::size_t runs_ = 0;
 };
 
 }  // namespace
 
 layout::layout(const sorted_blocks& blocks, const object_graph& walked) {
   place_runs(blocks);
-  if (has(walked.traits, graph_trait::has_scratch)) place_scratch(walked);
+  place_scratch(walked);
+}
+
+layout::layout(buffer<segment> runs, std::vector<scratch_area> scratch, std::size_t block_count, listing listed)
+    : is_first_(false), listed_(listed), scratch_(std::move(scratch)), block_count_(block_count), uniform_(false) {
+  adopt(std::move(runs));
+  std::ranges::sort(scratch_, {}, &scratch_area::slot);
+  buffer<segment> occupants(runs_.size() + scratch_.size());
+  std::ranges::transform(scratch_, occupants.data() + runs_.size(), &scratch_area::as_occupant);
+  for (const scratch_area& area : scratch_) size_ += area.offsets.size();
+
+  std::vector<std::vector<shifted_range>> found(tasks_for(runs_.size()));
+  std::atomic<std::size_t> bytes{0};
+  parallel_for(found.size(), [&](std::size_t task, unsigned) {
+    const range share = share_of(runs_.size(), found.size(), task);
+    shift_finder finder;
+    std::size_t sum = 0;
+    for (std::size_t index = share.begin; index != share.end; ++index) {
+      const segment& run = occupants[index] = runs_[index];
+      finder.note(run.on_host(), run.offset - run.host, 1);
+      sum += run.size;
+    }
+    bytes += sum;
+    found[task] = std::move(finder).finish();
+    start_groups_in(share);
+  });
+  size_ += bytes;
+  for (const std::vector<shifted_range>& some : found)
+    shifted_ranges_.insert(shifted_ranges_.end(), some.begin(), some.end());
+  index_shifted_ranges();
+  by_offset_ = sort_by_key<segment>(occupants);
+}
+
+void layout::adopt(buffer<segment> runs) {
+  runs_ = runs;
+  storage_ = std::make_shared<const buffer<segment>>(std::move(runs));
+  if (runs_.size() < fewest_to_index) return;
+  groups_.resize((runs_.size() + group_size - 1) / group_size);
+  guides_ = std::vector<guide>(groups_.size());
+  bins_ = buffer<std::uint16_t>(groups_.size() * group_size);
+}
+
+void layout::index_shifted_ranges() {
+  std::vector<address> starts(shifted_ranges_.size());
+  std::ranges::transform(shifted_ranges_, starts.begin(), [](const shifted_range& one) { return one.on_host.begin; });
+  shifted_starts_ = boundaries(std::move(starts));
 }
 
 void layout::place_runs(const sorted_blocks& blocks) {
@@ -99,12 +152,7 @@ void layout::place_runs(const sorted_blocks& blocks) {
     uniform_ = uniform_ && part.placer.uniform;
   }
 
-  runs_ = buffer<segment>(runs);
-  if (runs >= fewest_to_index) {
-    groups_.resize((runs + group_size - 1) / group_size);
-    guides_ = std::vector<guide>(groups_.size());
-    bins_ = buffer<std::uint16_t>(groups_.size() * group_size);
-  }
+  adopt(buffer<segment>(runs));
   parallel_for(parts.size(), [&](std::size_t part, unsigned) {
     run_writer writer(runs_.data() + parts[part].first_run, parts[part].base);
     part_placer().place(blocks.part(part), writer);
@@ -113,7 +161,6 @@ void layout::place_runs(const sorted_blocks& blocks) {
   });
 
   reach = 0;
-  std::vector<address> starts;
   for (const measured_part& part : parts) {
     for (const shifted_range& next : part.shifted_ranges) {
       const bool goes_on = !shifted_ranges_.empty() && shifted_ranges_.back().shift == next.shift &&
@@ -123,36 +170,37 @@ void layout::place_runs(const sorted_blocks& blocks) {
         shifted_ranges_.back().on_host.end = next.on_host.end;
       } else {
         shifted_ranges_.push_back(next);
-        starts.push_back(next.on_host.begin);
       }
     }
     reach = part.placer.on_host.end;
   }
-  shifted_starts_ = boundaries(std::move(starts));
+  index_shifted_ranges();
+}
+
+std::vector<scratch_request> scratch_requests_in(const object_graph& walked) {
+  std::vector<scratch_request> requests;
+  for (std::size_t index = 0; has(walked.traits, graph_trait::has_scratch) && index != walked.frames.size(); ++index) {
+    for (const edge& e : walked.frames[index].all_edges()) {
+      if (e.kind != edge_kind::scratch || e.size == 0) continue;
+      const std::size_t usual = e.size >= large_array ? large_array_alignment : usual_alignment;
+      requests.push_back({e.slot, e.size, std::max(usual, std::size_t{1} << e.alignment_log)});
+    }
+  }
+  std::ranges::sort(requests, [](const scratch_request& a, const scratch_request& b) {
+    return std::pair(a.slot, b.size) < std::pair(b.slot, a.size);
+  });
+  requests.erase(std::ranges::unique(requests, {}, &scratch_request::slot).begin(), requests.end());
+  return requests;
 }
 
 void layout::place_scratch(const object_graph& walked) {
-  for (std::size_t index = 0; index != walked.frames.size(); ++index) {
-    for (const edge& e : walked.frames[index].all_edges()) {
-      if (e.kind == edge_kind::scratch && e.size != 0)
-        scratch_.push_back({e.slot, {0, e.size}, 1UL << e.alignment_log});
-    }
+  for (const scratch_request& wanted : scratch_requests_in(walked)) {
+    alignment_ = std::max(alignment_, wanted.alignment);
+    const std::size_t offset = size_ == 0 ? 0 : align_up(size_ + 1, wanted.alignment);
+    scratch_.push_back({wanted.slot, {offset, offset + wanted.size}});
+    size_ = std::min(offset + wanted.size, most_bytes);  // no device has that much, and the sum must not wrap
   }
-  // A slot that several views describe gets the largest of their sizes.
-  std::ranges::sort(scratch_, [](const scratch_area& a, const scratch_area& b) {
-    return std::pair(a.slot, b.offsets.end) < std::pair(b.slot, a.offsets.end);
-  });
-  const auto repeats = std::ranges::unique(scratch_, {}, &scratch_area::slot);
-  scratch_.erase(repeats.begin(), repeats.end());
-
-  for (scratch_area& area : scratch_) {
-    const std::size_t size = area.offsets.size();
-    area.alignment = std::max(area.alignment, size >= large_array ? large_array_alignment : usual_alignment);
-    alignment_ = std::max(alignment_, area.alignment);
-    const std::size_t offset = size_ == 0 ? 0 : align_up(size_ + 1, area.alignment);
-    area.offsets = {offset, offset + size};
-    size_ = std::min(area.offsets.end, most_bytes);  // no device has that much, and the sum must not wrap
-  }
+  if (!scratch_.empty()) all_scratch_ = scratch_area{0, {scratch_.front().offsets.begin, size_}}.as_occupant();
   block_count_ += scratch_.size();
 }
 
@@ -183,10 +231,11 @@ void layout::count_search(std::size_t group) const noexcept {
   guides_[group].shift.store(shift, std::memory_order_release);
 }
 
-std::optional<address> layout::host_at(std::uint64_t offset) const noexcept {
-  const segment* run = std::ranges::partition_point(runs_, [&](const segment& s) { return s.in_image().end < offset; });
-  if (run == runs_.end() || run->offset > offset) return std::nullopt;
-  return run->host + (offset - run->offset);
+const segment* layout::occupant_at(std::uint64_t offset) const noexcept {
+  const std::span<const segment> all = by_offset();
+  const auto found = std::ranges::partition_point(all, [&](const segment& s) { return s.in_image().end < offset; });
+  if (found != all.end()) return found->offset <= offset ? &*found : nullptr;
+  return all_scratch_.size != 0 && offset - all_scratch_.offset <= all_scratch_.size ? &all_scratch_ : nullptr;
 }
 
 range layout::scratch_for(address slot) const noexcept {

@@ -1,7 +1,7 @@
-// Where each byte of the host structure lies in the image. A layout never changes; only rebuild() makes a new one.
+// Where each byte of the host structure lies in the image. A layout never changes: growth makes a new one.
 //
-// Blocks that overlap or touch form a run, which is moved as a whole. Runs keep the host's order and have padding
-// between them, so addresses translate both ways by searching one list.
+// Blocks that overlap or touch form a run, which is moved as a whole. Runs have padding between them. In an image's
+// first layout they keep the host's order, so one list translates addresses both ways; later ones have a second list.
 #pragma once
 
 #include "core/object_graph.hpp"
@@ -12,7 +12,7 @@
 #include "support/buffer.hpp"
 
 #include <atomic>
-#include <optional>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -29,11 +29,38 @@ struct shifted_range {
   [[nodiscard]] bool holds(address host) const noexcept { return host - on_host.begin < on_host.size(); }
 };
 
+/// The device-only memory of the pointer in a slot.
+struct scratch_area {
+  address slot;
+  range offsets;
+
+  [[nodiscard]] segment as_occupant() const noexcept { return {0, offsets.begin, offsets.size(), flow::none}; }
+};
+
+/// A slot's request for such memory.
+struct scratch_request {
+  address slot;
+  std::size_t size;
+  std::size_t alignment;
+};
+
+/// Those of a graph, in the order of their slots. A slot that several views describe gets the largest of their sizes.
+std::vector<scratch_request> scratch_requests_in(const object_graph& walked);
+
 class layout {
  public:
-  /// Throws `alignment_conflict`.
-  layout(const sorted_blocks& blocks, const object_graph& walked);
+  /// Whether the image has things between the runs that the layout does not list.
+  enum class listing { complete, partial };
 
+  /// The first layout of an image. Throws `alignment_conflict`.
+  layout(const sorted_blocks& blocks, const object_graph& walked);
+  /// One of runs that have their places, and are in the host's order.
+  layout(buffer<segment> runs, std::vector<scratch_area> scratch, std::size_t block_count, listing listed);
+
+  [[nodiscard]] bool is_first() const noexcept { return is_first_; }
+  [[nodiscard]] listing listed() const noexcept { return listed_; }
+
+  /// For a first layout, that of its section. For a later one, the sum of what it holds.
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] std::size_t alignment() const noexcept { return alignment_; }
   [[nodiscard]] std::size_t block_count() const noexcept { return block_count_; }
@@ -41,6 +68,11 @@ class layout {
   [[nodiscard]] range span_of_runs() const noexcept {
     return runs_.empty() ? range{} : range{runs_[0].offset, runs().back().in_image().end};
   }
+  /// For a plan that outlives the layout.
+  [[nodiscard]] std::shared_ptr<const buffer<segment>> shared_runs() const noexcept { return storage_; }
+  [[nodiscard]] std::span<const scratch_area> scratch() const noexcept { return scratch_; }
+  /// The runs in the order of their offsets. In a later layout the scratch areas are among them, with a `host` of 0.
+  [[nodiscard]] std::span<const segment> by_offset() const noexcept { return is_first() ? runs() : by_offset_; }
   /// No two blocks overlap, and all in a run flow alike, so the runs can serve as the segments.
   [[nodiscard]] bool uniform() const noexcept { return uniform_; }
 
@@ -92,31 +124,15 @@ class layout {
     return run->offset + (host - run->host);
   }
 
-  /// The host address of an offset in a run, or at its end.
-  [[nodiscard]] std::optional<address> host_at(std::uint64_t offset) const noexcept;
-
-  /// Whether a held block has its type's alignment, or, if `forced`, starts at a multiple of it.
-  [[nodiscard]] bool keeps_alignment(address host, std::size_t alignment, bool forced) const noexcept {
-    return alignment <= alignment_ && (offset_of(host) - (forced ? 0 : host)) % alignment == 0;
-  }
+  /// The run or the scratch area that holds the offset or ends there. Null if there is none.
+  [[nodiscard]] const segment* occupant_at(std::uint64_t offset) const noexcept;
 
   /// The offsets of that slot's scratch memory. Empty if it has none.
   [[nodiscard]] range scratch_for(address slot) const noexcept;
 
-  /// Whether the offset is in scratch memory, or at its end.
-  [[nodiscard]] bool is_scratch(std::uint64_t offset) const noexcept {
-    return !scratch_.empty() && offset >= scratch_.front().offsets.begin && offset <= size_;
-  }
-
  private:
   static constexpr std::size_t group_size = 1024;
   static constexpr std::size_t fewest_to_index = 64;
-
-  struct scratch_area {
-    address slot;
-    range offsets;
-    std::size_t alignment;
-  };
 
   /// A group gets its bins once it has been searched a few times. A dense heap is planned by shifted ranges, and needs
   /// none.
@@ -127,12 +143,19 @@ class layout {
     std::atomic<std::uint32_t> searches{0};
   };
 
+  void adopt(buffer<segment> runs);
+  void index_shifted_ranges();
   void place_runs(const sorted_blocks& blocks);
   void place_scratch(const object_graph& walked);
   void start_groups_in(range indices) noexcept;
   void count_search(std::size_t group) const noexcept;
 
-  buffer<segment> runs_;
+  bool is_first_ = true;
+  listing listed_ = listing::complete;
+  std::shared_ptr<const buffer<segment>> storage_;
+  std::span<segment> runs_;
+  buffer<segment> by_offset_;
+  segment all_scratch_{};  // of a first layout
   std::vector<shifted_range> shifted_ranges_;
   boundaries shifted_starts_;
   std::vector<scratch_area> scratch_;  // in the order of their slots

@@ -160,7 +160,7 @@ class patch_writer {
     const address_map& image = settings_.image;
     const range offsets{found.on_host.begin + found.shift, found.on_host.end + found.shift};
     if (image.symbol != 0 && offsets.overlaps(image.stand_in)) return false;
-    targets_ = {found.on_host.begin, found.on_host.size() - 1, image.base + found.shift};
+    targets_ = {found.on_host.begin, found.on_host.size() - 1, image.at(offsets.begin) - found.on_host.begin};
     return true;
   }
 

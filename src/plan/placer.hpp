@@ -42,10 +42,16 @@ struct shift {
   }
 };
 
+/// Where a run may lie: what its blocks need, and what also suits a kernel's wide loads.
+struct run_demands {
+  shift needed;
+  shift preferred;
+};
+
 /// Blocks that move together.
 struct block_group {
   range bytes;
-  shift demand;
+  run_demands demands;
   flow flows;
   block_flag flags;
   bool lone;     // they are all one array
@@ -57,17 +63,21 @@ inline shift demand_of(const block& b) noexcept {
   return has(b.flags, block_flag::forced) ? shift::to_start(b.first, alignment) : shift{alignment, 0};
 }
 
+inline run_demands demands_of_lone(const block& unforced) noexcept {
+  const std::size_t alignment = std::size_t{1} << unforced.alignment_log;
+  return {{alignment, 0}, {std::max(usual_alignment, alignment), 0}};
+}
+
 /// Lays out one part, as if it began at offset 0.
 class part_placer {
  public:
-  /// Calls `emit(bytes, offset, flows)` for a run, or `emit(blocks, shift)` for some that are one block each.
+  /// Calls `emit(bytes, offset, flows, demands)` for a run, or `emit(blocks, shift)` for some that are one block each.
   template <class Emit>
   void place(std::span<const block> blocks, Emit& emit) {
     const block* const last = blocks.data() + blocks.size();
     for (const block* next = blocks.data(); next != last; next = go_on_alike(next, last, emit)) {
       if ((next + 1 == last || next[1].first > next->end()) && !has(next->flags, block_flag::forced)) {
-        const shift demand{std::max(usual_alignment, std::size_t{1} << next->alignment_log), 0};
-        put({next->first, next->end()}, demand, next->flows, has(next->flags, block_flag::array), emit);
+        put({next->first, next->end()}, demands_of_lone(*next), next->flows, has(next->flags, block_flag::array), emit);
         ++distinct_blocks;
         ++next;
         continue;
@@ -117,7 +127,7 @@ class part_placer {
 
   block_group take_overlapping(const block*& next, const block* last) {
     block_group cluster{{next->first, next->end()},
-                        demand_of(*next),
+                        {demand_of(*next), {}},
                         next->flows,
                         next->flags,
                         has(next->flags, block_flag::array),
@@ -128,19 +138,21 @@ class part_placer {
       const bool reaches_further = next->end() > cluster.bytes.end && !has(next->flags, block_flag::glued);
       if (reaches_further && std::exchange(counted, next->first) != next->first) ++distinct_blocks;
       cluster.bytes.end = std::max(cluster.bytes.end, next->end());
-      if (!cluster.demand.merge(demand_of(*next))) throw alignment_conflict{cluster.bytes};
+      if (!cluster.demands.needed.merge(demand_of(*next))) throw alignment_conflict{cluster.bytes};
       cluster.flows |= next->flows;
       cluster.flags = cluster.flags | next->flags;
       cluster.lone = next->first == cluster.bytes.begin && has(cluster.flags, block_flag::array);
       cluster.uniform = false;
     }
-    cluster.demand.merge({usual_alignment, 0});  // unless .aligned() has said otherwise
+    cluster.demands.preferred = cluster.demands.needed;
+    cluster.demands.preferred.merge({usual_alignment, 0});  // unless .aligned() has said otherwise
     return cluster;
   }
 
   bool join(const block_group& cluster) noexcept {
     if (cluster.bytes.begin != run_.bytes.end || has(cluster.flags | run_.flags, block_flag::apart)) return false;
-    if (!run_.demand.merge(cluster.demand)) return false;
+    if (!run_.demands.preferred.merge(cluster.demands.preferred)) return false;
+    run_.demands.needed.merge(cluster.demands.needed);
     run_.uniform = run_.uniform && cluster.uniform && run_.flows == cluster.flows;
     run_.bytes.end = cluster.bytes.end;
     run_.flows |= cluster.flows;
@@ -152,11 +164,12 @@ class part_placer {
   template <class Emit>
   void close(Emit& emit) {
     uniform = uniform && run_.uniform;
-    put(run_.bytes, run_.demand, run_.flows, run_.lone, emit);
+    put(run_.bytes, run_.demands, run_.flows, run_.lone, emit);
   }
 
   template <class Emit>
-  [[gnu::always_inline]] void put(range bytes, shift demand, flow flows, bool lone, Emit& emit) {
+  [[gnu::always_inline]] void put(range bytes, run_demands demands, flow flows, bool lone, Emit& emit) {
+    shift& demand = demands.preferred;
     if (bytes.size() >= large_array) {
       const shift like_cuda_malloc = shift::to_start(bytes.begin, large_array_alignment);
       if (!demand.merge(like_cuda_malloc) && lone && demand.modulus <= large_array_alignment) demand = like_cuda_malloc;
@@ -167,7 +180,7 @@ class part_placer {
     offsets.end = offset + bytes.size();
     on_host.end = bytes.end;
     alignment = std::max(alignment, demand.modulus);
-    emit(bytes, offset, flows);
+    emit(bytes, offset, flows, demands);
   }
 
   block_group run_{};

@@ -1,7 +1,7 @@
 #include "plan/plan.hpp"
 
 #include "plan/patches.hpp"
-#include "plan/placer.hpp"
+
 #include "plan/segments.hpp"
 #include "support/sort.hpp"
 #include "support/text.hpp"
@@ -15,13 +15,18 @@ namespace ferry::detail {
 plan::plan(object_graph walked, sorted_blocks blocks, lineage origin, const patch_settings& settings)
     : graph_(std::move(walked)), lineage_(origin) {
   const trace_range traced("ferry: plan");
+  FERRY_ASSERT(settings.image.changes == nullptr);
   sorted_frames frames = blocks.take_frames();
   if (const sorted_blocks used = std::move(blocks);
       origin == lineage::made_the_layout && settings.image.held.uniform()) {
-    segments_ = settings.image.held.runs();
+    by_host_ = settings.image.held.shared_runs();
   } else {
-    segments_ = own_segments_ = cut_into_segments(used, settings.image.held);
+    by_host_ = std::make_shared<const buffer<segment>>(cut_into_segments(used, settings.image.held));
     mixed_ranges_ = find_mixed_ranges(used);
+  }
+  if (!settings.image.held.is_first()) {
+    by_offset_ = sort_by_key(segments_by_host());
+    mark_padding(by_offset_, settings.image.held);
   }
   index_ = std::move(frames.keys);
   build_patches(frames.parts, settings);
@@ -68,7 +73,9 @@ void plan::build_patches(std::span<const sorted_frames::part> parts, const patch
   }
   if (!strays.empty())
     graph_.traits |= only_if(report_strays(std::move(strays), graph_, settings), graph_trait::flawed);
-  if (!ascending || frames_overlap_) reconcile_patches();
+  if (!ascending || frames_overlap_) return reconcile_patches();
+  if (!settings.image.held.is_first() && !std::ranges::is_sorted(patches_, {}, &patch::key))
+    patches_ = sort_by_key(patches());
 }
 
 void plan::reconcile_patches() {
@@ -108,13 +115,27 @@ std::string plan::path_of(address slot, const path_context& names) const {
   return best != graph_.frames.size() ? path_to_slot(graph_, best, slot, names) : std::string();
 }
 
-std::string plan::path_to_block(range bytes, const path_context& names) const {
-  for (std::size_t index = 0; index != graph_.followed_count; ++index) {
-    for (const edge& e : graph_.frames[index].all_edges()) {
-      if (e.has_block() && e.bytes().overlaps(bytes)) return path_to_slot(graph_, index, e.slot, names);
+std::string path_to_block(const object_graph& walked, range bytes, const path_context& names) {
+  for (std::size_t index = 0; index != walked.followed_count; ++index) {
+    for (const edge& e : walked.frames[index].all_edges()) {
+      if (e.has_block() && e.bytes().overlaps(bytes)) return path_to_slot(walked, index, e.slot, names);
     }
   }
   return {};
+}
+
+error explain(const alignment_conflict& conflict, const object_graph& walked, const path_context& names) {
+  for (std::size_t index = 0; index != walked.frames.size(); ++index) {
+    for (const edge& e : walked.frames[index].all_edges()) {
+      if (!e.has_block() || !has(e.flags, edge_flag::forced) || !conflict.blocks.contains(e.target)) continue;
+      if (e.target % (std::size_t{1} << e.alignment_log) == 0) continue;
+      return {errc::bad_alignment, path_to_slot(walked, index, e.slot, names),
+              "it cannot start at a multiple of " + std::to_string(std::size_t{1} << e.alignment_log) +
+                  ", because it overlaps a block that must move another way; align it on the host, or drop "
+                  ".aligned()"};
+    }
+  }
+  return {errc::bad_alignment, {}, "the blocks at " + address_text(conflict.blocks.begin) + " cannot all be aligned"};
 }
 
 layout lay_out(const sorted_blocks& blocks, const object_graph& walked, const path_context& names) {
@@ -122,18 +143,7 @@ layout lay_out(const sorted_blocks& blocks, const object_graph& walked, const pa
   try {
     return {blocks, walked};
   } catch (const alignment_conflict& conflict) {
-    for (std::size_t index = 0; index != walked.frames.size(); ++index) {
-      for (const edge& e : walked.frames[index].all_edges()) {
-        if (!e.has_block() || !has(e.flags, edge_flag::forced) || !conflict.blocks.contains(e.target)) continue;
-        if (e.target % (std::size_t{1} << e.alignment_log) == 0) continue;
-        throw error(errc::bad_alignment, path_to_slot(walked, index, e.slot, names),
-                    "it cannot start at a multiple of " + std::to_string(std::size_t{1} << e.alignment_log) +
-                        ", because it overlaps a block that must move another way; align it on the host, or drop "
-                        ".aligned()");
-      }
-    }
-    throw error(errc::bad_alignment, {},
-                "the blocks at " + address_text(conflict.blocks.begin) + " cannot all be aligned");
+    throw explain(conflict, walked, names);
   }
 }
 

@@ -6,10 +6,12 @@
 #include "plan/address_map.hpp"
 
 #include "plan/blocks.hpp"
+#include "plan/placer.hpp"
 #include "support/function_ref.hpp"
 #include "walk/path.hpp"
 #include "walk/walk_policy.hpp"
 
+#include <memory>
 #include <span>
 #include <string>
 
@@ -30,6 +32,9 @@ struct patch_settings {
   const function_ref<bool(const edge&)>* excused = nullptr;
 };
 
+/// That of a pointer whose block overlaps those bytes. Empty if there is none.
+std::string path_to_block(const object_graph& walked, range bytes, const path_context& names);
+
 class plan {
  public:
   /// The plan that the layout was made from may share its runs.
@@ -40,8 +45,10 @@ class plan {
 
   [[nodiscard]] const object_graph& walked() const noexcept { return graph_; }
   /// In the order of their offsets.
-  [[nodiscard]] std::span<const segment> segments() const noexcept { return segments_; }
-  [[nodiscard]] std::span<const segment> segments_by_host() const noexcept { return segments_; }
+  [[nodiscard]] std::span<const segment> segments() const noexcept {
+    return by_offset_.empty() ? segments_by_host() : by_offset_;
+  }
+  [[nodiscard]] std::span<const segment> segments_by_host() const noexcept { return *by_host_; }
   /// The bytes that ways with different directions lead to, in order.
   [[nodiscard]] std::span<const range> mixed_ranges() const noexcept { return mixed_ranges_; }
   [[nodiscard]] std::span<const frame_key> frames_by_address() const noexcept { return index_; }
@@ -97,8 +104,9 @@ class plan {
 
   [[nodiscard]] std::string path_of(address slot, const path_context& names) const;
 
-  /// That of a pointer whose block overlaps those bytes. Empty if there is none.
-  [[nodiscard]] std::string path_to_block(range bytes, const path_context& names) const;
+  [[nodiscard]] std::string path_to_block(range bytes, const path_context& names) const {
+    return detail::path_to_block(graph_, bytes, names);
+  }
 
  private:
   void build_patches(std::span<const sorted_frames::part> parts, const patch_settings& settings);
@@ -107,14 +115,17 @@ class plan {
   object_graph graph_;
   lineage lineage_;
   std::vector<range> mixed_ranges_;
-  buffer<segment> own_segments_;
-  std::span<const segment> segments_;
+  std::shared_ptr<const buffer<segment>> by_host_;
+  buffer<segment> by_offset_;  // empty if the order is the same
   buffer<patch> patches_;
   buffer<frame_key> index_;
   std::size_t longest_frame_ = 0;
   bool frames_overlap_ = false;
   std::size_t pointer_count_ = 0;
 };
+
+/// The `errc::bad_alignment` that names the pointer at fault.
+error explain(const alignment_conflict& conflict, const object_graph& walked, const path_context& names);
 
 /// Lays out the blocks of a first walk. Throws `errc::bad_alignment`.
 layout lay_out(const sorted_blocks& blocks, const object_graph& walked, const path_context& names);

@@ -19,6 +19,7 @@ class sweep {
   void run(std::span<const block> blocks) {
     for (std::size_t index = 0; index != blocks.size(); ++index) {
       const block& next = blocks[index];
+      if (has(next.flags, block_flag::room_only)) continue;
       advance_to(next.first);
       const bool alone = !has(next.flags, block_flag::excludes) && reach_ <= next.first &&
                          (index + 1 == blocks.size() || blocks[index + 1].first >= next.end());
@@ -95,6 +96,27 @@ class sweep {
 buffer<segment> cut_into_segments(const sorted_blocks& blocks, const layout& held) {
   return collect<segment>(blocks.part_count(),
                           [&](std::size_t part, const auto& emit) { sweep(held, emit).run(blocks.part(part)); });
+}
+
+void mark_padding(std::span<segment> segments, const layout& held) {
+  const bool gaps_are_free = held.listed() == layout::listing::complete;
+  const std::span<const segment> occupants = held.by_offset();
+  std::vector<std::uint64_t> ends(tasks_for(segments.size()));  // of the segment before each share
+  for (std::size_t task = 1; task != ends.size(); ++task)
+    ends[task] = segments[share_of(segments.size(), ends.size(), task).begin - 1].in_image().end;
+  parallel_for(ends.size(), [&](std::size_t task, unsigned) {
+    const range share = share_of(segments.size(), ends.size(), task);
+    const segment* run = nullptr;
+    std::uint64_t end = ends[task];
+    for (segment& s : segments.subspan(share.begin, share.size())) {
+      if (run != nullptr && run->in_image().end <= s.offset) ++run;
+      if (run == nullptr || run->in_image().end <= s.offset)
+        run = first_ending_after<&segment::in_image>(occupants, s.offset);
+      const bool is_next = s.offset == run->offset && run != occupants.data() && run[-1].in_image().end == end;
+      s.flows = (s.flows & ~flow::after_padding) | only_if(is_next && gaps_are_free, flow::after_padding);
+      end = s.in_image().end;
+    }
+  });
 }
 
 std::vector<range> find_mixed_ranges(const sorted_blocks& blocks) {

@@ -7,8 +7,12 @@
 
 namespace ferry::detail {
 
-/// Cuts the blocks, which the layout holds, into disjoint shifted ranges that each flow one way.
+/// Cuts the blocks, which the layout holds, into disjoint segments that each flow one way. They are in the host's
+/// order.
 buffer<segment> cut_into_segments(const sorted_blocks& blocks, const layout& held);
+
+/// Sets `flow::after_padding` anew in segments of a later layout, which are in the order of their offsets.
+void mark_padding(std::span<segment> segments, const layout& held);
 
 /// The bytes that blocks with different directions overlap in, in order. They may be more.
 std::vector<range> find_mixed_ranges(const sorted_blocks& blocks);

@@ -1,4 +1,5 @@
 target_sources(ferry PRIVATE
+  device_copies.cpp
   engine.cpp
   gather.cpp
   job.cpp

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/schedule.hpp"
+#include "core/section.hpp"
 #include "device/device_context.hpp"
 #include "transfer/route.hpp"
 #include "transfer/slice_copy.hpp"
@@ -23,6 +24,11 @@ struct image_link {
   stream on;
   std::byte* base;
   traffic& tally;
+  std::span<const section> added = {};
+
+  [[nodiscard]] std::byte* at(std::uint64_t offset) const noexcept {
+    return bytes_at(address_at(reinterpret_cast<address>(base), added, offset));
+  }
 };
 
 /// Returns once the host's bytes have been read. Later work on the stream sees them, with the patches applied.

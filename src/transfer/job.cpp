@@ -21,7 +21,7 @@ transfer_job::transfer_job(const image_link& image, std::shared_ptr<const route>
     : context_(image.to),
       device_(image.to.device()),
       on_(image.on),
-      base_(image.base),
+      image_(image),
       route_(std::move(way)),
       patches_(patches),
       inspect_(inspect),
@@ -149,7 +149,7 @@ void transfer_job::start(std::size_t index) {
 }
 
 piece transfer_job::piece_for(std::byte* on_host, range offsets) const noexcept {
-  std::byte* const in_image = base_ + offsets.begin;
+  std::byte* const in_image = image_.at(offsets.begin);
   return route_->way() == direction::up ? piece{in_image, on_host, offsets.size()}
                                         : piece{on_host, in_image, offsets.size()};
 }

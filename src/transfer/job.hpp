@@ -55,7 +55,7 @@ class transfer_job {
   device_context& context_;
   backend& device_;
   stream on_;
-  std::byte* base_;
+  image_link image_;
   std::shared_ptr<const route> route_;
   std::span<const patch> patches_;
   const inspector* inspect_;

@@ -24,12 +24,13 @@ class nonzero_search {
  public:
   nonzero_search(const image_link& image, std::size_t buffer_size)
       : image_(image),
-        base_(reinterpret_cast<address>(image.base)),
+
         buffer_(image.to.staging().acquire(buffer_size, image.on, staging_pool::need::essential)),
         list_(reinterpret_cast<zero_scan*>(buffer_.data()), buffer_size / sizeof(zero_scan)) {}
 
   void add(range offsets) {
-    for (range rest{base_ + offsets.begin, base_ + offsets.end}; !rest.empty();) {
+    const auto first = reinterpret_cast<address>(image_.at(offsets.begin));
+    for (range rest{first, first + offsets.size()}; !rest.empty();) {
       if (listed_ == list_.size()) run_listed();
       const address end = std::min(rest.end, align_up(rest.begin + 1, zero_scan::window));
       list_[listed_++] = {{rest.begin, end}};
@@ -69,7 +70,8 @@ class nonzero_search {
       const auto end = first + static_cast<unsigned>(std::countr_one(bits >> first));
       bits = end == 64 ? 0 : bits >> end << end;
       const range bytes = range{window + first * zero_scan::granule, window + end * zero_scan::granule} & scan.bytes;
-      const range offsets{bytes.begin - base_, bytes.end - base_};
+      const std::uint64_t offset = offset_at(reinterpret_cast<address>(image_.base), image_.added, bytes.begin);
+      const range offsets{offset, offset + bytes.size()};
       if (!found_.empty() && found_.back().end == offsets.begin) {
         found_.back().end = offsets.end;
       } else {
@@ -79,7 +81,7 @@ class nonzero_search {
   }
 
   const image_link& image_;
-  address base_;
+
   staging_pool::lease buffer_;
   std::span<zero_scan> list_;
   std::size_t listed_ = 0;

@@ -376,16 +376,15 @@ DEVICE_TEST(Containers, AKernelMayNotChangeTheContainer) {
   }
 }
 
-DEVICE_TEST(Containers, TheHostMayShortenOrSwapButNotGrow) {
+DEVICE_TEST(Containers, TheHostMayChangeAnyAndThenPush) {
   Species species{"short", {{1, 2, 3}, {4}}, nullptr, {}};
   species.samples[1].reserve(8);
   ferry::mirror m(species, {.device = device});
 
   species.samples[1].push_back(5);
   EXPECT_FERRY_ERROR(shape_changed, "containers::Species.samples[1]", m.pull());
-  EXPECT_FERRY_ERROR(shape_changed, "containers::Species.samples[1]", m.push());
   species.mass = std::make_unique<double>(0);
-  m.rebuild();
+  m.push();
 
   species.name = "tiny";
   EXPECT_FERRY_ERROR(shape_changed, "containers::Species.name", m.pull());

@@ -72,12 +72,11 @@ DEVICE_TEST(Mirror, PushAcceptsSwapsAndShorteningAndKeepsAddresses) {
   EXPECT_EQ(m.stats().allocations, 1U);
 }
 
-DEVICE_TEST(Mirror, NewMemoryNeedsARebuild) {
+DEVICE_TEST(Mirror, AFailedRebuildLeavesTheOldImage) {
   sample_mesh s;
   ferry::mirror m(s.mesh, {.device = device});
   std::vector<float> longer(100, 7);
   s.cells[3] = {100, longer.data(), nullptr};
-  EXPECT_FERRY_ERROR(shape_changed, "Mesh.cells[3].w", m.push());
   s.cells[2].n = -1;
   EXPECT_FERRY_ERROR(bad_count, "Mesh.cells[2].w", m.rebuild());
   EXPECT_EQ(peek(device, m.target(s.cells[3].w)), 3);
@@ -196,7 +195,7 @@ TEST(Mirror, TheUsersMemoryResourceServesTheHostDevice) {
   sample_mesh s;
   {
     ferry::mirror m(s.mesh, {.device = ferry::host, .memory = &resource});
-    EXPECT_EQ(resource.held, (m.stats().bytes + 15) / 16 * 16);
+    EXPECT_EQ(resource.held, m.stats().bytes);
     resource.full = true;
     EXPECT_FERRY_ERROR(out_of_memory, "Mesh", m.rebuild());
     EXPECT_EQ(m.get()->cells[4].w[0], 4);

@@ -55,12 +55,13 @@ TEST_F(Mirrors, PartsTravelAlone) {
   EXPECT_EQ(first[10], 1);
 }
 
-TEST_F(Mirrors, NewMemoryNeedsARebuild) {
+TEST_F(Mirrors, APushTakesInNewMemory) {
   ferry::mirror m(model, settings);
   std::vector<float> wider(500, 3);
   model.layers[0] = {500, wider.data()};
-  EXPECT_FERRY_ERROR(shape_changed, "Model.layers[0].weights", m.push());
-  m.rebuild();
+  const std::uint64_t generation = m.generation();
+  m.push();
+  EXPECT_NE(m.generation(), generation);
   EXPECT_EQ(m.get()->layers[0].weights[499], 3);
 }
 

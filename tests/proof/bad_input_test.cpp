@@ -146,11 +146,11 @@ TEST_F(BadInput, UnterminatedArrays) {
   text = {nullptr, last<int>(5)};
   EXPECT_FERRY_ERROR(bad_pointer, "Text.list", round_trip(text, checked));
 
-  // Once there is an image, the search ends where the image does, even without probing.
+  // A pull's search ends where the image does.
   *last<int>(1) = -1;
   ferry::mirror m(text, unchecked);
   *last<int>(1) = 1;
-  EXPECT_FERRY_ERROR(shape_changed, "Text.list", m.push());
+  EXPECT_FERRY_ERROR(bad_pointer, "Text.list", m.push());
   EXPECT_FERRY_ERROR(shape_changed, "Text.list", m.pull());
 }
 

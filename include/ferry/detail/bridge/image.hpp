@@ -88,6 +88,7 @@ class image_handle {
   /// Orders later work on `later` after the work so far on `earlier`, on the image's device.
   void order(ferry::stream earlier, ferry::stream later) const;
 
+  [[nodiscard]] std::uint64_t generation() const;
   [[nodiscard]] statistics stats() const;
   [[nodiscard]] std::string report() const;
   [[nodiscard]] std::string dot() const;

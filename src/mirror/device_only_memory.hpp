@@ -1,0 +1,40 @@
+// Finds where the contents of a structure's `out` blocks and scratch arrays are now, after the host has changed it.
+//
+// Both belong to their path from the root, with two exceptions. An `out` block that the host has not moved keeps its
+// contents whoever owns it. And a node that links to its own kind, as in a list or a map, keeps its scratch while it
+// stays at its address, since its path changes with every insertion.
+#pragma once
+
+#include "mirror/transfer_history.hpp"
+#include "plan/address_map.hpp"
+#include "support/interval_map.hpp"
+#include "transfer/device_copies.hpp"
+
+#include <vector>
+
+namespace ferry::detail {
+
+struct device_only_memory {
+  struct out_bytes {
+    range on_host;
+    address from;  ///< on the device
+  };
+  struct scratch_array {
+    scratch_request wanted;
+    address old_slot = 0;  ///< 0 if it is new
+    range old_area = {};
+    std::size_t old_size = 0;
+  };
+
+  device_only_memory(const object_graph& walked, const transfer_history& history, const address_map& image);
+
+  /// Adds what gives each its contents at its place in `next`, and makes the rest of a scratch array zero.
+  void add_copies(const address_map& image, const address_map& next, std::vector<device_copy>& copies) const;
+
+  std::vector<out_bytes> out;
+  std::vector<scratch_array> scratch;  ///< in the order of their slots
+  /// The `out` blocks whose contents lie elsewhere. What is at their place may be another's, so they cannot stay.
+  interval_set displaced;
+};
+
+}  // namespace ferry::detail

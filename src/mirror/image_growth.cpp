@@ -1,0 +1,339 @@
+#include "mirror/image_growth.hpp"
+
+#include "mirror/image_reader.hpp"
+#include "mirror/summary.hpp"
+#include "support/text.hpp"
+#include "support/trace.hpp"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <new>
+#include <ranges>
+#include <set>
+
+namespace ferry::detail {
+namespace {
+
+/// The blocks that the root's holder leads to.
+std::vector<edge> roots_in(const transfer_history& history) {
+  std::vector<edge> roots;
+  for (const edge& e : history.current()->walked().frames[0].all_edges()) {
+    if (e.has_block() && !has(e.flows, flow::spare)) roots.push_back(e);
+  }
+  return roots;
+}
+
+interval_set offsets_of(const detached_pointers& detached) {
+  interval_set reserved;
+  std::set<const void*> seen;
+  for (const auto& [slot, one] : detached) {
+    if (!seen.insert(one.offsets.get()).second) continue;
+    for (const range offsets : *one.offsets) reserved.insert(offsets);
+  }
+  return reserved;
+}
+
+}  // namespace
+
+image_growth::image_growth(const mirror_call& call, const coverage& what, const object_graph& walked,
+                           added_sections::allocator allocate)
+    : call_(call),
+      state_(call.state()),
+      what_(what),
+      walked_(walked),
+      unsent_(walked, call.history(), call.image()),
+      sections_(state_.added) {
+  const trace_range traced("ferry: grow");
+  if (!may_be_small() || !match_small_part()) match_all();
+  keep_scratch();
+  reserved_ = offsets_of(rest_.detached);
+  const bool needs_room = !matched_.without_room.empty() || !scratch_without_room_.empty();
+  const bool has_scratch_moved = std::ranges::any_of(
+      scratch_, [&](const scratch_area& area) { return call.image().scratch_for(area.slot) != area.offsets; });
+  // What is no longer reached stays until its room is wanted, so a structure that swings to and fro never moves.
+  const bool has_piled_up = !own_ && (state_.changes.size() != 0 || !state_.growth.detached.empty());
+  if (!needs_room && !has_scratch_moved && !has_piled_up && rest_.detached.empty()) return;
+
+  if (needs_room) find_room(allocate);
+  own_ ? make_changes() : make_layout();
+  image_->added = sections_.all();
+  grown_.emplace(call, *image_);
+  require_root_in_place();
+}
+
+bool image_growth::may_be_small() const noexcept {
+  const growth_records& records = state_.growth;
+  const std::size_t runs = state_.held.runs().size();
+  return !what_.is_whole() && 2 * walked_.edge_count <= runs && records.detached.empty() &&
+         state_.changes.size() <= runs / 8 + 16 && records.bytes_placed <= state_.held.size() / 3;
+}
+
+/// False if the part disturbs memory that the rest of the structure leads to.
+bool image_growth::match_small_part() {
+  std::optional<pointer_counts>& counts = state_.growth.counts;
+  if (!counts || counts->is_worn()) counts.emplace(follow_from_root(call_.history(), {}, any_edge));
+  const private_memory& own = own_.emplace(call_, what_, *counts);
+  shared_.assign(what_.parts.begin(), what_.parts.end());
+  bool is_contained = true;
+  for (std::size_t index = 0; is_contained && index != walked_.frames.size(); ++index) {
+    for (const edge& e : walked_.frames[index].all_edges()) {
+      if (!e.has_block() || own.has(e.bytes())) continue;
+      shared_.push_back(e.bytes());
+      is_contained = is_contained && leads_as_recorded(call_.history(), e);
+    }
+  }
+  shared_.resize(merge_ranges(shared_));
+  if (is_contained) match(what_.own_blocks, unsent_.displaced);
+  if (is_contained && std::ranges::all_of(matched_.without_room, [&](const matched_runs::unplaced& run) {
+        return own.has(matched_.runs[run.index].on_host());
+      })) {
+    return true;
+  }
+  own_.reset();
+  return false;
+}
+
+void image_growth::match_all() {
+  if (!what_.is_whole()) rest_ = {call_, what_, walked_};
+  interval_set must_move = rest_.conflicts;
+  unsent_.displaced.for_each_piece(everything, [&](range bytes) { must_move.insert(bytes); });
+  std::vector<block> extra = std::move(rest_.blocks);
+  extra.insert(extra.end(), what_.own_blocks.begin(), what_.own_blocks.end());
+  if (call_.image().symbol == 0) {
+    match(extra, must_move);
+    if (!root_lacks_room()) return;
+  }
+  // What merely touches the root need not take it along.
+  for (const edge& root : roots_in(call_.history()))
+    extra.emplace_back(range{root.target, root.target + 1}, flow::none, block_flag::apart | block_flag::room_only);
+  match(extra, must_move);
+}
+
+void image_growth::match(std::span<const block> extra, const interval_set& must_move) try {
+  matched_ = match_runs(blocks_.emplace(walked_, extra), call_.image(), must_move);
+} catch (const alignment_conflict& conflict) {
+  throw explain(conflict, walked_, call_.names());
+}
+
+bool image_growth::root_lacks_room() const {
+  return std::ranges::any_of(roots_in(call_.history()), [&](const edge& root) {
+    return std::ranges::any_of(matched_.without_room, [&](const matched_runs::unplaced& run) {
+      return matched_.runs[run.index].on_host().contains(root.target);
+    });
+  });
+}
+
+/// An area passes to the first array that had its path, unless the rest of the structure still has it.
+void image_growth::keep_scratch() {
+  std::set<std::uint64_t> passed_on;
+  const auto is_wanted = [&](address slot) {
+    return std::ranges::binary_search(unsent_.scratch, slot, {}, [](const auto& array) { return array.wanted.slot; });
+  };
+  const auto stays_with_its_slot = [&](address slot) {
+    const auto same = std::ranges::lower_bound(unsent_.scratch, slot, {}, [](const auto& a) { return a.wanted.slot; });
+    const range at{slot, slot + 1};
+    const bool is_shared = own_ ? !own_->has(at) : !ranges_overlapping(rest_.reach, at).empty();
+    return is_shared || (is_wanted(slot) && same->old_slot == slot);
+  };
+  for (const auto& [wanted, old_slot, old_area, old_size] : unsent_.scratch) {
+    const bool keeps =
+        old_area.size() >= wanted.size && call_.image().at(old_area.begin) % wanted.alignment == 0 &&
+        (old_slot == wanted.slot || (!stays_with_its_slot(old_slot) && passed_on.insert(old_area.begin).second));
+    if (!keeps) scratch_without_room_.push_back(scratch_.size());
+    scratch_.push_back({wanted.slot, keeps ? old_area : range{}});
+  }
+  std::set<address> listed;
+  for (const edge& e : rest_.pointers) {
+    if (e.kind != edge_kind::scratch || is_wanted(e.slot) || !listed.insert(e.slot).second) continue;
+    if (const range area = call_.image().scratch_for(e.slot); !area.empty()) scratch_.push_back({e.slot, area});
+  }
+}
+
+void image_growth::find_room(added_sections::allocator allocate) {
+  std::optional<free_space>& holes = state_.growth.holes;
+  if (!holes) {
+    state_.merge_changes();
+    holes.emplace(call_.image(), offsets_of(state_.growth.detached));
+  }
+  std::vector<room_request> requests;
+  for (const matched_runs::unplaced& next : matched_.without_room) {
+    segment& run = matched_.runs[next.index];
+    const bool is_extended = !next.extension.empty() && holes->extend(next.extension);
+    bytes_placed_ += is_extended ? next.extension.size() : run.size;
+    if (is_extended) continue;
+    requests.push_back({&run.offset, run.size, next.demand});
+    moved_.push_back(run.on_host());
+  }
+  for (const std::size_t index : scratch_without_room_) {
+    const scratch_request& wanted = unsent_.scratch[index].wanted;
+    requests.push_back({&scratch_[index].offsets.begin, wanted.size, {wanted.alignment, 0}});
+    bytes_placed_ += wanted.size;
+  }
+
+  // A hole is filled from its end, so going backwards keeps the host's order.
+  std::vector<room_request> left;
+  for (const room_request& next : requests | std::views::reverse) {
+    const std::optional<std::uint64_t> offset = holes->take(next.size, next.demand, call_.image());
+    offset ? void(*next.offset = *offset) : left.push_back(next);
+  }
+  std::ranges::reverse(left);
+  const auto allocate_zeroed = [&](std::size_t size, std::size_t alignment) {
+    device_memory fresh = allocate(size, alignment);
+    if (fresh.data() != nullptr) call_.link().to.device().fill_zero(call_.link().on, fresh.data(), size);
+    return fresh;
+  };
+  // Finding the holes again takes a pass over all runs, which the spare room makes rare.
+  if (!left.empty() && !sections_.add_for(left, std::max(4 * kib, 4 * state_.held.runs().size()), allocate_zeroed)) {
+    holes.reset();
+    const room_request& largest = std::ranges::max(left, {}, &room_request::size);
+    const auto run = std::ranges::find(matched_.runs, largest.offset, [](const segment& s) { return &s.offset; });
+    throw error(errc::out_of_memory,
+                run != matched_.runs.end() ? path_to_block(walked_, run->on_host(), call_.names()) : std::string(),
+                "the device has no room for the " + size_text(bytes_placed_) +
+                    " that the structure has gained, and the image is as it was; the largest members are " +
+                    largest_members(summarise(walked_)) + "; free device memory, or skip() what kernels do not need");
+  }
+  for (const std::size_t index : scratch_without_room_)
+    scratch_[index].offsets.end = scratch_[index].offsets.begin + unsent_.scratch[index].wanted.size;
+}
+
+void image_growth::make_changes() {
+  layout_changes& changes = changes_.emplace(state_.held, &state_.changes);
+  for (const matched_runs::unplaced& next : matched_.without_room)
+    state_.changes.for_each_run_at(matched_.runs[next.index].on_host(),
+                                   [&](const segment& old) { changes.retire(old); });
+  for (const segment& run : matched_.runs) {
+    const segment* const old = changes.find(run.host);
+    if (old == nullptr || !old->on_host().contains(run.on_host())) changes.add(run);
+  }
+  for (const scratch_area& area : scratch_) {
+    if (call_.image().scratch_for(area.slot) != area.offsets) changes.add(area);
+  }
+  image_.emplace(call_.image().with(state_.held, &changes));
+}
+
+void image_growth::make_layout() {
+  const std::size_t blocks = matched_.block_count + scratch_.size();
+  const auto listed = reserved_.empty() ? layout::listing::complete : layout::listing::partial;
+  image_.emplace(call_.image().with(layout_.emplace(std::move(matched_.runs), std::move(scratch_), blocks, listed)));
+}
+
+void image_growth::require_root_in_place() const {
+  for (const edge& root : roots_in(call_.history())) {
+    const segment* const run = image_->run_at(root.target);
+    if (run == nullptr) continue;
+    const bool fits_symbol = !image_->in_symbol(run->offset) || image_->stand_in.contains(run->in_image());
+    if (fits_symbol && image_->to_device(root.target) == call_.image().to_device(root.target)) continue;
+    throw error(errc::shape_changed, path_to_slot(call_.history().current()->walked(), 0, root.slot, call_.names()),
+                "the root is now longer, or lies in a longer block, and a push never moves it; call rebuild()");
+  }
+}
+
+void image_growth::prepare(const plan& next) {
+  const address_map& before = call_.image();
+  const address_map& after = grown().image();
+  std::vector<device_copy> copies;
+  for (const segment& s : next.segments_by_host()) {
+    if (has(s.flows, flow::send)) continue;
+    address done = s.host;
+    const auto zero_up_to = [&](address end) {
+      if (end != done) copies.push_back({after.at(s.offset + (done - s.host)), 0, end - done});
+    };
+    call_.history().for_each_segment(s.on_host(), [&](const plan&, const segment& known) {
+      const range held = known.on_host() & before.run_around(known.host);
+      if (held.empty() || before.to_device(held.begin) != after.at(s.clipped_to(held).offset)) return;
+      zero_up_to(held.begin);
+      done = held.end;
+    });
+    zero_up_to(s.on_host().end);
+  }
+  unsent_.add_copies(before, after, copies);
+  for (const range run : moved_) {
+    for (const range kept : ranges_overlapping(rest_.reach, run)) {
+      state_.changes.for_each_run_at(kept & run, [&](const segment& old) {
+        if (const range bytes = old.on_host() & kept & run; !bytes.empty())
+          copies.push_back({after.to_device(bytes.begin), before.to_device(bytes.begin), bytes.size()});
+      });
+    }
+  }
+  if (layout_) find_word_updates();
+  copy_on_device(call_.link(), copies);
+}
+
+/// A pointer that a kernel has aimed elsewhere is left alone.
+void image_growth::find_word_updates() {
+  const address_map& before = call_.image();
+  std::vector<edge> changed = rest_.pointers;
+  std::erase_if(changed, [&](const edge& e) {
+    return !e.is_pointer() || !before.holds({e.slot, e.slot + e.slot_size()}) ||
+           before.sent_value_of(e) == image_->sent_value_of(e);
+  });
+  if (changed.empty()) return;
+  refresh_stand_in(call_.link(), before);
+  const image_reader reader(call_.link(), before);
+  std::vector<range> slots;
+  for (const edge& e : changed) slots.push_back({e.slot, e.slot + e.slot_size()});
+  reader.prefetch(slots);
+  for (const edge& e : changed) {
+    std::array<address, 3> words{};
+    reader.read({e.slot, e.slot + e.slot_size()}, reinterpret_cast<std::byte*>(words.data()));
+    if (words[0] != before.sent_value_of(e)) continue;
+    const std::uint64_t offset = image_->offsets_of({e.slot, e.slot + 1}).begin;
+    for (std::size_t at = 0; at != e.slot_size() / sizeof(address); ++at)
+      word_updates_.push_back({offset + at * sizeof(address), words[at] - words[0] + image_->sent_value_of(e)});
+  }
+  std::ranges::sort(word_updates_, {}, &word_update::offset);
+  word_updates_.erase(std::ranges::unique(word_updates_, {}, &word_update::offset).begin(), word_updates_.end());
+}
+
+bool image_growth::gives_new_addresses(const plan& next) const {
+  std::atomic<bool> found{bytes_placed_ != 0 || (grown_ && !unsent_.scratch.empty())};
+  parallel_shares(found ? 0 : next.segments().size(), [&](range share) {
+    for (const segment& s : next.segments_by_host().subspan(share.begin, share.size())) {
+      bool is_known = false;
+      call_.history().for_each_segment({s.host, s.host + 1}, [&](const plan&, const segment&) { is_known = true; });
+      if (!is_known) found = true;
+      if (found.load(std::memory_order_relaxed)) return;
+    }
+  });
+  return found;
+}
+
+void image_growth::commit(history_change change) noexcept {
+  const std::lock_guard lock(state_.mutex);
+  growth_records& records = state_.growth;
+  std::optional<pointer_counts> counts = std::exchange(records.counts, std::nullopt);
+  try {
+    if (own_) own_->recount(*change.part, *counts);
+  } catch (const std::bad_alloc&) {
+    counts.reset();  // they are counted again when next needed
+  }
+  if (!what_.is_whole() && !own_) change.rest = std::move(rest_.reach);
+  const shared_plan sent = change.whole ? change.whole : change.part;
+  state_.record(std::move(change));
+  if (own_) records.counts = std::move(counts);
+  if (!grown_) return;
+
+  if (sections_.all().size() != state_.added.all().size() || layout_) records.holes.reset();
+  state_.added = std::move(sections_);
+  records.bytes_placed = layout_ ? 0 : records.bytes_placed + bytes_placed_;
+  if (changes_) state_.changes.absorb(*changes_);
+  if (layout_) {
+    state_.changes.clear();
+    state_.held = std::move(*layout_);
+    records.detached = std::move(rest_.detached);
+    std::erase_if(records.detached, [&](const auto& one) { return sent->segment_at(one.first) != nullptr; });
+    records.unsent = std::move(word_updates_);
+    const std::span<const segment> occupants = state_.held.by_offset();
+    state_.added.release_if([&](range offsets) {
+      const auto first = std::ranges::lower_bound(occupants, offsets.begin, {}, &segment::offset);
+      return (first == occupants.end() || first->offset >= offsets.end) && !reserved_.overlaps(offsets);
+    });
+  }
+  state_.placed.added = state_.added.all();
+  state_.placed.changes = state_.changes.size() != 0 ? &state_.changes : nullptr;
+  state_.is_current_in_place = what_.is_whole();
+}
+
+}  // namespace ferry::detail

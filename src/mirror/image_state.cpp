@@ -1,0 +1,26 @@
+#include "mirror/image_state.hpp"
+
+namespace ferry::detail {
+
+void image_state::merge_changes() {
+  if (placed.changes == nullptr) return;
+  layout merged = changes.merged();
+  const std::lock_guard lock(mutex);
+  held = std::move(merged);
+  changes.clear();
+  placed.changes = nullptr;
+}
+
+void image_state::record(history_change change) noexcept {
+  const std::lock_guard lock(mutex);
+  change.relinks = change.whole != history->current();
+  if (change.whole && change.relinks) {
+    up.reset();
+    down = {};
+    is_current_in_place = true;
+  }
+  if (change.whole ? change.relinks || history->is_amended() : change.part || change.unlinked) growth.counts.reset();
+  history->record(std::move(change));
+}
+
+}  // namespace ferry::detail

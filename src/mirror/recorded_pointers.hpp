@@ -1,0 +1,47 @@
+// The pointers that the device has, as far as the history knows. Nothing here reads the host, which may have freed what
+// they lead to.
+#pragma once
+
+#include "mirror/transfer_history.hpp"
+#include "support/function_ref.hpp"
+
+#include <map>
+#include <span>
+#include <vector>
+
+namespace ferry::detail {
+
+/// The recorded edges in those bytes.
+std::vector<edge> recorded_in(const transfer_history& history, std::span<const range> bytes);
+
+inline constexpr auto any_edge = [](const edge&) { return true; };
+
+/// Those of `start` that lead somewhere, and after them the recorded ones that they lead to. It passes over the slots
+/// in `parts`, and over each edge that `admits` does not.
+std::vector<edge> follow_recorded(const transfer_history& history, std::vector<edge> start,
+                                  std::span<const range> parts, function_ref<bool(const edge&)> admits);
+
+/// The same from the root.
+std::vector<edge> follow_from_root(const transfer_history& history, std::span<const range> parts,
+                                   function_ref<bool(const edge&)> admits);
+
+/// Whether the history has an edge from that slot to a block at that target.
+bool leads_as_recorded(const transfer_history& history, const edge& found);
+
+/// Counts pointers by where they lead.
+class pointer_counts {
+ public:
+  explicit pointer_counts(std::span<const edge> pointers);
+
+  /// How many lead into those bytes, or to their end.
+  [[nodiscard]] std::ptrdiff_t into(range bytes) const;
+  void add(const edge& pointer, std::ptrdiff_t times);
+  /// Whether so many have changed that counting afresh would be worth its time.
+  [[nodiscard]] bool is_worn() const noexcept { return changes_.size() > targets_.size() / 4 + 64; }
+
+ private:
+  std::vector<address> targets_;  // in order
+  std::map<address, std::ptrdiff_t> changes_;
+};
+
+}  // namespace ferry::detail

@@ -1,0 +1,129 @@
+#include "mirror/rest_of_image.hpp"
+
+#include "mirror/recorded_pointers.hpp"
+#include "support/collect.hpp"
+#include "support/trace.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+namespace ferry::detail {
+namespace {
+
+using slot_and_target = std::pair<address, address>;
+
+/// A link has no size, so it means the whole run.
+range bytes_meant_by(const edge& e, const address_map& image) noexcept {
+  if (e.has_block() && image.holds(e.bytes())) return e.bytes();
+  return e.has_block() || e.kind == edge_kind::link ? image.run_around(e.target) : range{};
+}
+
+std::vector<range> reach_of(std::span<const edge> pointers, const address_map& image) {
+  std::vector<range> reach;
+  for (const edge& e : pointers) {
+    if (const range bytes = bytes_meant_by(e, image); !bytes.empty()) reach.push_back(bytes);
+  }
+  reach.resize(merge_ranges(reach));
+  return reach;
+}
+
+bool has_new_pointer_into(std::span<const range> reach, const object_graph& walked, const transfer_history& history) {
+  std::atomic<bool> found{false};
+  parallel_shares(walked.frames.size(), [&](range share) {
+    for (std::size_t index = share.begin; index != share.end && !found.load(std::memory_order_relaxed); ++index) {
+      for (const edge& e : walked.frames[index].all_edges()) {
+        if (e.has_block() && !ranges_overlapping(reach, e.bytes()).empty() && !leads_as_recorded(history, e))
+          found = true;
+      }
+    }
+  });
+  return found;
+}
+
+/// The pointers that the host has in those bytes, and in the root's holder, in order.
+buffer<slot_and_target> pointers_on_host(const mirror_call& call, std::span<const range> slots) {
+  host_memory source(call.bounds().mappings);
+  const object_graph walked = walk_from(call, cover_whole(call), source, on_flaw::truncate);
+  const std::size_t tasks = walked.tasks();
+  buffer<slot_and_target> found = collect<slot_and_target>(tasks, [&](std::size_t task, const auto& emit) {
+    const range share = share_of(walked.frames.size(), tasks, task);
+    for (std::size_t index = share.begin; index != share.end; ++index) {
+      if (index != 0 && ranges_overlapping(slots, walked.frames[index].bytes()).empty()) continue;
+      for (const edge& e : walked.frames[index].all_edges()) emit(slot_and_target{e.slot, e.target});
+    }
+  });
+  std::ranges::sort(found);
+  return found;
+}
+
+/// The part's blocks in those bytes, but for those that it has led to all along. What is recorded in a block that is
+/// now something else says nothing, and parents come before their children.
+interval_set new_blocks_in(const interval_set& bytes, const object_graph& walked, const transfer_history& history) {
+  interval_set found;
+  for (std::size_t index = 0; index != walked.frames.size(); ++index) {
+    for (const edge& e : walked.frames[index].all_edges()) {
+      if (e.has_block() && bytes.overlaps(e.bytes()) &&
+          (found.overlaps({e.slot, e.slot + 1}) || !leads_as_recorded(history, e)))
+        found.insert(e.bytes());
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+rest_of_image::rest_of_image(const mirror_call& call, const coverage& part, const object_graph& walked) {
+  const trace_range traced("ferry: find the rest of the image");
+  const transfer_history& history = call.history();
+  const address_map& image = call.image();
+  detached_pointers known = call.state().growth.detached;
+  const auto is_attached = [&](const edge& e) {
+    const auto found = known.find(e.slot);
+    if (found == known.end() || found->second.pointer != e) return true;
+    detached.insert(*found);
+    return false;
+  };
+  const auto follow_attached = [&] {
+    detached.clear();
+    pointers = follow_from_root(history, part.parts, is_attached);
+    reach = reach_of(pointers, image);
+  };
+  follow_attached();
+
+  if (has_new_pointer_into(reach, walked, history)) {
+    // What the host still reaches by the recorded pointers cannot have been freed, and so is shared with the part.
+    const buffer<slot_and_target> on_host = pointers_on_host(call, reach);
+    const std::vector<edge> unchanged = follow_from_root(history, part.parts, [&](const edge& e) {
+      return is_attached(e) && std::ranges::binary_search(on_host, slot_and_target{e.slot, e.target});
+    });
+    interval_set given_up;
+    for (const range bytes : reach) given_up.insert(bytes);
+    for (const range bytes : reach_of(unchanged, image)) given_up.erase(bytes);
+    conflicts = new_blocks_in(given_up, walked, history);
+
+    std::vector<edge> stale = pointers;
+    std::erase_if(stale, [&](const edge& e) {
+      const range bytes = bytes_meant_by(e, image);
+      return !conflicts.overlaps(bytes) || !given_up.overlaps(bytes);
+    });
+    const auto offsets = std::make_shared<std::vector<range>>();
+    for (const edge& e : follow_recorded(history, stale, part.parts, is_attached)) {
+      const range bytes = bytes_meant_by(e, image);
+      if (e.kind == edge_kind::scratch) offsets->push_back(image.scratch_for(e.slot));
+      if (!bytes.empty()) offsets->push_back(image.offsets_of(bytes));
+    }
+    for (const edge& e : stale) known.insert_or_assign(e.slot, detached_pointer{e, offsets});
+    if (!stale.empty()) follow_attached();
+  }
+
+  for (const edge& e : pointers) {
+    const range bytes = bytes_meant_by(e, image);
+    if (bytes.empty()) continue;
+    block& room = blocks.emplace_back(bytes, flow::none);
+    if (e.has_block() && bytes == e.bytes()) room.set(e.target, block::pack(e));
+    room.flags = room.flags | block_flag::room_only;
+  }
+}
+
+}  // namespace ferry::detail

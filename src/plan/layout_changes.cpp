@@ -1,0 +1,102 @@
+#include "plan/layout_changes.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+namespace ferry::detail {
+namespace {
+
+/// The segment whose key is the last up to `point`, if it reaches that far.
+const segment* reaching(const std::map<std::uint64_t, segment>& segments, std::uint64_t point) noexcept {
+  const auto after = segments.upper_bound(point);
+  if (after == segments.begin()) return nullptr;
+  const auto& [first, found] = *std::prev(after);
+  return point - first <= found.size ? &found : nullptr;
+}
+
+}  // namespace
+
+void layout_changes::add(const segment& run) {
+  runs_.emplace(run.host, run);
+  by_offset_.emplace(run.offset, run);
+}
+
+void layout_changes::add(const scratch_area& area) {
+  scratch_.emplace(area.slot, area.offsets);
+  by_offset_.emplace(area.offsets.begin, area.as_occupant());
+}
+
+void layout_changes::absorb(layout_changes& later) noexcept {
+  for (const address host : later.retired_) {
+    if (const auto gone = runs_.extract(host)) by_offset_.erase(gone.mapped().offset);
+  }
+  for (const auto& [slot, offsets] : later.scratch_) scratch_.erase(slot);
+  retired_.merge(later.retired_);
+  runs_.merge(later.runs_);
+  by_offset_.merge(later.by_offset_);
+  scratch_.merge(later.scratch_);
+}
+
+void layout_changes::clear() noexcept {
+  runs_.clear();
+  by_offset_.clear();
+  retired_.clear();
+  scratch_.clear();
+}
+
+const segment* layout_changes::find(address host) const noexcept {
+  if (const segment* own = reaching(runs_, host)) return own;
+  const segment* const run = earlier_ != nullptr ? earlier_->find(host) : base_.find(host);
+  return run != nullptr && retired_.contains(run->host) ? nullptr : run;
+}
+
+const segment* layout_changes::occupant_at(std::uint64_t offset) const noexcept {
+  if (const segment* own = reaching(by_offset_, offset)) return own;
+  const segment* const found = earlier_ != nullptr ? earlier_->occupant_at(offset) : base_.occupant_at(offset);
+  return found != nullptr && retired_.contains(found->host) ? nullptr : found;
+}
+
+range layout_changes::scratch_for(address slot) const noexcept {
+  if (const auto own = scratch_.find(slot); own != scratch_.end()) return own->second;
+  return earlier_ != nullptr ? earlier_->scratch_for(slot) : base_.scratch_for(slot);
+}
+
+void layout_changes::for_each_run_at(range bytes, function_ref<void(const segment&)> use) const {
+  FERRY_ASSERT(earlier_ == nullptr);
+  const std::span<const segment> all = base_.runs();
+  for (const segment* run = first_ending_after<&segment::on_host>(all, bytes.begin - 1);
+       run != std::to_address(all.end()) && run->host <= bytes.end; ++run) {
+    if (!retired_.contains(run->host)) use(*run);
+  }
+  const segment* const first = reaching(runs_, bytes.begin - 1);
+  for (auto next = runs_.lower_bound(first != nullptr ? first->host : bytes.begin);
+       next != runs_.end() && next->first <= bytes.end; ++next) {
+    use(next->second);
+  }
+}
+
+layout layout_changes::merged() const {
+  FERRY_ASSERT(earlier_ == nullptr);
+  buffer<segment> runs(base_.runs().size() + runs_.size());
+  segment* out = runs.data();
+  auto added = runs_.begin();
+  auto retired = retired_.begin();
+  for (const segment& run : base_.runs()) {
+    for (; added != runs_.end() && added->first < run.host; ++added) *out++ = added->second;
+    while (retired != retired_.end() && *retired < run.host) ++retired;
+    if (retired == retired_.end() || *retired != run.host) *out++ = run;
+  }
+  for (; added != runs_.end(); ++added) *out++ = added->second;
+  runs.truncate(static_cast<std::size_t>(out - runs.data()));
+
+  // An area that has passed to another slot must not be listed twice.
+  std::vector<scratch_area> scratch;
+  for (const scratch_area& area : base_.scratch()) {
+    if (!scratch_.contains(area.slot) && !by_offset_.contains(area.offsets.begin)) scratch.push_back(area);
+  }
+  for (const auto& [slot, offsets] : scratch_) scratch.push_back({slot, offsets});
+  const std::size_t blocks = base_.block_count() + (runs.size() + scratch.size());
+  return {std::move(runs), std::move(scratch), blocks - (base_.runs().size() + base_.scratch().size()), base_.listed()};
+}
+
+}  // namespace ferry::detail

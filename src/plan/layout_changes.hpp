@@ -1,0 +1,48 @@
+// What pushes of small parts have done to a layout, kept beside it so that each costs no more than its part.
+#pragma once
+
+#include "plan/layout.hpp"
+#include "support/function_ref.hpp"
+
+#include <map>
+#include <set>
+
+namespace ferry::detail {
+
+class layout_changes {
+ public:
+  /// Its changes come on top of those of `earlier`, which may be null.
+  explicit layout_changes(const layout& base, const layout_changes* earlier = nullptr) noexcept
+      : base_(base), earlier_(earlier) {}
+
+  [[nodiscard]] std::size_t size() const noexcept { return by_offset_.size() + retired_.size(); }
+
+  /// The run must touch none that is left.
+  void add(const segment& run);
+  void add(const scratch_area& area);
+  void retire(const segment& run) { retired_.insert(run.host); }
+  /// Takes over changes that were made on top of these.
+  void absorb(layout_changes& later) noexcept;
+  void clear() noexcept;
+
+  // These answer as a layout does.
+  [[nodiscard]] const segment* find(address host) const noexcept;
+  [[nodiscard]] const segment* occupant_at(std::uint64_t offset) const noexcept;
+  [[nodiscard]] range scratch_for(address slot) const noexcept;
+
+  /// Calls `use(run)` for each that overlaps or touches the bytes, in no order.
+  void for_each_run_at(range bytes, function_ref<void(const segment&)> use) const;
+
+  /// The base with the changes made. There must be no earlier ones.
+  [[nodiscard]] layout merged() const;
+
+ private:
+  const layout& base_;
+  const layout_changes* earlier_;
+  std::map<address, segment> runs_;
+  std::map<std::uint64_t, segment> by_offset_;  // scratch areas too
+  std::set<address> retired_;                   // the starts of runs of the base, or of the earlier changes
+  std::map<address, range> scratch_;
+};
+
+}  // namespace ferry::detail

@@ -1,0 +1,1 @@
+ferry_test(growth_tests growth_test.cu)
