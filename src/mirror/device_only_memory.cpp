@@ -49,7 +49,9 @@ class path_matcher {
     if (!origins_[index].bytes.contains(slot)) return found;
     history_.for_each_edge({slot, slot + 1}, [&](const edge& old) {
       const bool is_alike = old.kind == e.kind && !has(old.flows ^ e.flows, flow::spare | flow::structured);
-      if (is_alike && old.size > (found ? found->size : 0)) found = old;
+      // After a bad count the rule of a scratch array has not run, so its size is not known.
+      const bool may_be_unsized = e.kind == edge_kind::scratch && has(history_.traits(), graph_trait::flawed);
+      if (is_alike && (found ? old.size > found->size : old.size != 0 || may_be_unsized)) found = old;
     });
     return found;
   }
@@ -150,7 +152,7 @@ device_only_memory::device_only_memory(const object_graph& walked, const transfe
   std::vector<address> taken;
   const auto take = [&](scratch_array& array, const edge& old) {
     const range area = image.scratch_for(old.slot);
-    array = {array.wanted, old.slot, area, std::min<std::size_t>(old.size, area.size())};
+    array = {array.wanted, old.slot, area, old.size != 0 ? std::min<std::size_t>(old.size, area.size()) : area.size()};
   };
   for (std::size_t index = 0; index != has_some.size(); ++index) {
     if (has_some[index] == 0) continue;

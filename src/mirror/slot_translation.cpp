@@ -52,6 +52,8 @@ void slot_translation::translate_pointer(address slot, address on_device, bool i
   if (is_link && call_.image().in_scratch(on_device)) return into.kept.push_back({slot, slot + sizeof(address)});
   const address empty = flip_empty_pointer(on_device);
   if (empty == load_word(bytes_at(slot)) || is_empty_pointer(empty)) return into.edits.push_back({slot, empty});
+  if (call_.image().may_be_vacated(on_device))
+    throw slot_error{errc::shape_changed, slot, {}, reaches_dropped_memory()};
   throw slot_error{errc::foreign_pointer,
                    slot,
                    {},

@@ -10,11 +10,6 @@ using verdict = pull_outcome::verdict;
 
 constexpr std::size_t message_header = 2 * sizeof(int);
 
-bool touches(const std::vector<unsigned char>& flags, std::size_t at) {
-  return (at < flags.size() && (flags[at] & reach::held) != 0) ||
-         (at - 1 < flags.size() && (flags[at - 1] & reach::held) != 0);
-}
-
 std::size_t count_of(const slot& s, const memory& in) {
   return s.count_at == nowhere ? s.most : static_cast<std::size_t>(load<int>(in, s.count_at));
 }
@@ -37,13 +32,23 @@ struct oracle::arrivals {
   bool any = false;
 };
 
-oracle::oracle(const specimen& subject) : host(subject.bytes().begin(), subject.bytes().end()), subject_(subject) {}
+oracle::oracle(const specimen& subject)
+    : host(subject.bytes().begin(), subject.bytes().end()),
+      device(host.size()),
+      subject_(subject),
+      places_(host.size()),
+      recorded_(host.size()),
+      last_reach_(host.size()),
+      standings_(host.size(), standing::dropped),
+      is_pristine_(host.size()) {}
 
 bool oracle::holds(word pointer, std::size_t size) const {
   const std::size_t first = subject_.offset_of(pointer);
-  if (size == 0) return touches(image_, first);
-  return first < image_.size() &&
-         !any_byte({first, size}, [&](std::size_t at) { return at >= image_.size() || !holds_byte(at); });
+  const auto is_held = [&](std::size_t at) { return at < places_.size() && holds_byte(at); };
+  if (size == 0) return is_held(first) || is_held(first - 1);
+  return is_held(first) && !any_byte({first, size}, [&](std::size_t at) {
+           return !is_held(at) || places_[at] - places_[first] != at - first;
+         });
 }
 
 oracle::standing oracle::standing_of(std::size_t at) const {
@@ -53,7 +58,8 @@ oracle::standing oracle::standing_of(std::size_t at) const {
 bool oracle::keeps(word pointer, std::size_t size) const {
   const std::size_t first = subject_.offset_of(pointer);
   if (size == 0) return standing_of(first) == standing::kept || standing_of(first - 1) == standing::kept;
-  return !any_byte({first, size}, [&](std::size_t at) { return standing_of(at) != standing::kept; });
+  return holds(pointer, size) &&
+         !any_byte({first, size}, [&](std::size_t at) { return standing_of(at) != standing::kept; });
 }
 
 std::size_t oracle::room_of(const slot& s, word value, const memory& in) const {
@@ -69,6 +75,11 @@ std::size_t oracle::room_of(const slot& s, word value, const memory& in) const {
 reach oracle::walk_host(scope part) const {
   reach whole = walk(host, {}, bounds::image, nullptr, nullptr);
   return part ? walk(host, part, bounds::image, &whole, nullptr) : whole;
+}
+
+reach oracle::walk_afresh(scope part) const {
+  reach whole = walk(host, {}, bounds::none, nullptr, nullptr);
+  return part ? walk(host, part, bounds::none, &whole, nullptr) : whole;
 }
 
 /// A part is reached in the ways that `whole` has found to it.
@@ -128,7 +139,7 @@ void oracle::follow(reach& found, const memory& in, scope part, bounds within, c
     const unsigned char mode = s.direction == way::in ? +reach::below_in : +above;
     const bool comes_back =
         mode == reach::freely && (s.direction != way::constant || found.linked_const.contains(room.first));
-    const unsigned sent = s.direction != way::out ? +reach::sent : 0U;
+    const unsigned sent = s.direction != way::out ? reach::sent : reach::out;
     enter({room.first, used}, sent | (comes_back ? +reach::back : 0U) | (s.typed() ? +reach::live : 0U), mode);
     enter({room.first + used, room.size - used}, reach::spare | (comes_back ? +reach::fillable : 0U), mode);
     for (std::size_t at = room.first + used; comes_back && at + s.element_size <= room.end(); at += s.element_size)
@@ -157,13 +168,18 @@ bool oracle::link_const_blocks(reach& found, const memory& in) const {
   return any;
 }
 
-std::vector<const slot*> oracle::stray_links(const reach& found, bool afresh) const {
+std::vector<const slot*> oracle::stray_links(scope part) const {
+  const reach whole = walk_afresh();
+  const reach found = walk_afresh(part);
+  const auto travels = [&](std::size_t at) {
+    return at < host.size() && (found.bytes[at] != 0 || (whole.bytes[at] != 0 && recorded_[at] != 0));
+  };
   std::vector<const slot*> strays;
   for (std::size_t index = 0; index != found.slots.size(); ++index) {
     const slot& s = subject_.slots[index];
-    if (found.slots[index] == 0 || s.how != rule::link) continue;
     const word value = load<word>(host, s.at);
-    if (value != 0 && !touches(afresh ? found.bytes : image_, subject_.offset_of(value))) strays.push_back(&s);
+    if (found.slots[index] == 0 || s.how != rule::link || value == 0 || is_empty_array(found, value)) continue;
+    if (!travels(subject_.offset_of(value)) && !travels(subject_.offset_of(value) - 1)) strays.push_back(&s);
   }
   return strays;
 }
@@ -180,41 +196,52 @@ bool oracle::is_empty_array(const reach& found, word value) const {
 
 // Pushing.
 
-void oracle::rebuild() {
-  image_ = last_reach_ = walk_afresh().bytes;
-  device.assign(host.size(), 0);
-  standings_.assign(host.size(), standing::dropped);
-  is_pristine_.assign(host.size(), true);
-  push({});
-}
-
-void oracle::note_reach(const reach& now) {
+void oracle::note_reach(const reach& whole, scope part, const reach& moved) {
   for (std::size_t at = 0; at != host.size(); ++at) {
-    if (now.bytes[at] != 0) standings_[at] = standing::kept;
-    if (!now.is_only_fillable(at)) is_pristine_[at] = false;
+    if (whole.bytes[at] != 0) standings_[at] = standing::kept;
+    if (!whole.is_only_fillable(at)) is_pristine_[at] = false;
+    recorded_[at] = (part ? recorded_[at] | moved.bytes[at] : moved.bytes[at]) & whole.bytes[at];
   }
-  last_reach_ = now.bytes;
+  last_reach_ = whole.bytes;
 }
 
-std::vector<std::size_t> oracle::push(scope part) {
+std::vector<bool> oracle::push(scope part, std::vector<word> new_places, bool is_rebuild) {
+  const bool has_moved = is_rebuild || new_places != places_;
+  places_ = std::move(new_places);
   const reach whole = walk_host();
   const reach found = part ? walk(host, part, bounds::image, &whole, nullptr) : whole;
-  std::vector<std::size_t> unsure;
+  const bool has_same_shape = whole.bytes == last_reach_ && whole.bytes == recorded_;
+  std::vector<bool> is_open(host.size());
   for (std::size_t at = 0; at != host.size(); ++at) {
-    if ((found.bytes[at] & reach::sent) != 0) device[at] = host[at], is_pristine_[at] = false;
     standings_[at] = !part || last_reach_[at] != 0 ? standing::dropped : std::max(standings_[at], standing::doubtful);
-    if (part || !whole.is_only_fillable(at) || is_pristine_[at]) continue;
-    if (moved_parts_) unsure.push_back(at);
-    device[at] = 0;
-    is_pristine_[at] = true;
+    const bool is_recorded = (recorded_[at] & whole.bytes[at] & (reach::sent | reach::back)) != 0;
+    if ((found.bytes[at] & reach::sent) != 0) {
+      device[at] = host[at];
+      is_pristine_[at] = false;
+    } else if ((found.bytes[at] & reach::back) != 0) {  // `out` memory goes with its path, which this does not know
+      is_open[at] = !has_same_shape;
+    } else if (!part && whole.is_only_fillable(at) && (!is_pristine_[at] || is_rebuild)) {
+      is_open[at] = moved_parts_ && !is_rebuild;
+      device[at] = 0;
+      is_pristine_[at] = true;
+    } else {
+      is_open[at] = !is_recorded && (has_moved || (found.bytes[at] != 0 && !has_same_shape));
+    }
   }
-  for (const slot& s : subject_.slots) {
-    if ((found.bytes[s.at] & reach::sent) == 0 || s.how == rule::trailing || s.how == rule::function) continue;
-    if (s.how > rule::link || (!is_on(s, host) && !s.bits_when_off)) store(device, s.at, word{0});
+  for (std::size_t index = 0; index != subject_.slots.size(); ++index) {
+    const slot& s = subject_.slots[index];
+    if (s.how == rule::trailing || s.how == rule::function) continue;
+    if ((found.bytes[s.at] & reach::sent) != 0) {
+      if (s.how > rule::link || (!is_on(s, host) && !s.bits_when_off)) store(device, s.at, word{0});
+    } else if (has_moved &&
+               (load<word>(device, s.at) != load<word>(host, s.at) || !is_on(s, host) || !is_on(s, device))) {
+      // A push knows nothing of a pointer that a kernel has changed, so that does not follow a block that moves.
+      std::fill_n(is_open.begin() + static_cast<std::ptrdiff_t>(s.at), sizeof(word), true);
+    }
   }
-  note_reach(whole);
+  note_reach(whole, part, found);
   moved_parts_ = part.has_value();
-  return unsure;
+  return is_open;
 }
 
 // Pulling.
@@ -280,7 +307,7 @@ verdict oracle::judge_dropped(const reach& after, const arrivals& arrived) const
     const word value = load<word>(arrived.to, s.at);
     const bool is_new = value != load<word>(host, s.at) || before.slots[index] == 0 || !is_on(s, host);
     if (value == 0 || (after.slots[index] == 0 && !arrived.received[s.at])) continue;
-    if (is_new && holds(value, 0) && !keeps(value, 0)) worst = std::max(worst, verdict::either);
+    if (is_new && !keeps(value, 0)) worst = std::max(worst, verdict::either);
     if (after.slots[index] == 0) continue;
 
     // Plain elements past the end of a shortened array are still the host's, as long as the array is.
@@ -328,7 +355,7 @@ void oracle::finish_pull(scope part, memory pulled) {
   for (std::size_t at = 0; part && at != host.size(); ++at) {
     if (last_reach_[at] != 0) standings_[at] = standing::doubtful;
   }
-  note_reach(walk_host());
+  note_reach(walk_host(), part, walk_host(part));
   moved_parts_ = moved_parts_ || part.has_value();
 }
 

@@ -14,7 +14,7 @@ namespace test {
 /// What a walk finds.
 struct reach {
   /// Of a byte. `spare` is room past a count, and `fillable` is such room in an array that comes back.
-  enum : unsigned char { sent = 1, back = 2, live = 4, spare = 8, fillable = 16, held = 32 };
+  enum : unsigned char { sent = 1, back = 2, live = 4, spare = 8, fillable = 16, held = 32, out = 64 };
   enum : unsigned char { freely = 1, below_in = 2 };  // of a slot
 
   std::vector<unsigned char> bytes;
@@ -53,18 +53,20 @@ class oracle {
 
   /// What the host reaches from the root, in the image or regardless of it.
   [[nodiscard]] reach walk_host(scope part = {}) const;
-  [[nodiscard]] reach walk_afresh() const { return walk(host, {}, bounds::none, nullptr, nullptr); }
+  [[nodiscard]] reach walk_afresh(scope part = {}) const;
 
   /// Whether the image holds all those bytes, or with a size of zero whether it holds or ends at that address.
   [[nodiscard]] bool holds(word pointer, std::size_t size) const;
-  [[nodiscard]] bool holds_byte(std::size_t at) const { return (image_[at] & reach::held) != 0; }
-  /// The byte's flags at the last rebuild.
-  [[nodiscard]] unsigned first_found(std::size_t at) const { return image_[at]; }
+  [[nodiscard]] bool holds_byte(std::size_t at) const { return places_[at] != 0; }
+  /// The device address of each byte, or 0.
+  [[nodiscard]] const std::vector<word>& places() const { return places_; }
+  /// The byte's flags as the transfers since the last whole one have found them.
+  [[nodiscard]] unsigned recorded(std::size_t at) const { return recorded_[at]; }
   /// Whether the image holds all those bytes, and no push can have dropped any.
   [[nodiscard]] bool keeps(word pointer, std::size_t size) const;
 
-  /// The links that were reached and lead to nothing, in the image or in a fresh one.
-  [[nodiscard]] std::vector<const slot*> stray_links(const reach& found, bool afresh) const;
+  /// The links that a push is to send, and that may lead to nothing that travels.
+  [[nodiscard]] std::vector<const slot*> stray_links(scope part) const;
   /// Whether a pointer with a count of zero has that value.
   [[nodiscard]] bool is_empty_array(const reach& found, word value) const;
 
@@ -74,9 +76,9 @@ class oracle {
   /// The bytes that a slot with that value needs, capacity included.
   [[nodiscard]] std::size_t room_of(const slot& s, word value, const memory& in) const;
 
-  void rebuild();
-  /// Returns the spare bytes that it may or may not have zeroed. It takes them for zero.
-  std::vector<std::size_t> push(scope part);
+  /// Where a push puts the bytes is for ferry to choose. Returns, for each byte, whether the contract leaves open what
+  /// the device now has there. The twin has some value that the caller may write.
+  std::vector<bool> push(scope part, std::vector<word> new_places, bool is_rebuild);
   /// `actual` is the host after ferry's pull. It settles only what the contract leaves to ferry.
   [[nodiscard]] pull_outcome foresee_pull(scope part, std::span<const unsigned char> actual) const;
   void finish_pull(scope part, memory pulled);
@@ -95,10 +97,11 @@ class oracle {
   [[nodiscard]] bool has_changed_const_object(const memory& before, const memory& after) const;
   [[nodiscard]] pull_outcome::verdict judge_dropped(const reach& after, const arrivals& arrived) const;
   [[nodiscard]] standing standing_of(std::size_t at) const;
-  void note_reach(const reach& now);
+  void note_reach(const reach& whole, scope part, const reach& moved);
 
   const specimen& subject_;
-  std::vector<unsigned char> image_;
+  std::vector<word> places_;
+  std::vector<unsigned char> recorded_;
   std::vector<unsigned char> last_reach_;  // of the whole host, after the last transfer
   std::vector<standing> standings_;
   std::vector<bool> is_pristine_;  // it has been only fillable since it was zeroed

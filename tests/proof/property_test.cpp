@@ -28,6 +28,7 @@ void run_trials(ferry::device device, std::uint64_t first_seed, std::uint64_t tr
     const std::string problem = test::run_trial(seed, device, taken);
     if (problem.empty()) continue;
     std::printf("%s\n", problem.substr(0, problem.find('\n')).c_str());
+    std::fflush(stdout);
     if (failures++ == 0 || problem.size() < shortest.size()) shortest = problem;
   }
   EXPECT_EQ(failures, 0U) << "the shortest is " << shortest;
@@ -35,8 +36,8 @@ void run_trials(ferry::device device, std::uint64_t first_seed, std::uint64_t tr
   std::printf("\n");
   if (trials < 100) return;
   EXPECT_GT(taken["finished"], trials * 9 / 10);
-  for (const char* step :
-       {"push", "pull", "push part", "pull part", "rebuild", "shape_changed", "foreign_pointer", "dangling_link"}) {
+  for (const char* step : {"push", "pull", "push part", "pull part", "grow", "rebuild", "shape_changed",
+                           "foreign_pointer", "dangling_link"}) {
     EXPECT_GT(taken[step], trials / 10) << step;
   }
 }

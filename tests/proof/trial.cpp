@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <deque>
 #include <functional>
+#include <ranges>
 
 namespace test {
 namespace {
@@ -78,8 +79,16 @@ class trial {
   [[nodiscard]] sample::Root& root() const { return *reinterpret_cast<sample::Root*>(pointer_to(subject_.root)); }
   [[nodiscard]] unsigned char* pointer_to(std::size_t at) const { return subject_.bytes().data() + at; }
   [[nodiscard]] word translate(word pointer) const {
-    if (pointer != 0 && !model_.holds(pointer, 0)) return pointer ^ word { 1 } << 62U;  // it has a count of zero
+    const std::size_t at = subject_.offset_of(pointer);
+    const std::vector<word>& places = model_.places();
+    if (at < places.size() && places[at] != 0) return places[at];
+    if (pointer == 0) return 0;
+    return ask_place(pointer).value_or(pointer ^ word{1} << 62U);  // it has a count of zero
+  }
+  [[nodiscard]] std::optional<word> ask_place(word pointer) const try {
     return reinterpret_cast<word>(mirror_.translate(reinterpret_cast<char*>(pointer)));
+  } catch (const ferry::error&) {
+    return std::nullopt;
   }
 
   [[nodiscard]] std::string name_of(std::size_t at) const {
@@ -111,9 +120,6 @@ class trial {
   void note_ways(scope part) {
     const bool whole = !part;
     const reach now = model_.walk_host();
-    const reach moved = whole ? now : model_.walk_host(part);
-    found_.resize(now.bytes.size());
-    for (std::size_t at = 0; at != found_.size(); ++at) found_[at] = moved.bytes[at] | (whole ? 0 : found_[at]);
     if (whole) ways_ = now;
     for (std::size_t at = 0; at != now.bytes.size(); ++at) ways_.bytes[at] |= now.bytes[at];
     for (std::size_t at = 0; at != now.slots.size(); ++at) ways_.slots[at] |= now.slots[at];
@@ -141,40 +147,71 @@ class trial {
     return image;
   }
 
-  void compare_device() {
-    const auto start = reinterpret_cast<word>(mirror_.get());
-    std::vector<std::pair<extent, word>> pieces;
-    word low = start;
-    word high = start;
-    for (const pool& p : subject_.pools) {
-      for (std::size_t first = p.bytes.first, end = first; first != p.bytes.end(); first = end) {
-        while (end != p.bytes.end() && model_.holds_byte(end) == model_.holds_byte(first)) ++end;
-        if (!model_.holds_byte(first)) continue;
-        const word there = translate(subject_.address_of(first));
-        const bool aligned =
-            p.of == kind::lined ? there % 128 == 0 : (there - first) % (p.of == kind::wide ? 64 : 4) == 0;
-        if (!aligned) throw disagreement{"the image misaligns " + name_of(first)};
-        pieces.emplace_back(extent{first, end - first}, there);
-        low = std::min(low, there);
-        high = std::max(high, there + (end - first));
-      }
+  /// Calls `use(bytes)` for those that pass the test, in pieces that lie together on the device.
+  template <class Test, class Use>
+  void for_each_held_piece(const Test& test, const Use& use) const {
+    const std::vector<word>& places = model_.places();
+    for (std::size_t first = 0, end = 1; first != places.size(); first = end++) {
+      if (places[first] == 0 || !test(first)) continue;
+      while (end != places.size() && places[end] == places[end - 1] + 1 && test(end)) ++end;
+      use(extent{first, end - first});
     }
-    memory actual(high - low);
+  }
+
+  void compare_device() {
+    memory actual(model_.device.size());
+    for_each_held_piece([](std::size_t) { return true; },
+                        [&](extent bytes) {
+                          device_.copy(mirror_.stream(), &actual[bytes.first],
+                                       reinterpret_cast<void*>(model_.places()[bytes.first]), bytes.size);
+                        });
     int work = 0;
-    device_.copy(mirror_.stream(), actual.data(), reinterpret_cast<void*>(low), actual.size());
     device_.copy(mirror_.stream(), &work, mirror_.target(root().work), sizeof work);
     device_.wait(mirror_.stream());
     if (work != scratch_) throw disagreement{"the scratch memory has changed"};
     const memory wanted = expected_image();
-    for (const auto& [bytes, there] : pieces) {
-      for (std::size_t at = bytes.first; at != bytes.end(); ++at) {
-        const unsigned char found = actual[there - low + (at - bytes.first)];
-        if (found == wanted[at]) continue;
-        throw disagreement{"the device has " + std::to_string(found) + " and not " + std::to_string(wanted[at]) +
-                           " at " + name_of(at)};
-      }
+    for (std::size_t at = 0; at != wanted.size(); ++at) {
+      if (!model_.holds_byte(at) || actual[at] == wanted[at]) continue;
+      throw disagreement{"the device has " + std::to_string(actual[at]) + " and not " + std::to_string(wanted[at]) +
+                         " at " + name_of(at)};
     }
     ++taken_["compare"];
+  }
+
+  /// Asks ferry where a push has put what it sent, and what was there before.
+  [[nodiscard]] std::vector<word> find_places(const reach& sent, const reach& whole) const {
+    std::vector<word> places(sent.bytes.size());
+    for (const pool& p : subject_.pools) {
+      bool is_gone = false;  // so is what follows, for all that the trial knows, since asking would be slow
+      for (std::size_t at = p.bytes.first; at != p.bytes.end(); ++at) {
+        const bool is_needed = sent.bytes[at] != 0 || (whole.bytes[at] != 0 && model_.recorded(at) != 0);
+        is_gone = is_gone && !is_needed && model_.holds_byte(at);
+        if (is_gone || (!is_needed && !model_.holds_byte(at))) continue;
+        const word there = ask_place(subject_.address_of(at)).value_or(0);
+        if (is_needed && there == 0) throw disagreement{"the image lacks " + name_of(at)};
+        is_gone = !is_needed && (there == 0 || ask_place(subject_.address_of(at + 1)) != there + 1);
+        if (is_gone) continue;
+        places[at] = there;
+        const bool aligned = p.of == kind::lined ? (there - (at - p.bytes.first)) % 128 == 0
+                                                 : (there - at) % (p.of == kind::wide ? 64 : 1) == 0;
+        if (!aligned) throw disagreement{"the image misaligns " + name_of(at)};
+      }
+    }
+    return places;
+  }
+
+  /// Memory keeps its device address unless something new overlaps or touches it, or it is `out` and has a new path.
+  void require_old_places(const reach& now, const std::vector<word>& places) const {
+    for (std::size_t first = 0, end = 1; first != places.size(); first = end++) {
+      if (now.bytes[first] == 0) continue;
+      while (end != places.size() && now.bytes[end] != 0) ++end;
+      bool is_old = true;
+      for (std::size_t at = first; at != end; ++at)
+        is_old = is_old && model_.recorded(at) == now.bytes[at] && (now.bytes[at] & reach::out) == 0;
+      for (std::size_t at = first; is_old && at != end; ++at) {
+        if (places[at] != model_.places()[at]) throw disagreement{"the push has moved " + name_of(at)};
+      }
+    }
   }
 
   void compare_after_transfer(scope part) {
@@ -200,8 +237,11 @@ class trial {
   /// Writes as a kernel on the mirror's stream would: in the stream's order, and without waiting.
   template <class T>
   void write_image(word there, T value) {
-    std::memcpy(&sources_.emplace_back(), &value, sizeof value);
-    device_.copy(mirror_.stream(), reinterpret_cast<void*>(there), &sources_.back(), sizeof value);
+    write_image(there, memory(reinterpret_cast<unsigned char*>(&value), reinterpret_cast<unsigned char*>(&value + 1)));
+  }
+  void write_image(word there, memory bytes) {
+    const memory& source = sources_.emplace_back(std::move(bytes));
+    device_.copy(mirror_.stream(), reinterpret_cast<void*>(there), source.data(), source.size());
   }
   template <class T>
   void write_device(std::size_t at, T value, T on_device) {
@@ -295,7 +335,7 @@ class trial {
       write_host(s->count_at, count);
       return {s->count_at, sizeof count};
     }
-    const word value = random_.one_in(8) ? subject_.random_value(*s, random_) : held_value(*s, model_.host, true);
+    const word value = random_.one_in(2) ? subject_.random_value(*s, random_) : held_value(*s, model_.host, true);
     if (s->tag_at != nowhere) write_host(s->tag_at, static_cast<int>(random_.below(2)));
     note("the host aims " + name_of(s->at) + " at " + (value != 0 ? name_of(subject_.offset_of(value)) : "null"));
     write_host(s->at, value);
@@ -307,7 +347,7 @@ class trial {
     const extent changed = edit_host_shape(reached);
     if (changed.size == 0) return;
     const extent part = random_.one_in(2) && can_move_alone(changed) ? changed : element_at(changed.first);
-    if (random_.one_in(2) && is_well_defined(part, reached) && is_well_defined(part, model_.walk_host())) {
+    if (random_.one_in(2) && is_well_defined(part, reached) && is_well_defined(part, model_.walk_afresh())) {
       return push(part, false);
     }
     for (std::size_t more = random_.below(3); more != 0; --more) edit_host_shape(reached);
@@ -333,8 +373,7 @@ class trial {
       if (now.bytes[at] != ways_.bytes[at] || (now.bytes[at] & (reach::sent | reach::back | reach::fillable)) == 0)
         return false;
       // A count that was moved alone makes a way that no transfer has found.
-      const unsigned known = found_[at] != 0 ? found_[at] : model_.first_found(at);
-      if ((now.bytes[at] & ~known & (reach::sent | reach::back | reach::fillable)) != 0) return false;
+      if ((now.bytes[at] & ~model_.recorded(at) & (reach::sent | reach::back | reach::fillable)) != 0) return false;
     }
     const extent inside = subject_.slots_in(part);
     for (std::size_t index = inside.first; index != inside.end(); ++index) {
@@ -366,58 +405,67 @@ class trial {
 
   // Transfers.
 
-  /// Makes a call that must fail on the links that lead nowhere, if there are any, and then clears them.
-  bool refuse_strays(const reach& found, bool afresh, const std::function<void()>& call) {
-    const std::vector<const slot*> strays = model_.stray_links(found, afresh);
-    const auto is_excused = [&](const slot* s) { return model_.is_empty_array(found, load<word>(model_.host, s->at)); };
-    if (!std::ranges::all_of(strays, is_excused)) {
-      expect({errc::dangling_link}, call);
+  /// Makes a push or a rebuild, and first clears the links that it refuses. Returns false if it is refused as a whole.
+  bool send(scope part, bool is_rebuild, const std::function<void()>& call) {
+    const std::vector<const slot*> strays = model_.stray_links(part);
+    const std::uint64_t generation = is_rebuild ? 0 : mirror_.generation();
+    try {
+      call();
+    } catch (const ferry::error& failure) {
+      compare_host();
+      if (failure.code() == errc::shape_changed && part && would_overrun_device(*part)) return false;
+      if (failure.code() != errc::dangling_link || strays.empty()) throw disagreement{failure.what()};
+      if (mirror_.get() != nullptr) compare_device();
+      ++taken_["dangling_link"];
       for (const slot* s : strays) write_host(s->at, word{0});
-      return true;
+      return send(part, is_rebuild, call);
     }
-    return false;
+    const reach sent = model_.walk_afresh(part);
+    std::vector<word> places = find_places(sent, part ? model_.walk_afresh() : sent);
+    if (!is_rebuild && !part) require_old_places(sent, places);
+    const bool has_new_places = std::ranges::any_of(std::views::iota(0UL, places.size()), [&](std::size_t at) {
+      return places[at] != 0 && places[at] != model_.places()[at];
+    });
+    if (!is_rebuild && has_new_places) {
+      if (mirror_.generation() == generation) throw disagreement{"there are new addresses, and no new generation"};
+      ++taken_[part ? "grow part" : "grow"];
+    }
+
+    const std::vector<bool> is_open = model_.push(part, std::move(places), is_rebuild);
+    for (const slot* s : strays) {
+      if (!part && !ask_place(load<word>(model_.host, s->at))) throw disagreement{"there was no dangling_link"};
+    }
+    const memory image = expected_image();
+    for_each_held_piece([&](std::size_t at) { return is_open[at]; },
+                        [&](extent bytes) {
+                          write_image(model_.places()[bytes.first],
+                                      memory(&image[bytes.first], &image[bytes.first] + bytes.size));
+                        });
+    compare_after_transfer(part);
+    return true;
   }
 
   void rebuild() {
     note("rebuild");
-    const auto call = [&] {
+    send({}, true, [&] {
       if (mirror_.get() != nullptr) return mirror_.rebuild();
       mirror_ = ferry::mirror(root(), {.device = where_, .check_pointers = probes_});
-    };
-    refuse_strays(model_.walk_afresh(), true, call);
-    expect({}, call);
-    model_.rebuild();
-    scratch_ = 0;
-    compare_after_transfer({});
+    });
     ++taken_["rebuild"];
   }
 
   void push(scope part, bool same_shape) {
+    same_shape = same_shape && !model_.walk_host().overruns && model_.stray_links(part).empty();
     note("push " + name_of(part) + (same_shape ? ", same_shape" : ""));
-    const auto call = [&] {
+    const bool is_sent = send(part, false, [&] {
       if (!part) return same_shape ? mirror_.push(ferry::same_shape) : mirror_.push();
       unsigned char* const first = pointer_to(part->first);
       same_shape ? mirror_.push(first, part->size, ferry::same_shape) : mirror_.push(first, part->size);
-    };
-    const reach found = model_.walk_host(part);
-    const bool has_strays = !model_.stray_links(found, false).empty();
-    if (found.overruns || has_strays) {
-      if (same_shape || (part && !found.overruns)) return rebuild();
-      if (found.overruns) {
-        expect({errc::shape_changed}, call);
-        compare_device();
-        return rebuild();
-      }
-      refuse_strays(found, false, call);
-    }
-    if (part && part->size < element_at(part->first).size && is_refused(call)) {
-      if (!would_overrun_device(*part)) throw disagreement{refusal_};
-      return compare_device(), rebuild();
-    }
-    expect({}, call);
-    for (const std::size_t at : model_.push(part)) write_device(at, char{0}, char{0});
-    compare_after_transfer(part);
-    ++taken_[part ? "push part" : "push"];
+    });
+    ++taken_[!is_sent ? "refused push" : part ? "push part" : "push"];
+    if (is_sent) return;
+    compare_device();
+    push({}, false);
   }
 
   /// Whether pushing a member alone would leave some count of its object beyond the image.
@@ -527,11 +575,10 @@ class trial {
   ferry::detail::backend& device_;
   step_counts& taken_;
   bool probes_ = random_.one_in(30);
-  std::deque<word> sources_;
+  std::deque<memory> sources_;
   ferry::mirror<sample::Root> mirror_;
   reach ways_;
-  std::vector<unsigned char> found_;  // of each byte, by the transfers since the last whole one
-  bool settled_ = true;               // the last transfer was whole
+  bool settled_ = true;  // the last transfer was whole
   int scratch_ = 0;
   std::string refusal_;  // the latest
   std::string history_;
