@@ -88,13 +88,20 @@ void route::for_each_span(const chunk& which, function_ref<void(const span_in_bu
   if (open) on_span(*open);
 }
 
-/// So many segments keep every worker busy whichever of them are wanted, and are not worth a pass to add up.
+/// Very many segments keep every worker busy whichever of them are wanted, and are not worth a pass to add up. The
+/// distance that they span serves instead, except where they may lie in two sections.
 std::size_t route::estimate_work() const noexcept {
-  if (segments_.size() >= 32 * parallel_grain) {
-    return segments_.back().in_image().end - segments_.front().offset + segments_.size() * cost_of_segment;
-  }
+  const std::size_t shares = segments_.size() >= 32 * parallel_grain ? 32 : 1;
   std::size_t work = 0;
-  for (const segment& s : segments_) work += wanted_.contains(s) ? s.size + cost_of_segment : 0;
+  for (std::size_t index = 0; index != shares; ++index) {
+    const range share = share_of(segments_.size(), shares, index);
+    const std::span<const segment> some = segments_.subspan(share.begin, share.size());
+    if (shares != 1 && some.back().in_image().end - some.front().offset < 256 * mib) {
+      work += some.back().in_image().end - some.front().offset + some.size() * cost_of_segment;
+      continue;
+    }
+    for (const segment& s : some) work += wanted_.contains(s) ? s.size + cost_of_segment : 0;
+  }
   return work;
 }
 
