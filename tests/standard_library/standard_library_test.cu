@@ -18,6 +18,11 @@ namespace {
 
 constexpr int skipped = 77;
 
+/// Runs this program again. A kernel's fault ends a process's use of the GPU.
+std::FILE* start_child(const std::string& arguments, const char* pipe_mode) {
+  return popen(("/proc/" + std::to_string(getpid()) + "/exe " + arguments).c_str(), pipe_mode);
+}
+
 Data result_on(ferry::device device, const Operation& operation) {
   Data data;
   ferry::mirror mirror(data, {.device = device});
@@ -30,25 +35,28 @@ Data result_on(ferry::device device, const Operation& operation) {
   return data;
 }
 
-bool agrees(ferry::device device, const Operation& operation) try {
-  Data expected;
-  operation.on_host(&expected);
-  const Data found = result_on(device, operation);
-  if (found.answer == expected.answer && static_cast<const Values&>(found) == expected) return true;
-  std::printf("%s differs: it gave %ld, and %ld on the host\n", operation.name, found.answer, expected.answer);
-  return false;
-} catch (const ferry::error& error) {
-  std::printf("%s failed: %s\n", operation.name, error.what());
-  return false;
-}
-
-int compare_all(ferry::device device) {
+/// Compares the operations from `first` on. Returns 0 if all agree.
+int compare_from(std::size_t first, ferry::device device) {
   int compared = 0;
   int right = 0;
-  for (const Operation& operation : table) {
+  for (std::size_t index = first; index != table.size(); ++index) {
+    const Operation& operation = table[index];
     if (operation.message != nullptr) continue;
     ++compared;
-    right += agrees(device, operation);
+    Data expected;
+    operation.on_host(&expected);
+    try {
+      const Data found = result_on(device, operation);
+      const bool agrees = found.answer == expected.answer && static_cast<const Values&>(found) == expected;
+      if (!agrees)
+        std::printf("%s differs: it gave %ld, and the host %ld\n", operation.name, found.answer, expected.answer);
+      right += agrees;
+    } catch (const ferry::error& error) {
+      std::printf("%s failed: %s\n", operation.name, error.what());
+      if (error.code() != ferry::errc::cuda) continue;
+      pclose(start_child("gpu " + std::to_string(index + 1), "w"));
+      break;
+    }
   }
   std::printf("%d of %d operations agree with the host\n", right, compared);
   return right == compared ? 0 : 1;
@@ -62,13 +70,11 @@ int stop_one(std::string_view name) try {
   return error.code() == ferry::errc::cuda ? 0 : 1;
 }
 
-/// A fault ends a process's use of the GPU, so each operation gets a process of its own.
 int stop_all() {
   std::vector<std::pair<Operation, std::FILE*>> children;
   for (const Operation& operation : table) {
     if (operation.message == nullptr) continue;
-    const std::string command = "/proc/" + std::to_string(getpid()) + "/exe stop " + operation.name;
-    children.emplace_back(operation, popen(command.c_str(), "r"));
+    children.emplace_back(operation, start_child(std::string("stop ") + operation.name, "r"));
   }
   std::size_t right = 0;
   for (const auto& [operation, child] : children) {
@@ -88,8 +94,8 @@ int stop_all() {
 
 int main(int argc, char** argv) {
   const std::string_view mode = argc > 1 ? argv[1] : "gpu";
-  if (mode == "host") return compare_all(ferry::host);
+  if (mode == "host") return compare_from(0, ferry::host);
   if (ferry::gpu_count() == 0) return skipped;
   if (mode == "stop" && argc > 2) return stop_one(argv[2]);
-  return mode == "stops" ? stop_all() : compare_all(ferry::gpu(0));
+  return mode == "stops" ? stop_all() : compare_from(argc > 2 ? std::stoul(argv[2]) : 0, ferry::gpu(0));
 }

@@ -29,6 +29,7 @@
 #include <ferry/detail/device_std/variant.cuh>
 
 // These include standard headers, which must see the others first.
+#include <ferry/detail/device_std/array.cuh>
 #include <ferry/detail/device_std/unique_ptr.cuh>
 #include <ferry/detail/device_std/wide_strings.cuh>
 
