@@ -102,7 +102,8 @@ AGREES(string_find_of) {
 AGREES(string_ends) { return digest(d.text.starts_with("the"), d.text.starts_with('x'), d.word.ends_with("bc")); }
 AGREES(string_copy_out) {
   char letters[8] = {};
-  return digest(d.text.copy(letters, 5, d.three), digest_range(letters));
+  const std::size_t count = d.text.copy(letters, 5, d.three);
+  return digest(count, digest_range(letters));
 }
 AGREES(string_short_copy) {
   std::string copy = d.word;

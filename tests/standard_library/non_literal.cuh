@@ -40,7 +40,8 @@ AGREES(particles_rearrange) {
 AGREES(particles_copy) {
   std::copy_n(d.particles.begin(), d.three, d.particles.rbegin());
   std::fill_n(d.particles.begin(), 2, d.particles[7]);
-  return digest(std::unique(ALL(d.particles)) - d.particles.begin(), std::max(d.particles[0], d.particles[4]).id,
+  const auto end = std::unique(ALL(d.particles));
+  return digest(end - d.particles.begin(), std::max(d.particles[0], d.particles[4]).id,
                 std::minmax_element(ALL(d.particles)).second->id);
 }
 AGREES(particles_ranges) {

@@ -71,7 +71,7 @@ FERRY_DESCRIBE(Values, mixed, sorted, room, none, bytes, reals, items, rows, wor
                wide, utf8, utf16, utf32);
 FERRY_DESCRIBE(Data, FERRY_BASE(Values), owners);
 
-/// Combines several results into one answer.
+/// Combines several results into one answer. The two sides evaluate the arguments in opposite orders.
 template <class... Results>
 constexpr long digest(Results... results) {
   unsigned long all = 0;
