@@ -20,7 +20,7 @@ target_include_directories(ferry
   PRIVATE .)
 target_link_libraries(ferry PRIVATE $<BUILD_INTERFACE:Threads::Threads> ${CMAKE_DL_LIBS})
 
-foreach(folder IN ITEMS support core device walk plan archive transfer fetch mirror launch)
+foreach(folder IN ITEMS support core describe device walk plan archive transfer fetch mirror launch)
   add_subdirectory(${folder})
 endforeach()
 if(FERRY_WITH_MPI)

@@ -1,4 +1,5 @@
-// The macros that describe a type's pointers. All but FERRY_FRIEND stand at global scope and end with a semicolon.
+// The macros that describe a type's pointers. Those that are not entries, but for FERRY_FRIEND, stand at global scope
+// and end with a semicolon.
 #pragma once
 
 #include <ferry/detail/containers/adapters.hpp>
@@ -8,7 +9,8 @@
 
 /// Describes `Type`, which goes in parentheses if it has commas. An entry is `(member, rule)`, `member` for
 /// `(member, nested())`, or one of the macros below. In a rule, `self` is the host object and `outer<T>()` is the
-/// nearest `T` above it. With no entries it vouches that a class or union holds no pointer.
+/// nearest `T` above it. In an aggregate only raw pointers and references need entries. With no entries it vouches that
+/// a class or union holds no pointer.
 #define FERRY_DESCRIBE(Type, ...)                                            \
   FERRY_DETAIL_REQUIRE_GLOBAL_SCOPE(Type);                                   \
   FERRY_DETAIL_ANNOUNCE(Type);                                               \
@@ -28,11 +30,29 @@
 #define FERRY_DETAIL_BASE_TYPE(first, ...) FERRY_DETAIL_TYPE(first) __VA_OPT__(, ) __VA_ARGS__
 
 /// An entry: a private pointer of a class that cannot be edited, known by its value, such as `self.data()`.
-#define FERRY_HIDDEN(pointer, ...) ((FERRY_PRIVATE), pointer, __VA_ARGS__)
+#define FERRY_HIDDEN(pointer, ...) ((FERRY_BY_VALUE), pointer, __VA_ARGS__)
 
-/// Entries: in an aggregate, every raw pointer that is not listed is `skip()`, or `keep()`.
-#define FERRY_SKIP_REST ((FERRY_REST), true)
-#define FERRY_KEEP_REST ((FERRY_REST), false)
+/// An entry: in an aggregate, every pointer and container that is not listed is `skip()`, in nested structs too.
+#define FERRY_SKIP_REST ((FERRY_REST), ::ferry::detail::rest_kind::skip)
+
+/// An entry: in an aggregate, every raw pointer that is not listed is `keep()`. In another class it vouches that what
+/// is not listed holds no host pointer.
+#define FERRY_KEEP_REST ((FERRY_REST), ::ferry::detail::rest_kind::keep)
+
+/// An entry: only the listed members travel. All other bytes are zero on the device, and never written on the host.
+#define FERRY_NOTHING_ELSE ((FERRY_REST), ::ferry::detail::rest_kind::nothing)
+
+/// Lets the description of a class that cannot be edited name these private members, with the two macros below.
+#define FERRY_EXPOSE(Type, ...)                                     \
+  FERRY_DETAIL_REQUIRE_GLOBAL_SCOPE(Type);                          \
+  FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_EXPOSE_ONE, Type, __VA_ARGS__) \
+  FERRY_DETAIL_REQUIRE_SEMICOLON
+
+/// An entry: `(member, rule)` for an exposed member.
+#define FERRY_PRIVATE(member, ...) ((FERRY_EXPOSED), member, __VA_ARGS__)
+
+/// In a rule: `self.member` for an exposed member.
+#define FERRY_SELF(member) (self.*::ferry::detail::exposed<ferry_type, #member>())
 
 /// Inside a class, lets its description name private members.
 #define FERRY_FRIEND                 \

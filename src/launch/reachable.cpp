@@ -25,8 +25,11 @@ bool may_be_kernel_heap(address pointer) {
   return mapped && memory_map().accessible_from(pointer, false) == 0;
 }
 
+/// No memory lies beyond it. A mirror puts there the pointers that are not null and have a count of zero.
+constexpr address end_of_addresses = address{1} << 57U;
+
 bool can_reach(backend& gpu, address pointer) {
-  if (pointer == 0) return true;
+  if (pointer == 0 || pointer >= end_of_addresses) return true;
   const memory_info found = gpu.classify(pointer);
   // It may be one past the end of an allocation.
   if (found.reachable || gpu.classify(pointer - 1).reachable) return true;
@@ -68,7 +71,7 @@ class pointer_checker final : public slot_visitor {
     const std::size_t stride = type_.alignment < sizeof(address) ? 1 : sizeof(address);
     for (address word = element; word + sizeof(address) <= element + type_.extent; word += stride) {
       const address value = load(bytes_at(word));
-      if (value >= end_of_addresses || can_reach(gpu(), value)) continue;
+      if (can_reach(gpu(), value)) continue;
       try {
         run(whole, {word, word + sizeof(address)});
       } catch (const slot_error&) {  // NOLINT(bugprone-empty-catch): a rule that needs outer<T>() cannot say
@@ -77,8 +80,6 @@ class pointer_checker final : public slot_visitor {
   }
 
  private:
-  static constexpr address end_of_addresses = address{1} << 57U;
-
   backend& gpu() {
     if (gpu_ == nullptr) gpu_ = &open_device({}).device();
     return *gpu_;

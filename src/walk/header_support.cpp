@@ -1,21 +1,9 @@
-// The compiled ends of rest.hpp and layout.hpp.
+// The compiled end of layout.hpp.
 #include <ferry/detail/containers/layout.hpp>
-#include <ferry/detail/describe/rest.hpp>
 
-#include "support/buffer.hpp"
-
-#include <cstring>
 #include <string>
 
 namespace ferry::detail {
-
-specimen_room::specimen_room(std::size_t size, std::size_t alignment) : start_(aligned_room(bytes_, size, alignment)) {}
-
-std::size_t specimen_room::find(std::size_t member) const {
-  const address marker = first_marker + member;
-  const auto room = static_cast<std::size_t>(bytes_.data() + bytes_.size() - start_);
-  return static_cast<std::size_t>(static_cast<const std::byte*>(memmem(start_, room, &marker, sizeof marker)) - start_);
-}
 
 void refuse_layout(const char* type) {
   throw error(errc::unsupported, {},

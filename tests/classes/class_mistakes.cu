@@ -57,14 +57,7 @@ HOLDER(Mapped, std::map<int, int*>);                 // error: Mapped: an array 
 HOLDER(Varied, std::list<std::variant<int, int*>>);  // error: Varied: an array of pointers needs an element rule
 HOLDER(Uncounted, std::unique_ptr<int[]>);           // error: Uncounted: a pointer needs a rule
 HOLDER(Bare, std::vector<int*>);                     // error: Bare: an array of pointers needs an element rule
-HOLDER(Tied, std::pair<int&, int>);                  // error: Tied: a reference member cannot be listed
-
-struct Forgetful {
-  std::vector<int> listed;
-  std::string forgotten;
-};
-FERRY_DESCRIBE(Forgetful, listed);  // error: Forgetful holds a pointer that its description does not list
-template void send(Forgetful&);
+HOLDER(Tied, std::pair<int&, int>);                  // error: Tied: a pair or tuple of references cannot travel
 
 #ifdef __CUDACC__
 __host__ __device__
@@ -106,12 +99,6 @@ struct Pool {
 FERRY_DESCRIBE(Slot, shapes);
 FERRY_DESCRIBE(Pool, (slots, array(0).capacity(8)));  // error: .capacity() does not fit elements that hold a vtable
 template void send(Pool&);
-
-struct Names {
-  std::string* names;
-};
-FERRY_DESCRIBE(Names, (names, array(0).capacity(8)));  // error: elements that hold a vtable or a string
-template void send(Names&);
 
 // This is what launch() and symbol.write() ask of a value.
 struct Arguments {

@@ -13,7 +13,6 @@ struct Model {
 };
 
 FERRY_DESCRIBE(Eigen::MatrixXf, FERRY_HIDDEN(self.data(), array(self.size())));
-FERRY_DESCRIBE(Model, weights, bias, points);
 
 template <class M>
 concept EigenOnHeap = std::is_base_of_v<Eigen::PlainObjectBase<M>, M> && M::MaxSizeAtCompileTime == Eigen::Dynamic;

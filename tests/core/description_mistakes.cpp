@@ -1,7 +1,7 @@
 // Each mistake in a description that must not compile, with the message that it must give.
 #include <ferry/ferry.hpp>
 
-#include <array>
+#include <any>
 
 // clang-format off
 struct Fine { int n; float* w; };
@@ -17,10 +17,12 @@ struct Forgot { float* w; int* forgotten; };
 MISTAKE(Forgot, (w, one()));  // error: ferry: Forgot holds a pointer that its description does not list
 struct ForgotDeep { float* w; struct { struct { int* p[2]; } b; } a; };
 MISTAKE(ForgotDeep, (w, one()));  // error: ferry: ForgotDeep holds a pointer that its description does not list
-struct ForgotNested { Fine inner; };
-MISTAKE(ForgotNested);  // error: ferry: ForgotNested holds a pointer that its description does not list
-struct ForgotBase : Fine { int* v; };
-MISTAKE(ForgotBase, (v, one()));  // error: ferry: ForgotBase holds a pointer that its description does not list
+struct Vouched { int* p; };
+MISTAKE(Vouched);  // error: ferry: Vouched holds a pointer that its description does not list
+struct ForgotBesideBase : Fine { float* v; };
+MISTAKE(ForgotBesideBase, (w, one()));  // error: ferry: ForgotBesideBase holds a pointer that its description does not list
+struct ForgotBesidePart { Fine part; float* v; };
+MISTAKE(ForgotBesidePart, (part.w, one()));  // error: ferry: ForgotBesidePart holds a pointer that its description does not list
 struct ForgotBesideUnion { int* a; union { int* p; int* q; }; };
 MISTAKE(ForgotBesideUnion, (p, skip()), (q, skip()));  // error: ferry: ForgotBesideUnion holds a
 struct Twice { float* w; int* v; };
@@ -40,7 +42,7 @@ MISTAKE(FixedRows, rows);  // error: ferry: FixedRows: an array of pointers need
 struct Text { float* w; };
 MISTAKE(Text, (w, c_string()));  // error: ferry: Text: c_string() fits only a pointer to characters
 struct Each { float** w; };
-MISTAKE(Each, (w, each(one())));  // error: ferry: Each: each() fits only a C array or a container
+MISTAKE(Each, (w, each(one())));  // error: ferry: Each: each() fits only a C array, a container
 struct Trailing { float w[4]; };
 MISTAKE(Trailing, (w, trailing(4)));  // error: ferry: Trailing: trailing() fits only
 struct Uncalled { float* w; };
@@ -52,18 +54,41 @@ MISTAKE(Scratch, (items, array(2).scratch()));  // error: ferry: Scratch: .scrat
 struct Both { float* w; };
 MISTAKE(Both, (w, array(2).in().out()));  // error: ferry: Both: the modifier does not fit
 
-union Choice { int i; float f; };
+union Choice { long i; double f; };
 struct HoldsUnion { float* w; Choice choice; };
 MISTAKE(HoldsUnion, (w, one()));  // error: ferry: HoldsUnion holds a union, or a class
-template void use(Choice&);  // error: ferry: a reachable union has no description
-// error: <Choice>
-class Closed { int hidden_; public: Closed(); };
-struct LeadsToClass { Closed* closed; };
-MISTAKE(LeadsToClass, (closed, one()));  // error: ferry: a reachable class has members that cannot be enumerated
-// error: <Closed>
-struct Undescribed { float* w; };
-template void use(Undescribed&);  // error: ferry: a reachable struct holds a pointer
-// error: <Undescribed>
+struct TwoRests { float* w; };
+MISTAKE(TwoRests, FERRY_SKIP_REST, FERRY_NOTHING_ELSE);  // error: ferry: TwoRests: keep only one of
+class Class { public: Class(); float* w; };
+MISTAKE(Class, FERRY_SKIP_REST);  // error: ferry: Class: FERRY_SKIP_REST needs an aggregate
+struct NotOpen { Fine fine; };
+MISTAKE(NotOpen, (fine, each(one())));  // error: ferry: Fine: each() fits only
+
+// A pointer is forgotten before, and then after, each kind of member that is hard to enumerate.
+struct NoDefault { NoDefault(int); long n; };
+struct Greedy { template <class T> Greedy(T&&); Greedy(std::initializer_list<Greedy>); long n; };
+#define FORGET(Name, ...)                                        \
+  struct Before##Name { int* lost; __VA_ARGS__; float* w; };     \
+  MISTAKE(Before##Name, (m, skip()), (w, one()));                \
+  struct After##Name { float* w; __VA_ARGS__; int* lost; };      \
+  MISTAKE(After##Name, (m, skip()), (w, one()))
+FORGET(Any, std::any m);
+// error: ferry: BeforeAny holds a pointer
+// error: ferry: AfterAny holds a pointer
+FORGET(Greedy, Greedy m);
+// error: ferry: BeforeGreedy holds a pointer
+// error: ferry: AfterGreedy holds a pointer
+FORGET(NoDefault, NoDefault m[2]);
+// error: ferry: BeforeNoDefault holds a pointer
+// error: ferry: AfterNoDefault holds a pointer
+FORGET(Reference, int& m);
+// error: ferry: BeforeReference holds a pointer
+// error: ferry: AfterReference holds a pointer
+FORGET(Union, unsigned bits : 3; union { long m; char c; });
+// error: ferry: BeforeUnion holds a pointer
+// error: ferry: AfterUnion holds a pointer
+struct ForgotReference { float* w; int& lost; };
+MISTAKE(ForgotReference, (w, one()));  // error: ferry: ForgotReference holds a pointer
 
 void misuse(Fine fine, Fine other) {
   ferry::mirror temporary(Fine{});  // error: ferry: a temporary cannot be mirrored

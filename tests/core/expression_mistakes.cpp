@@ -29,6 +29,10 @@ FERRY_DESCRIBE(NoComma, (w, one()) (v, one()));  // error: ferry: NoComma: somet
 struct LateModifier { float* w; };
 FERRY_DESCRIBE(LateModifier, (w, one()).in());  // error: ferry: LateModifier: something follows the entry for w
 
+struct Late { long n; };
+static_assert(ferry::detail::plain<Late>);  // as its first mirror asks
+FERRY_DESCRIBE(Late, (n, skip()));  // error: ferry_description<Late>
+
 namespace app {
 struct Inside { float* w; };
 FERRY_DESCRIBE(Inside, (w, one()));  // error: ferry: Inside: describe it at global scope

@@ -43,8 +43,15 @@ struct Drawing {
   int layer;
   Shape shape;
 };
+struct Opaque;
+struct Inner {
+  const void* data;
+};
 struct Undescribed {
   int* unknown;
+  Opaque* handle;
+  Row row;
+  Inner inner[2];
 };
 
 }  // namespace reaching
@@ -119,7 +126,27 @@ TEST_F(Reach, TheMembersOfADescribedArgument) {
   nest = sound;
   nest.apply = twice;
   EXPECT_FERRY_ERROR(host_pointer, "reaching::Nest.apply", pass(nest));
-  EXPECT_TRUE(accepted(Undescribed{host_ints + 1}));
+}
+
+TEST_F(Reach, TheMembersOfAnUndescribedAggregateButForHandles) {
+  const Undescribed sound{on_gpu, reinterpret_cast<Opaque*>(host_ints + 1), {1, on_gpu}, {{nullptr}, {managed_ints}}};
+  EXPECT_TRUE(accepted(sound));
+  Undescribed wrong = sound;
+  wrong.unknown = host_ints + 1;
+  EXPECT_FERRY_ERROR(host_pointer, "reaching::Undescribed.unknown", pass(wrong));
+  wrong = sound;
+  wrong.row.v = host_ints + 1;
+  EXPECT_FERRY_ERROR(host_pointer, "reaching::Undescribed.row.v", pass(wrong));
+  wrong = sound;
+  wrong.inner[1].data = host_ints + 1;
+  EXPECT_FERRY_ERROR(host_pointer, "reaching::Undescribed.inner[1].data", pass(wrong));
+}
+
+TEST_F(Reach, APointerWithACountOfZero) {
+  Row empty{0, host_ints + 1};
+  const Row there = ferry::mirror(empty).value();
+  EXPECT_NE(there.v, nullptr);
+  EXPECT_TRUE(accepted(there));
 }
 
 TEST_F(Reach, TheHostsVtablePointer) {

@@ -129,7 +129,6 @@ struct Curve {
 };
 }  // namespace vendor
 
-FERRY_DESCRIBE(vendor::Point);  // it has a constructor, so vouch that it holds no pointer
 FERRY_DESCRIBE(vendor::Curve, (points, array(self.n)), FERRY_SKIP_REST);
 
 class Samples {

@@ -10,8 +10,9 @@
 #include <utility>
 
 /// Specialised by FERRY_DESCRIBE. It stands outside `namespace ferry` so that ferry's names do not hide the user's.
+/// It has a definition so that a description which comes after its type's first use does not compile.
 template <class T>
-struct ferry_description;
+struct ferry_description {};
 
 namespace ferry::detail {
 
@@ -42,7 +43,8 @@ struct c_array {
   static constexpr bool value = false;
 };
 template <class T>
-  requires(!std::is_class_v<T> && !std::is_union_v<T> && !std::is_pointer_v<bare<T>> && requires(T& t) { &t[0]; })
+  requires(!std::is_reference_v<T> && !std::is_class_v<T> && !std::is_union_v<T> && !std::is_pointer_v<bare<T>> &&
+           requires(T& t) { &t[0]; })
 struct c_array<T> {
   static constexpr bool value = true;
   using element = std::remove_reference_t<decltype(std::declval<T&>()[0])>;

@@ -72,7 +72,7 @@ struct container_adapter<C, template_named("std::deque")> : node_adapter<C, node
   static constexpr facts what =
       fault_if(!is_stateless<Element>, fault::expression_for_nodes) |
       fault_if(has(Place::modifiers, slot_trait::aligned), fault::wrong_modifier) | layout_facts |
-      block_container_facts<element, Element, Place> | facts{.data_dependent = true, .invalid_if_zero = true};
+      block_container_facts<element, Element, Place> | facts{.data_dependent = true};
 
   template <class Element, class Place>
   static void outline(visitor& v, const std::byte* object) {

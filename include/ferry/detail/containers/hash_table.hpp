@@ -116,8 +116,7 @@ struct hash_table_adapter : node_adapter<C, keyed_value> {
   }
 
   static constexpr facts own_facts() {
-    return layout_facts | function_object_facts<hash>() | function_object_facts<equal>() |
-           facts{.invalid_if_zero = true};
+    return layout_facts | function_object_facts<hash>() | function_object_facts<equal>();
   }
 
   template <class Element>

@@ -50,7 +50,7 @@ struct container_adapter<C, template_named("std::list")> : node_adapter<C, node_
 
   static const char* check_layout() { return iterates_correctly(sample_of<C, char>(3)) ? nullptr : "std::list"; }
 
-  static constexpr facts own_facts() { return layout_facts | facts{.data_dependent = true, .invalid_if_zero = true}; }
+  static constexpr facts own_facts() { return layout_facts | facts{.data_dependent = true}; }
 
   template <class Element>
   static void visit(visitor& v, const std::byte* object) {

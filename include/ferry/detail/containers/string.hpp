@@ -32,8 +32,8 @@ struct container_adapter<C, template_named("std::basic_string")> {
 
   // A library whose strings are not four words long is for the layout check to refuse, with the reason.
   template <class Element, class Place>
-  static constexpr facts what = allocating_facts<C, text_at, sizeof(std::string)> |
-                                block_container_facts<element, Element, Place> | facts{.invalid_if_zero = true};
+  static constexpr facts what =
+      allocating_facts<C, text_at, sizeof(std::string)> | block_container_facts<element, Element, Place>;
 
   template <class Element, class Place>
   static void outline(visitor& v, const std::byte* object) {

@@ -88,9 +88,7 @@ struct tree_adapter : node_adapter<C, keyed_value> {
     return known ? nullptr : "std::map and std::set";
   }
 
-  static constexpr facts own_facts() {
-    return layout_facts | function_object_facts<compare>() | facts{.invalid_if_zero = true};
-  }
+  static constexpr facts own_facts() { return layout_facts | function_object_facts<compare>(); }
 
   template <class Element>
   static void visit(visitor& v, const std::byte* object) {

@@ -9,8 +9,9 @@
 #pragma once
 
 #include <ferry/detail/bridge/visitor.hpp>
+#include <ferry/detail/describe/data_size.hpp>
 #include <ferry/detail/describe/faults.hpp>
-#include <ferry/detail/describe/member_counts.hpp>
+#include <ferry/detail/describe/member_kinds.hpp>
 #include <ferry/detail/describe/rule_types.hpp>
 
 #include <bit>
@@ -48,15 +49,6 @@ template <class M, class Rule, class Place>
 struct binding {
   static constexpr facts what = fault_if(true, fault::not_a_rule);
 };
-
-template <class M>
-constexpr std::size_t size_of_member() {
-  if constexpr (std::is_unbounded_array_v<M>) {
-    return 0;
-  } else {
-    return sizeof(M);
-  }
-}
 
 /// `custom` may follow other members than its own, and a flexible array lies past its struct: both test the window
 /// for themselves.
@@ -129,8 +121,15 @@ inline void visit_elements(visitor& v, table_rows rows, const Element& element, 
   }
 }
 
-template <class T>
-constexpr std::size_t extent_of();
+/// What a `T` covers, and whether its description is only trusted.
+struct type_facts {
+  std::size_t extent;
+  std::size_t data_size;
+  bool trusted;
+};
+
+template <class T, class Rule>
+constexpr type_facts type_facts_of();
 
 template <class E, class Element>
 concept plain_elements = plain<E> && std::is_same_v<Element, nested_rule>;
@@ -145,17 +144,19 @@ void visit_block(visitor& v, const std::byte* first, std::size_t elements) {
 template <class E, class Element, class Place>
 constexpr view make_view() {
   constexpr facts what = element_facts<E, Element, Place>();
+  constexpr type_facts type = type_facts_of<E, Element>();
   view result{type_name<E>(),
               sizeof(E),
-              extent_of<E>(),
-              extent_of<E>(),
+              type.extent,
+              type.data_size,
               alignof(E),
               nullptr,
               !plain_elements<E, Element>,
               what.data_dependent,
               what.dynamic,
-              what.trusted,
-              what.reads_through_pointers};
+              type.trusted,
+              what.reads_through_pointers,
+              what.has_unlisted};
   if constexpr (!plain_elements<E, Element> && is_stateless<Element>) result.visit = &visit_block<E, Element, Place>;
   return result;
 }
@@ -186,8 +187,10 @@ constexpr facts block_facts() {
                    fault_if(has(given, slot_trait::out) && std::is_const_v<E> && plain<E>, fault::wrong_modifier) |
                    fault_if(scratch && !plain_elements<E, Element>, fault::scratch_with_pointers) |
                    facts{.data_dependent = has(given, slot_trait::capacity | slot_trait::aligned), .eager = scratch};
-    // A described struct answers for itself when its view is made. Asking here would never end for a recursive type.
-    if constexpr (std::is_same_v<Element, nested_rule> && (described<bare<E>> || has_vtable<E>)) {
+    // A struct answers for itself when its view is made. Asking here would never end for a recursive type.
+    if constexpr (std::is_same_v<Element, nested_rule> &&
+                  (described<bare<E>> || has_vtable<E> ||
+                   (std::is_class_v<E> && kind_of<E> == member_kind::aggregate))) {
       return result | fault_if(has(given, slot_trait::out) && !plain<E>, fault::out_with_pointers);
     } else {
       return result | facts{.problem = element_facts<bare<E>, Element, typename Place::beyond>().problem};
@@ -202,7 +205,7 @@ inline void follow_block(visitor& v, const std::byte* slot, address target, coun
   using inner = typename Place::beyond;
   static_assert(
       !has(Place::modifiers, slot_trait::capacity) || !element_facts<bare<E>, Element, inner>().invalid_if_zero,
-      "ferry: .capacity() does not fit elements that hold a vtable or a string, since spare ones are zero; "
+      "ferry: .capacity() does not fit elements that hold a vtable, since spare ones are zero; "
       "construct them all on the host, and give array() their full number");
   traits |= Place::modifiers | only_if(std::is_const_v<E>, slot_trait::read_only);
   [[maybe_unused]] const table_rows rows = v.follow(

@@ -8,7 +8,7 @@
 //                                   elements lie in the object itself. Whether it is plain, and what a launch checks
 //                                   in it, follow from these two
 //   check_layout()                  null if a live sample is laid out as the adapter expects, else the type's name
-//   what<Element, Place>            the `facts` of an element rule on it, among them whether zero bytes are a valid one
+//   what<Element, Place>            the `facts` of an element rule on it
 //   outline<Element, Place>(v, object)   as for a binding
 //   follow(v, object, element, place)    as for a binding
 //

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <ferry/detail/describe/entry_names.hpp>
+#include <ferry/detail/describe/exposed_members.hpp>
 #include <ferry/detail/describe/for_each.hpp>
 #include <ferry/detail/describe/member_bindings.hpp>
 #include <ferry/detail/describe/pointer_bindings.hpp>
@@ -103,7 +104,7 @@ struct ferry_vocabulary {
       FERRY_DETAIL_REFUSE_FAULTS(FerryCheck::value.what.problem, name)                                               \
       FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_REPORT, name), __VA_ARGS__)                                     \
       static_assert(!FerryCheck::value.lacks_pointer, "ferry: " name " holds a pointer that its description does "   \
-          "not list; list every pointer, container and nested struct with pointers, or add FERRY_SKIP_REST");          \
+          "not list; give every raw pointer an entry, (member, rule), or add FERRY_SKIP_REST");                        \
       static_assert(!FerryCheck::value.lacks_opaque, "ferry: " name " holds a union, or a class whose members "      \
           "cannot be enumerated, that is neither described nor listed; describe that type, or give it a rule");        \
     }                                                                                                                  \
@@ -130,7 +131,8 @@ struct ferry_vocabulary {
 
 #define FERRY_DETAIL_FERRY_COUNT_FERRY_MEMBER(...) +1
 #define FERRY_DETAIL_FERRY_COUNT_FERRY_PARENT(...) +1
-#define FERRY_DETAIL_FERRY_COUNT_FERRY_PRIVATE(...) +1
+#define FERRY_DETAIL_FERRY_COUNT_FERRY_BY_VALUE(...) +1
+#define FERRY_DETAIL_FERRY_COUNT_FERRY_EXPOSED(...) +1
 #define FERRY_DETAIL_FERRY_COUNT_FERRY_REST(...) +1
 #define FERRY_DETAIL_FERRY_COUNT_FERRY_STRAY(name, member, ...)                                                        \
   + [] {                                                                                                               \
@@ -141,27 +143,35 @@ struct ferry_vocabulary {
 
 #define FERRY_DETAIL_FERRY_NAME_FERRY_MEMBER(name, member, ...) #member,
 #define FERRY_DETAIL_FERRY_NAME_FERRY_PARENT(...) "",
-#define FERRY_DETAIL_FERRY_NAME_FERRY_PRIVATE(...) "",
+#define FERRY_DETAIL_FERRY_NAME_FERRY_BY_VALUE(...) "",
+#define FERRY_DETAIL_FERRY_NAME_FERRY_EXPOSED FERRY_DETAIL_FERRY_NAME_FERRY_MEMBER
 #define FERRY_DETAIL_FERRY_NAME_FERRY_REST(...) "",
 #define FERRY_DETAIL_FERRY_NAME_FERRY_STRAY(...)
 
 #define FERRY_DETAIL_FERRY_READS_FERRY_MEMBER(name, member, ...)                                                       \
   ::std::bool_constant<::ferry::detail::may_read_through_pointers(#__VA_ARGS__)>::value,
 #define FERRY_DETAIL_FERRY_READS_FERRY_PARENT(...) false,
-#define FERRY_DETAIL_FERRY_READS_FERRY_PRIVATE FERRY_DETAIL_FERRY_READS_FERRY_MEMBER
+#define FERRY_DETAIL_FERRY_READS_FERRY_BY_VALUE FERRY_DETAIL_FERRY_READS_FERRY_MEMBER
+#define FERRY_DETAIL_FERRY_READS_FERRY_EXPOSED FERRY_DETAIL_FERRY_READS_FERRY_MEMBER
 #define FERRY_DETAIL_FERRY_READS_FERRY_REST(...) false,
 #define FERRY_DETAIL_FERRY_READS_FERRY_STRAY(...)
 
 #define FERRY_DETAIL_FERRY_VALUE_FERRY_MEMBER(name, member, ...)                                                       \
   ::ferry::detail::make_member_entry<decltype(self.member)>(                                                           \
-      (const volatile void*)__builtin_addressof(self.member), [&] { return __VA_ARGS__; },                             \
+      self, (const volatile void*)__builtin_addressof(self.member), [&] { return __VA_ARGS__; },                       \
       []<class FerryOwner>(FerryOwner*) {                                                                              \
-        return ::std::integral_constant<::std::size_t, offsetof(FerryOwner, member)>{};                                \
+        if constexpr (requires { offsetof(FerryOwner, member); }) {                                                    \
+          return ::std::integral_constant<::std::size_t, offsetof(FerryOwner, member)>{};                              \
+        }                                                                                                              \
       }),
 #define FERRY_DETAIL_FERRY_VALUE_FERRY_PARENT(name, ...) ::ferry::detail::base_entry<__VA_ARGS__>{},
-#define FERRY_DETAIL_FERRY_VALUE_FERRY_PRIVATE(name, pointer, ...)                                                     \
-  ::ferry::detail::make_hidden_entry([&] { return pointer; }, [&] { return __VA_ARGS__; }),
-#define FERRY_DETAIL_FERRY_VALUE_FERRY_REST(name, skips) ::ferry::detail::rest_entry<skips>{},
+#define FERRY_DETAIL_FERRY_VALUE_FERRY_BY_VALUE(name, pointer, ...)                                                     \
+  ::ferry::detail::make_hidden_entry<::ferry::detail::is_address_of_member(#pointer)>(                                 \
+      [&] { return pointer; }, [&] { return __VA_ARGS__; }),
+#define FERRY_DETAIL_FERRY_VALUE_FERRY_EXPOSED(name, member, ...)                                                      \
+  ::ferry::detail::make_exposed_entry(self, ::ferry::detail::exposed<ferry_type, #member>(),                           \
+      [&] { return __VA_ARGS__; }),
+#define FERRY_DETAIL_FERRY_VALUE_FERRY_REST(name, which) ::ferry::detail::rest_entry<which>{},
 #define FERRY_DETAIL_FERRY_VALUE_FERRY_STRAY(...)
 
 #define FERRY_DETAIL_FERRY_REPORT_FERRY_MEMBER(name, member, ...)                                                      \
@@ -170,7 +180,8 @@ struct ferry_vocabulary {
   static_assert(FerryCheck::value.repeated != #member,                                                               \
                 "ferry: " name ": " #member " is listed twice; keep one entry");
 #define FERRY_DETAIL_FERRY_REPORT_FERRY_PARENT(...)
-#define FERRY_DETAIL_FERRY_REPORT_FERRY_PRIVATE(...)
+#define FERRY_DETAIL_FERRY_REPORT_FERRY_BY_VALUE(...)
+#define FERRY_DETAIL_FERRY_REPORT_FERRY_EXPOSED FERRY_DETAIL_FERRY_REPORT_FERRY_MEMBER
 #define FERRY_DETAIL_FERRY_REPORT_FERRY_REST(...)
 #define FERRY_DETAIL_FERRY_REPORT_FERRY_STRAY(...)
 // clang-format on

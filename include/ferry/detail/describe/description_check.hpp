@@ -3,8 +3,9 @@
 
 #include <ferry/detail/describe/entries.hpp>
 #include <ferry/detail/describe/entry_names.hpp>
-#include <ferry/detail/describe/member_counts.hpp>
-#include <ferry/detail/describe/rest.hpp>
+#include <ferry/detail/describe/member_coverage.hpp>
+#include <ferry/detail/describe/member_errors.hpp>
+#include <ferry/detail/describe/member_kinds.hpp>
 
 #include <array>
 #include <cstddef>
@@ -13,67 +14,44 @@
 
 namespace ferry::detail {
 
-inline constexpr std::size_t no_offset = ~std::size_t{0};
-
 struct entry_summary {
   facts what = {};
-  member_counts covers = {};
-  bool covers_rest = false;
-  std::size_t offset = no_offset;           ///< known only where members may share a union
   std::size_t trailing_offset = no_offset;  ///< known only for a flexible array member
 };
 
-template <class T>
+template <class T, class Element = nested_rule>
 constexpr facts described_facts();
-
-template <class M>
-struct innermost {
-  using type = bare<M>;
-};
-template <c_array_type M>
-struct innermost<M> : innermost<typename c_array<M>::element> {};
 
 template <class T, class M, class MakeRule, class OffsetOf>
 constexpr entry_summary summarise(std::type_identity<member_entry<M, MakeRule, OffsetOf>>) {
-  if constexpr (std::is_reference_v<M>) {
-    return {.what = fault_if(true, fault::reference_member)};
+  using bound = binding<slot_type<M>, rule_from<MakeRule>, place<>>;
+  if constexpr (requires { bound::outside_object; }) {
+    return {bound::what, member_entry<M, MakeRule, OffsetOf>::template offset_in<T>()};
   } else {
-    using bound = binding<M, rule_from<MakeRule>, place<>>;
-    entry_summary summary{.what = bound::what, .covers = counts_of<M>};
-    if constexpr (requires { bound::outside_object; }) {
-      summary.trailing_offset = std::invoke_result_t<OffsetOf, T*>::value;
-      if (size_of_member<M>() == 0) summary.covers = {};  // the member counts does not see these
-    } else if constexpr (counts_of_members<T>().unions > 0) {
-      // A member of an anonymous union stands for that union, whatever its own type.
-      if constexpr (std::is_standard_layout_v<T>) summary.offset = std::invoke_result_t<OffsetOf, T*>::value;
-      if (plain<M> || !has_visible_member<T, typename innermost<M>::type>()) summary.covers = {.opaque = 1};
-    }
-    return summary;
+    return {bound::what};
   }
 }
 
 template <class T, class Base>
 constexpr entry_summary summarise(std::type_identity<base_entry<Base>>) {
   if constexpr (!std::is_base_of_v<Base, T> || std::is_same_v<Base, T>) {
-    return {.what = fault_if(true, fault::not_a_base)};
+    return {fault_if(true, fault::not_a_base)};
   } else if constexpr (container<Base>) {
-    return {.what = binding<Base, nested_rule, place<>>::what, .covers = counts_of<Base>};
+    return {binding<Base, nested_rule, place<>>::what};
   } else {
-    return {.what = described_facts<Base>(), .covers = counts_of<Base>};
+    return {described_facts<Base>()};
   }
 }
 
-template <class T, class GetPointer, class MakeRule>
-constexpr entry_summary summarise(std::type_identity<hidden_entry<GetPointer, MakeRule>>) {
-  using pointer = typename hidden_entry<GetPointer, MakeRule>::pointer;
-  return {.what = binding<pointer, rule_from<MakeRule>, place<>>::what | facts{.data_dependent = true, .dynamic = true},
-          .covers = {.opaque = 1}};
+template <class T, bool IsReference, class GetPointer, class MakeRule>
+constexpr entry_summary summarise(std::type_identity<hidden_entry<IsReference, GetPointer, MakeRule>>) {
+  using pointer = typename hidden_entry<IsReference, GetPointer, MakeRule>::pointer;
+  return {binding<pointer, rule_from<MakeRule>, place<>>::what | facts{.data_dependent = true, .dynamic = true}};
 }
 
-template <class T, bool Skip>
-constexpr entry_summary summarise(std::type_identity<rest_entry<Skip>>) {
-  return {.what = fault_if(!enumerable<T> || (Skip && !can_make_specimen<T>()), fault::rest_of_class),
-          .covers_rest = true};
+template <class T, rest_kind Rest>
+constexpr entry_summary summarise(std::type_identity<rest_entry<Rest>>) {
+  return {fault_if(Rest == rest_kind::skip && !enumerable<T>, fault::rest_of_class)};
 }
 
 template <class T>
@@ -81,88 +59,117 @@ constexpr entry_summary summarise(std::type_identity<end_of_entries>) {
   return {};
 }
 
-template <class T, class... Entries>
-constexpr auto summarise_all(type_list<Entries...>) {
-  return std::array<entry_summary, sizeof...(Entries)>{summarise<T>(std::type_identity<Entries>{})...};
-}
-
 struct description_check {
-  facts what;
-  std::string_view misfit;    ///< the member whose rule does not fit
-  std::string_view repeated;  ///< a member that is listed twice
+  facts what = {};
+  std::string_view misfit = {};    ///< the listed member whose rule does not fit
+  std::string_view repeated = {};  ///< a member that is listed twice
   bool lacks_pointer = false;
   bool lacks_opaque = false;
+  bool unlisted_misfit = false;  ///< `what.problem` is that of an unlisted member
+  bool trusted = false;          ///< the compiler cannot tell what the unlisted bytes hold
   std::size_t extent = no_offset;
 };
 
-template <class T>
-constexpr description_check judge() {
-  constexpr auto& names = ::ferry_description<T>::ferry_names;
-  constexpr auto entries = summarise_all<T>(entries_of<T>{});
-  constexpr member_counts needed = entry_count<T> == 0 && !has_vtable<T> ? counts_of<T> : counts_of_members<T>();
-
-  description_check result{
-      .what = {.trusted = !enumerable<T> || (entry_count<T> == 0 && counts_of_members<T>().opaque > 0)},
-      .misfit = {},
-      .repeated = find_repeated(names)};
-  member_counts listed;
-  bool covers_rest = false;
-  for (std::size_t index = 0; index != entries.size(); ++index) {
-    const entry_summary& entry = entries[index];
-    if (result.what.problem == fault::none && entry.what.problem != fault::none) result.misfit = names[index];
-    result.what = result.what | entry.what;
-    result.what.reads_through_pointers |= ::ferry_description<T>::ferry_reads_through_pointers[index];
-    if (result.what.problem == fault::none && std::string_view(names[index]).find('[') != std::string_view::npos) {
-      result.what.problem = fault::element_designator;
+template <class T, class Element, class... Entries>
+constexpr description_check judge_entries(type_list<Entries...>) {
+  description_check result;
+  if constexpr (described<T>) {
+    const entry_summary entries[] = {summarise<T>(std::type_identity<Entries>{})...};
+    constexpr auto& names = ::ferry_description<T>::ferry_names;
+    result.repeated = find_repeated(names);
+    for (std::size_t index = 0; index != sizeof...(Entries); ++index) {
+      const entry_summary& entry = entries[index];
+      if (result.what.problem == fault::none && entry.what.problem != fault::none) result.misfit = names[index];
+      const bool is_element = std::string_view(names[index]).find('[') != std::string_view::npos;
+      result.what = result.what | entry.what | fault_if(is_element, fault::element_designator);
+      result.what.reads_through_pointers |= ::ferry_description<T>::ferry_reads_through_pointers[index];
+      if (entry.trailing_offset != no_offset && entry.trailing_offset != 0) result.extent = entry.trailing_offset;
     }
-    if (entry.trailing_offset != no_offset && entry.trailing_offset != 0) result.extent = entry.trailing_offset;
-    covers_rest = covers_rest || entry.covers_rest;
-    bool shares_union = false;
-    for (std::size_t earlier = 0; entry.offset != no_offset && earlier != index; ++earlier) {
-      shares_union = shares_union || entries[earlier].offset == entry.offset;
-    }
-    if (!shares_union) listed = listed + entry.covers;
+    const bool element_is_used = std::is_same_v<Element, nested_rule> || any_of({was_given_element<Entries>...});
+    result.what = fault_if(!element_is_used, fault::not_a_sequence) | result.what |
+                  fault_if(count_true({rest_given_by<Entries> != rest_kind::nested...}) > 1, fault::two_rests);
   }
-  result.what.eager = false;
-  const int missing = covers_rest ? (needed.total() - needed.pointers) - (listed.total() - listed.pointers)
-                                  : needed.total() - listed.total();
-  const bool sound = result.what.problem == fault::none && result.repeated.empty();
-  result.lacks_opaque = sound && missing > 0 && listed.opaque < needed.opaque;
-  result.lacks_pointer = sound && missing > 0 && !result.lacks_opaque;
   return result;
 }
 
-template <class T>
+template <class T, class Element>
+constexpr description_check judge() {
+  using entries = entries_of<T, Element>;
+  description_check result = judge_entries<T, Element>(entries{});
+  if constexpr (rest_in(entries{}) != rest_kind::nothing) {
+    result.trusted = !enumerable<T>;
+    if constexpr (aggregate_class<T>) {
+      using covered = member_coverage<T, entries>;
+      constexpr bool vouches = described<T> && entries::size == 1;
+      const bool sound = result.what.problem == fault::none && result.repeated.empty();
+      result.lacks_opaque = sound && covered::lacks_opaque && !vouches;
+      result.lacks_pointer = sound && !result.lacks_opaque && covered::lacks_pointer;
+      result.trusted = result.trusted || (covered::opaque > 0 && (vouches || count_hidden(entries{}) != 0));
+      if constexpr (enumerable<T>) {
+        const facts unlisted = all_treated_facts<typename covered::treatment>(members_of<T>{});
+        result.unlisted_misfit = sound && unlisted.problem != fault::none;
+        result.what = result.what | unlisted;
+      }
+    }
+  }
+  result.what.has_unlisted |= result.trusted;
+  result.what.eager = false;
+  return result;
+}
+
+template <class T, class Element = nested_rule>
 struct check_of {
-  static constexpr description_check value = judge<T>();
+  static constexpr description_check value = judge<T, Element>();
 };
 
-/// Declared and never defined, so that the compiler's message carries the name of the type.
+/// Gives the error that names the unlisted member which is at fault, if one is. Its return type is deduced, as are
+/// those that it calls, so that this error comes before the caller's.
+template <class T, class Element>
+constexpr auto name_unlisted_fault() {
+  constexpr description_check check = check_of<T, Element>::value;
+  if constexpr (check.lacks_pointer || check.lacks_opaque || check.unlisted_misfit) {
+    using entries = entries_of<T, Element>;
+    constexpr member_kind kind = check.unlisted_misfit ? member_kind::holder
+                                 : check.lacks_opaque  ? member_kind::opaque
+                                                       : member_kind::pointer;
+    name_member_at_fault<T, T, entries, typename member_coverage<T, entries>::treatment, kind>();
+  }
+}
+
 template <class T>
-struct needs_FERRY_DESCRIBE;
+constexpr void report_inferred() {
+  name_unlisted_fault<T, nested_rule>();
+  FERRY_DETAIL_REFUSE_FAULTS(check_of<T>::value.what.problem, "a member of a struct with no description")
+  static_assert(!check_of<T>::value.lacks_pointer,
+                "ferry: a reachable struct holds a raw pointer or a reference, and has no description; write "
+                "FERRY_DESCRIBE(Struct, (member, rule)...) before its first use");
+  static_assert(!check_of<T>::value.lacks_opaque,
+                "ferry: a reachable struct holds a union, or a class whose members cannot be enumerated, that has no "
+                "description; write FERRY_DESCRIBE(Class) if that holds no pointer, else describe it or skip() it");
+}
 
 template <class T>
 constexpr void demand_description() {
+  refuse_class<T>();
   static_assert(!std::is_union_v<T>,
                 "ferry: a reachable union has no description; write FERRY_DESCRIBE(Union) if it holds no pointer, or "
                 "give the member that holds it custom() or keep()");
-  static_assert(std::is_union_v<T> || enumerable<T>,
+  static_assert(std::is_union_v<T>,
                 "ferry: a reachable class has members that cannot be enumerated, and no description; write "
-                "FERRY_DESCRIBE(Class, entries...), with no entries if it holds no pointer, or FERRY_HIDDEN for one "
-                "that is private to another's class");
-  static_assert(!enumerable<T>,
-                "ferry: a reachable struct holds a pointer, a union or a class, and has no description; write "
-                "FERRY_DESCRIBE(Struct, (member, rule)...) before its first use");
-  // As an ordinary statement it would make the description check no constant, and each assertion on that another error.
-  static_assert(sizeof(needs_FERRY_DESCRIBE<T>) != 0);
+                "FERRY_DESCRIBE(Class, entries...), with no entries if it holds no pointer");
 }
 
-/// The facts of a type that needs a description. Faults are reported here, so the result is free of them.
-template <class T>
+/// The facts of a class or union that is no container. Faults are reported here, so the result is free of them.
+template <class T, class Element>
 constexpr facts described_facts() {
-  if constexpr (described<T>) {
-    ::ferry_description<T>::template ferry_report<check_of<T>>();
-    facts what = check_of<T>::value.what;
+  if constexpr (described<T> || kind_of<T> == member_kind::aggregate) {
+    if constexpr (described<T>) {
+      name_unlisted_fault<T, Element>();
+      ::ferry_description<T>::template ferry_report<check_of<T, Element>>();
+    } else {
+      report_inferred<T>();
+    }
+    facts what = check_of<T, Element>::value.what;
     what.problem = fault::none;
     return what;
   } else {
@@ -171,12 +178,15 @@ constexpr facts described_facts() {
   }
 }
 
-template <class T>
-constexpr std::size_t extent_of() {
+template <class T, class Rule>
+constexpr type_facts type_facts_of() {
   if constexpr (described<T>) {
-    if (check_of<T>::value.extent != no_offset) return check_of<T>::value.extent;
+    constexpr description_check check = check_of<T, element_given_by<Rule>>::value;
+    if (check.extent != no_offset) return {check.extent, check.extent, check.trusted};
+    return {sizeof(T), data_size_of<T>(), check.trusted};
+  } else {
+    return {sizeof(T), data_size_of<T>(), false};
   }
-  return sizeof(T);
 }
 
 }  // namespace ferry::detail

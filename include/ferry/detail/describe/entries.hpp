@@ -1,56 +1,165 @@
-// What the entries of a description become, and how each is run against a visitor.
+// What the entries of a description become.
 //
 // FERRY_DESCRIBE makes a function that passes all its entries to a callable. Calling it runs the description; asking
-// for its return type with `list_entries` gives their types, from which verdict.hpp checks it.
+// for its return type with `list_entries` gives their types, from which description_check.hpp checks it. An aggregate
+// with no description is treated as one whose description has no entries.
 #pragma once
 
+#include <ferry/detail/describe/aggregate_members.hpp>
 #include <ferry/detail/describe/binding.hpp>
 #include <ferry/detail/describe/member_bindings.hpp>
-#include <ferry/error.hpp>
+#include <ferry/detail/describe/open_element.hpp>
 
-#include <array>
 #include <cstddef>
 #include <type_traits>
 
 namespace ferry::detail {
 
+inline constexpr std::size_t no_offset = ~std::size_t{0};
+
 /// `OffsetOf` is a generic lambda, so that `offsetof` is compiled only for the few types that need it.
 template <class M, class MakeRule, class OffsetOf>
 struct member_entry {
+  using member = M;
+
+  /// `no_offset` for a member of a virtual base, and for a reference while nvcc's own front end is reading.
+  template <class T>
+  static constexpr std::size_t offset_in() {
+    if constexpr (std::is_void_v<std::invoke_result_t<OffsetOf, T*>>) {
+      return no_offset;
+    } else {
+      return std::invoke_result_t<OffsetOf, T*>::value;
+    }
+  }
+
   const std::byte* slot;
   MakeRule make_rule;
 };
 
+template <class Entry>
+inline constexpr bool is_member_entry = false;
 template <class M, class MakeRule, class OffsetOf>
-member_entry<M, MakeRule, OffsetOf> make_member_entry(const volatile void* slot, MakeRule make_rule, OffsetOf) {
-  return {static_cast<const std::byte*>(const_cast<const void*>(slot)), make_rule};
+inline constexpr bool is_member_entry<member_entry<M, MakeRule, OffsetOf>> = true;
+
+inline const std::byte* bytes_of(const volatile void* object) noexcept {
+  return static_cast<const std::byte*>(const_cast<const void*>(object));
+}
+
+/// The address of a reference is that of its target, so the reference itself is found by its offset.
+template <class M, class T, class MakeRule, class OffsetOf>
+member_entry<M, MakeRule, OffsetOf> make_member_entry([[maybe_unused]] const T& self,
+                                                      [[maybe_unused]] const volatile void* member, MakeRule make_rule,
+                                                      OffsetOf) {
+  if constexpr (std::is_reference_v<M>) {
+    constexpr std::size_t offset = member_entry<M, MakeRule, OffsetOf>::template offset_in<T>();
+    if (offset == no_offset) refuse_inherited_reference(tag_of<T>);
+    return {bytes_of(__builtin_addressof(self)) + offset, make_rule};
+  } else {
+    return {bytes_of(member), make_rule};
+  }
 }
 
 template <class Base>
-struct base_entry {};
-
-/// The rule of a base that is a standard container.
-struct make_nested {
-  nested_rule operator()() const { return {}; }
+struct base_entry {
+  using base = Base;
 };
 
-template <class GetPointer, class MakeRule>
+/// `self` is const, so an accessor's result is const whatever the class holds. Only a reference tells the truth.
+template <bool IsReference, class GetPointer, class MakeRule>
 struct hidden_entry {
-  using pointer = std::remove_const_t<std::remove_pointer_t<std::decay_t<std::invoke_result_t<GetPointer>>>>*;
+  using target = std::remove_pointer_t<std::decay_t<std::invoke_result_t<GetPointer>>>;
+  using pointer = std::conditional_t<IsReference, target, std::remove_const_t<target>>*;
   GetPointer get_pointer;
   MakeRule make_rule;
 };
 
-template <class GetPointer, class MakeRule>
-hidden_entry<GetPointer, MakeRule> make_hidden_entry(GetPointer get_pointer, MakeRule make_rule) {
+template <bool IsReference, class GetPointer, class MakeRule>
+hidden_entry<IsReference, GetPointer, MakeRule> make_hidden_entry(GetPointer get_pointer, MakeRule make_rule) {
   return {get_pointer, make_rule};
 }
 
-template <bool Skip>
+template <class... Entries>
+constexpr int count_hidden(type_list<Entries...>) {
+  return count_true({requires { typename Entries::pointer;
+}
+...
+}  // namespace ferry::detail
+);
+}
+
+/// What becomes of the members that are not listed.
+enum class rest_kind { nested, skip, keep, nothing };
+
+template <rest_kind Rest>
 struct rest_entry {};
+
+template <class Entry>
+inline constexpr rest_kind rest_given_by = rest_kind::nested;
+template <rest_kind Rest>
+inline constexpr rest_kind rest_given_by<rest_entry<Rest>> = Rest;
+
+template <class... Entries>
+constexpr rest_kind rest_in(type_list<Entries...>) {
+  for (const rest_kind given : {rest_given_by<Entries>...}) {
+    if (given != rest_kind::nested) return given;
+  }
+  return rest_kind::nested;
+}
 
 /// Follows the last entry's comma.
 struct end_of_entries {};
+
+template <class MakeRule>
+using rule_from = std::remove_cvref_t<std::invoke_result_t<const MakeRule&>>;
+
+/// Makes the rule of an entry that has been given an element rule from outside.
+template <class MakeRule, class Element>
+struct make_with_element {
+  auto operator()() const { return with_element(make_rule(), element); }
+
+  const MakeRule& make_rule;
+  const Element& element;
+};
+
+template <class Entry>
+inline constexpr bool was_given_element = false;
+template <class M, class MakeRule, class Element, class OffsetOf>
+inline constexpr bool was_given_element<member_entry<M, make_with_element<MakeRule, Element>, OffsetOf>> = true;
+
+/// Passes the entries of `T` on to `use`, with `element` in those that leave their element rule open.
+template <class T, class Use, class Element>
+struct supply_element {
+  template <class... Entries>
+  auto operator()(const Entries&... entries) const {
+    return use(supplied(entries)...);
+  }
+
+  template <class Entry>
+  const Entry& supplied(const Entry& entry) const {
+    return entry;
+  }
+  template <class M, class MakeRule, class OffsetOf>
+    requires takes_element<T, slot_type<M>, rule_from<MakeRule>, Element>
+  member_entry<M, make_with_element<MakeRule, Element>, OffsetOf> supplied(
+      const member_entry<M, MakeRule, OffsetOf>& entry) const {
+    return {entry.slot, {entry.make_rule, element}};
+  }
+
+  const Use& use;
+  const Element& element;
+};
+
+/// Calls `use(entries...)`.
+template <class T, class Use, class Element>
+auto use_entries([[maybe_unused]] const T& self, const Use& use, [[maybe_unused]] const Element& element) {
+  if constexpr (!described<T>) {
+    return use(end_of_entries{});
+  } else if constexpr (std::is_same_v<Element, nested_rule>) {
+    return ::ferry_description<T>::ferry_entries(self, use);
+  } else {
+    return ::ferry_description<T>::ferry_entries(self, supply_element<T, Use, Element>{use, element});
+  }
+}
 
 struct list_entries {
   template <class... Entries>
@@ -59,96 +168,17 @@ struct list_entries {
   }
 };
 
+template <class T, class Element = nested_rule>
+using entries_of = decltype(use_entries(std::declval<const T&>(), list_entries{}, std::declval<const Element&>()));
+
+/// Empty for an entry that names no member.
 template <class T>
-using entries_of = decltype(::ferry_description<T>::ferry_entries(std::declval<const T&>(), list_entries{}));
-
-template <class MakeRule>
-using rule_from = std::remove_cvref_t<std::invoke_result_t<const MakeRule&>>;
-
-template <class T>
-inline constexpr auto sites_of = [] {
-  std::array<site, entry_count<T> + 1> sites{};
-  for (std::size_t index = 0; index != sites.size(); ++index) {
-    sites[index] = {&tag_of<T>, ::ferry_description<T>::ferry_names[index]};
+constexpr const char* entry_name([[maybe_unused]] std::size_t index) {
+  if constexpr (described<T>) {
+    return ::ferry_description<T>::ferry_names[index];
+  } else {
+    return "";
   }
-  return sites;
-}();
-
-template <class T>
-void visit_described(visitor& v, const std::byte* object);
-
-/// Runs the entries of one `T`.
-template <class T>
-class entry_runner {
- public:
-  entry_runner(visitor& v, const T& self) : visitor_(v), self_(self) {}
-
-  template <class... Entries>
-  void operator()(const Entries&... entries) const {
-    const site* entry = sites_of<T>.data();
-    // An array, not a fold: clang limits a fold to 256 terms.
-    [[maybe_unused]] const bool done[] = {(run(entry++, entries), true)...};
-  }
-
- private:
-  template <class M, class MakeRule, class OffsetOf>
-  void run(const site* at, const member_entry<M, MakeRule, OffsetOf>& entry) const {
-    const stepping into(visitor_, at);
-    if (visitor_.staged) {
-      constexpr facts what = binding<M, rule_from<MakeRule>, place<>>::what;
-      constexpr bool has_expression = !is_stateless<rule_from<MakeRule>>;
-      // Named, because nvcc 12.9 drops the braces of a list that is passed directly.
-      const entry_preview preview{entry.slot, has_expression, what.dynamic, pointer_type<M> && !what.eager,
-                                  reads_through_pointers(at)};
-      if (!visitor_.admits(preview)) return;
-    }
-    visit_member<M>(visitor_, entry.slot, place<>{}, entry.make_rule);
-  }
-
-  template <class Base>
-  void run([[maybe_unused]] const site* at, base_entry<Base>) const {
-    if constexpr (std::is_base_of_v<Base, T> && (described<Base> || !plain<Base>)) {
-      // A C-style cast is the one that reaches a private base.
-      const std::byte* base = bytes_of((const Base*)__builtin_addressof(self_));  // NOLINT
-      if constexpr (container<Base>) {
-        run(at, member_entry<Base, make_nested, void>{base, {}});
-      } else {
-        const stepping into(visitor_, at);
-        visit_described<Base>(visitor_, base);
-      }
-    }
-  }
-
-  template <class GetPointer, class MakeRule>
-  void run(const site* at, const hidden_entry<GetPointer, MakeRule>& entry) const {
-    const std::span<const std::byte> object(bytes_of(__builtin_addressof(self_)), sizeof(T));
-    if (!visitor_.wants(object.data(), object.size())) return;
-    const stepping into(visitor_, at);
-    if (visitor_.staged && !visitor_.admits({object.data(), true, true, false, reads_through_pointers(at)})) return;
-    const address value = address_of(entry.get_pointer());
-    if (value == 0) return;
-    const bool found = for_each_word_equal(object, alignof(T) < sizeof value ? 1 : sizeof value, value, [&](auto slot) {
-      visit_member<typename hidden_entry<GetPointer, MakeRule>::pointer>(visitor_, slot, place<>{}, entry.make_rule);
-    });
-    if (!found) {
-      visitor_.refuse(object.data(), errc::bad_pointer,
-                      "no word of the object holds the pointer that FERRY_HIDDEN names; name the one that it stores");
-    }
-  }
-
-  template <bool Skip>
-  void run(const site* at, rest_entry<Skip>) const;
-
-  void run(const site*, end_of_entries) const {}
-
-  static bool reads_through_pointers(const site* at) {
-    return ::ferry_description<T>::ferry_reads_through_pointers[at - sites_of<T>.data()];
-  }
-
-  static const std::byte* bytes_of(const void* object) { return static_cast<const std::byte*>(object); }
-
-  visitor& visitor_;
-  const T& self_;
-};
+}
 
 }  // namespace ferry::detail

@@ -25,6 +25,12 @@ constexpr bool names_self(const char* const (&names)[N]) {
   return false;
 }
 
+/// Whether FERRY_HIDDEN's pointer is written as `&self.member`, which is how a reference is named.
+constexpr bool is_address_of_member(std::string_view pointer) {
+  return pointer.starts_with("std::addressof(self.") ||
+         (pointer.starts_with('&') && pointer.find_first_of("([*>") == std::string_view::npos);
+}
+
 /// The member that an entry names, or names a part of: `a` for `Base::a` and for `a.b`.
 constexpr std::string_view member_in(std::string_view name) {
   name = name.substr(0, name.find('.'));

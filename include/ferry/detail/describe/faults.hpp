@@ -27,17 +27,18 @@ enum class fault {
   expression_for_nodes,
   out_for_nodes,
   not_a_base,
+  two_rests,
   rest_of_class,
 };
 
 /// What is known at compile time about a rule on a member, or about a whole description.
 struct facts {
   fault problem = fault::none;
-  bool data_dependent = false;  ///< see `view`
-  bool dynamic = false;         ///< see `view`
-  bool eager = false;           ///< the rule is evaluated even for a null pointer
-  bool trusted = false;
-  bool invalid_if_zero = false;         ///< a vtable or a string lies in the member itself, not in what it points to
+  bool data_dependent = false;          ///< see `view`
+  bool dynamic = false;                 ///< see `view`
+  bool eager = false;                   ///< the rule is evaluated even for a null pointer
+  bool has_unlisted = false;            ///< see `view`
+  bool invalid_if_zero = false;         ///< a vtable pointer lies in the member itself, not in what it points to
   bool reads_through_pointers = false;  ///< see `view`
 
   constexpr facts operator|(facts other) const {
@@ -45,7 +46,7 @@ struct facts {
             data_dependent || other.data_dependent,
             dynamic || other.dynamic,
             eager || other.eager,
-            trusted || other.trusted,
+            has_unlisted || other.has_unlisted,
             invalid_if_zero || other.invalid_if_zero,
             reads_through_pointers || other.reads_through_pointers};
   }
@@ -73,7 +74,8 @@ constexpr facts fault_if(bool condition, fault problem) { return {.problem = con
       "an array of pointers needs an element rule, as in array(n, one()) or each(array(m))")                           \
   FERRY_DETAIL_REFUSE(problem, not_text, where, "c_string() fits only a pointer to characters")                        \
   FERRY_DETAIL_REFUSE(problem, not_a_sequence, where,                                                                  \
-      "each() fits only a C array or a container; for a pointer use array(n, element)")                                \
+      "each() fits only a C array, a container, or a description that leaves the rule for its elements open; for a "   \
+      "pointer use array(n, element)")                                                                                 \
   FERRY_DETAIL_REFUSE(problem, not_flexible, where, "trailing() fits only a member declared [], [0] or [1]")           \
   FERRY_DETAIL_REFUSE(problem, wrong_function, where, "function<>() must list functions of the member's own type")     \
   FERRY_DETAIL_REFUSE(problem, out_with_pointers, where,                                                               \
@@ -82,7 +84,7 @@ constexpr facts fault_if(bool condition, fault problem) { return {.problem = con
   FERRY_DETAIL_REFUSE(problem, wrong_modifier, where,                                                                  \
       "the modifier does not fit its rule, a const pointee, or another modifier")                                      \
   FERRY_DETAIL_REFUSE(problem, reference_member, where,                                                                \
-      "a reference member cannot be listed; write FERRY_HIDDEN(&self.member, rule)")                                   \
+      "a pair or tuple of references cannot travel; use std::reference_wrapper")                                        \
   FERRY_DETAIL_REFUSE(problem, element_designator, where,                                                              \
       "an entry names a whole member, not an element; use each() with a callable")                                     \
   FERRY_DETAIL_REFUSE(problem, erased_type, where,                                                                     \
@@ -105,9 +107,11 @@ constexpr facts fault_if(bool condition, fault problem) { return {.problem = con
   FERRY_DETAIL_REFUSE(problem, out_for_nodes, where,                                                                   \
       ".out() does not fit a list, set or map, whose nodes must be sent; leave it out")                                \
   FERRY_DETAIL_REFUSE(problem, not_a_base, where, "FERRY_BASE must name a base class")                                 \
+  FERRY_DETAIL_REFUSE(problem, two_rests, where,                                                                       \
+      "keep only one of FERRY_SKIP_REST, FERRY_KEEP_REST and FERRY_NOTHING_ELSE")                                      \
   FERRY_DETAIL_REFUSE(problem, rest_of_class, where,                                                                   \
-      "FERRY_SKIP_REST and FERRY_KEEP_REST need an aggregate whose members can be enumerated and made without a "      \
-      "constructor of yours; list the pointers")
+      "FERRY_SKIP_REST needs an aggregate, whose members can be enumerated; in a class, list what travels and add "    \
+      "FERRY_NOTHING_ELSE")
 // clang-format on
 
 namespace ferry::detail {

@@ -80,21 +80,6 @@ constexpr auto rule_of_elements() {
   }
 }
 
-/// The arguments of a class template, with each value as an `integral_constant`.
-template <class... Types, template <class...> class Template>
-type_list<Types...> template_arguments(std::type_identity<Template<Types...>>);
-template <class Type, auto First, auto... Rest, template <class, auto...> class Template>
-type_list<Type, std::integral_constant<decltype(First), First>, std::integral_constant<decltype(Rest), Rest>...>
-    template_arguments(std::type_identity<Template<Type, First, Rest...>>);
-template <auto... Values, template <auto...> class Template>
-type_list<std::integral_constant<decltype(Values), Values>...> template_arguments(
-    std::type_identity<Template<Values...>>);
-template <class T>
-type_list<> template_arguments(std::type_identity<T>);
-
-template <class T>
-using template_arguments_of = decltype(template_arguments(std::type_identity<T>{}));
-
 /// Notes which type `T` is, alike on every compiler. It may be incomplete.
 template <class T>
 void note_name(layout_notes& notes, std::type_identity<T>) {
@@ -143,6 +128,8 @@ void note_value(layout_notes& notes) {
         (note_member<std::remove_extent_t<Arguments>, element_rule>(notes), ...);
       }(template_arguments_of<M>{});
     }
+  } else if constexpr (described<M> && !std::is_same_v<element_given_by<Rule>, nested_rule>) {
+    notes.reach(&note_class<M, Rule>);
   } else {
     notes.reach(&note_class<M, std::conditional_t<std::is_same_v<Rule, keep_rule>, keep_rule, nested_rule>>);
   }
@@ -212,7 +199,8 @@ void note_entry(layout_notes& notes, std::type_identity<Entry>) {
 template <class T, class M, class MakeRule, class OffsetOf>
 void note_entry(layout_notes& notes, std::type_identity<member_entry<M, MakeRule, OffsetOf>>) {
   // `offsetof` cannot reach into a virtual base. Objects with vtables are tied to one build in any case.
-  if constexpr (!has_vtable<T> && !std::is_reference_v<M>) notes.add(std::invoke_result_t<OffsetOf, T*>::value);
+  if constexpr (!has_vtable<T> && !std::is_reference_v<M>)
+    notes.add(member_entry<M, MakeRule, OffsetOf>::template offset_in<T>());
   note_member<M, rule_from<MakeRule>>(notes);
 }
 
@@ -226,9 +214,9 @@ template <class Entry, class M>
 inline constexpr bool may_rule = false;
 template <class Listed, class MakeRule, class OffsetOf, class M>
 inline constexpr bool may_rule<member_entry<Listed, MakeRule, OffsetOf>, M> =
-    std::is_same_v<typename innermost<Listed>::type, typename innermost<M>::type>;
-template <bool Skip, class M>
-inline constexpr bool may_rule<rest_entry<Skip>, M> = true;
+    std::is_same_v<innermost<Listed>, innermost<M>>;
+template <rest_kind Rest, class M>
+inline constexpr bool may_rule<rest_entry<Rest>, M> = Rest != rest_kind::keep || kind_of<M> != member_kind::holder;
 
 template <class M, class Rule, class... Entries>
 void note_enumerated_member(layout_notes& notes, type_list<Entries...>) {
@@ -240,12 +228,14 @@ template <class T, class Rule, class... Members, class... Entries, class... Deri
 void note_parts(layout_notes& notes, type_list<Members...>, [[maybe_unused]] type_list<Entries...> entries,
                 type_list<Derived...>) {
   // Arrays, not folds: clang limits a fold to 256 terms.
-  [[maybe_unused]] const bool members[] = {true, (note_enumerated_member<Members, Rule>(notes, entries), true)...};
+  [[maybe_unused]] const bool members[] = {true,
+                                           (note_enumerated_member<innermost<Members>, Rule>(notes, entries), true)...};
   [[maybe_unused]] const bool listed[] = {true, (note_entry<T>(notes, std::type_identity<Entries>{}), true)...};
   [[maybe_unused]] const bool derived[] = {true, (notes.reach(&note_class<Derived, Rule>), true)...};
 }
 
-/// `Rule` is `nested()`, or `keep()` for a class that travels as bits whatever its description says.
+/// `Rule` is `nested()`, `each(...)` for a described container, or `keep()` for a class that travels as bits whatever
+/// its description says.
 template <class T, class Rule>
 void note_class(layout_notes& notes) {
   notes.set_name_once(type_name<T>());
@@ -263,7 +253,8 @@ void note_class(layout_notes& notes) {
     note_parts<T, Rule>(notes, members, type_list<>{}, type_list<>{});
   } else if constexpr (described<T>) {
     for (const char* name : ::ferry_description<T>::ferry_names) notes.add(name);
-    note_parts<T, Rule>(notes, members, entries_of<T>{}, typename ::ferry_derived<T>::ferry_types{});
+    using entries = entries_of<T, element_given_by<Rule>>;
+    note_parts<T, nested_rule>(notes, members, entries{}, typename ::ferry_derived<T>::ferry_types{});
   } else {
     note_parts<T, Rule>(notes, members, type_list<>{}, typename ::ferry_derived<T>::ferry_types{});
   }

@@ -13,7 +13,9 @@ namespace ferry::detail {
 template <class M, class Place>
 struct binding<M, skip_rule, Place> {
   static constexpr facts what{};
-  static void outline(visitor& v, const std::byte* slot) { v.blank(slot, size_of_member<M>()); }
+  static void outline([[maybe_unused]] visitor& v, [[maybe_unused]] const std::byte* slot) {
+    if constexpr (data_size_of<M>() != 0) v.blank(slot, data_size_of<M>());
+  }
   static void follow(visitor& v, const std::byte* slot, skip_rule, const Place&) { outline(v, slot); }
 };
 

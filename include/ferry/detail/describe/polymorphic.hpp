@@ -44,8 +44,8 @@ constexpr bool entry_lists(std::type_identity<Entry>, std::string_view name, con
   return !std::is_same_v<Entry, end_of_entries> && test(name);
 }
 
-template <bool Skip, class Test>
-constexpr bool entry_lists(std::type_identity<rest_entry<Skip>>, std::string_view, const Test&) {
+template <rest_kind Rest, class Test>
+constexpr bool entry_lists(std::type_identity<rest_entry<Rest>>, std::string_view, const Test&) {
   return false;
 }
 
@@ -101,13 +101,13 @@ bool with_dynamic_type(const std::type_info& type, const Use& use) {
 template <class T>
 std::span<const std::byte> complete_object_of(const T& object) {
   const auto* first = reinterpret_cast<const std::byte*>(address_of(__builtin_addressof(object)));
-  std::size_t size = sizeof(T);
+  std::size_t size = data_size_of<T>();
   if constexpr (has_vtable<T>) {
     address vtable_pointer = 0;
     std::memcpy(&vtable_pointer, first, sizeof vtable_pointer);
     if (vtable_pointer == 0) return {first, size};  // for the walk to refuse, with a path
     const dynamic_type found = dynamic_type_from(vtable_pointer);
-    const auto measure = [&]<class Derived>(std::type_identity<Derived>) { size = sizeof(Derived); };
+    const auto measure = [&]<class Derived>(std::type_identity<Derived>) { size = data_size_of<Derived>(); };
     if (!with_dynamic_type<bare<T>>(found.type, measure)) refuse_unknown_part(found.type, type_name<bare<T>>());
     first += found.to_complete_object;
   }

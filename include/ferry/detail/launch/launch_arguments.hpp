@@ -18,7 +18,7 @@ namespace ferry::detail {
 
 /// What a parameter is in memory: a reference is a pointer.
 template <class Parameter>
-using stored = std::conditional_t<std::is_reference_v<Parameter>, std::add_pointer_t<Parameter>, bare<Parameter>>;
+using stored = bare<slot_type<Parameter>>;
 
 /// Room for a kernel's parameters, laid out as CUDA lays them out.
 template <class... Stored>

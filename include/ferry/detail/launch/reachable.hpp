@@ -8,6 +8,7 @@
 #include <ferry/detail/describe/struct_bindings.hpp>
 
 #include <cstddef>
+#include <memory>
 #include <string_view>
 #include <type_traits>
 
@@ -29,6 +30,14 @@ void require_reachable(const view& elements, const void* first, std::size_t coun
 
 template <class T>
 concept object_pointer = pointer_type<T> && !std::is_function_v<pointee<T>>;
+
+/// Shows the pointers in an aggregate that has no description.
+struct reveal_rule {
+  static constexpr bool stateless = true;
+};
+
+template <class T>
+constexpr bool shows_vtable();
 
 template <class T>
 constexpr auto revealing_rule();
@@ -56,15 +65,42 @@ constexpr auto revealing_rule() {
     return revealing_each(typename adapter_of<T>::held{});
   } else if constexpr (container<T>) {
     if constexpr (binding<T, each_rule<keep_rule>, place<>>::what.problem == fault::none) return each_rule<keep_rule>{};
+  } else if constexpr (aggregate_class<T>) {
+    if constexpr (kind_of<T> == member_kind::aggregate && !shows_vtable<T>()) return reveal_rule{};
   }
 }
 
-template <class T>
-constexpr bool shows_vtable();
+/// A pointer to an incomplete class, such as a `cudaStream_t`, which means something only to the code that made it.
+template <class M>
+concept handle_type = std::is_pointer_v<M> && !std::is_void_v<pointee<M>> && !complete_object<pointee<M>>;
+
+/// See aggregate_members.hpp.
+struct revealing_treatment {
+  template <class M>
+  static constexpr bool opens = kind_of<M> == member_kind::aggregate;
+  template <class M>
+  using rule = std::conditional_t<handle_type<slot_type<M>>, void, decltype(revealing_rule<slot_type<M>>())>;
+  static constexpr bool strict = false;
+};
+
+template <class M, class Place>
+struct binding<M, reveal_rule, Place> {
+  static constexpr facts what = all_treated_facts<revealing_treatment>(members_of<M>{});
+  static void outline(visitor& v, const std::byte* object) {
+    // Never destroyed, so that a kernel may be launched from a static object's destructor.
+    static const unlisted_table& members = *[object] {
+      auto made = std::make_unique<unlisted_table>(tag_of<bare<M>>, object, sizeof(M));
+      add_members<revealing_treatment, bare<M>>(*made, object);
+      return made.release();
+    }();
+    members.visit(v, object);
+  }
+  static void follow(visitor& v, const std::byte* object, reveal_rule, const Place&) { outline(v, object); }
+};
 
 template <class... Members>
 constexpr bool any_shows_vtable(type_list<Members...>) {
-  return (shows_vtable<bare<Members>>() || ...);
+  return any_of({shows_vtable<bare<Members>>()...});
 }
 
 /// Whether a vtable pointer lies in a `T`, as far as the compiler can see with no description.

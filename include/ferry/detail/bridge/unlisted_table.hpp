@@ -1,0 +1,72 @@
+// What a description does with the members and bytes that it does not list. Templates fill in one table for each
+// description, from the first object that is visited, and src/describe runs it.
+#pragma once
+
+#include <ferry/detail/bridge/code_table.hpp>
+#include <ferry/detail/bridge/visitor.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string_view>
+
+namespace ferry::detail {
+
+/// The object that the visited one is, or is a base of.
+struct complete_object_ref {
+  const std::byte* first = nullptr;
+  code_table* vtable = nullptr;  ///< null if it has none
+  bool is_derived = false;       ///< the visited object is a base of it
+};
+
+/// A base or member of an aggregate.
+struct aggregate_member {
+  const type_tag* owner;
+  std::string_view name;  ///< empty for a base, and if the compiler cannot tell it
+  std::size_t position;   ///< among the owner's own members, from 1; 0 for a base
+  const std::byte* first;
+  std::size_t elements;  ///< 0 if it is no array
+  std::size_t stride;
+  std::size_t data_size;  ///< of one element
+  bool is_const;
+};
+
+class unlisted_table {
+ public:
+  using action = void (*)(visitor&, const std::byte* member);
+
+  /// Every address that is given while the table is filled in belongs to `object`.
+  unlisted_table(const type_tag& type, const std::byte* object, std::size_t size);
+  unlisted_table(const unlisted_table&) = delete;
+  unlisted_table& operator=(const unlisted_table&) = delete;
+  ~unlisted_table();
+
+  // These come first.
+  void mark_listed(const void* first, std::size_t size);
+  void mark_vtable_pointers(const complete_object_ref& whole);
+  /// `mask` is as long as the object, and zero where that has padding.
+  void mark_padding(std::span<const unsigned char> mask);
+
+  /// Has `apply` called for each element of the member, unless any of it is listed.
+  void add(const aggregate_member& member, action apply);
+  /// Makes the members that are added until `close()` those of this one, which is of that type.
+  void open(const aggregate_member& member, const type_tag& type);
+  void close();
+
+  /// Has all that is not listed blanked.
+  void blank_the_rest();
+  /// Has all that is not listed reported to `visitor::unlisted`.
+  void report_the_rest(bool vouched_for);
+
+  /// `hidden` are the words of this object that FERRY_HIDDEN names, which count as listed.
+  void visit(visitor& v, const std::byte* object, std::span<const std::byte* const> hidden = {}) const;
+
+ private:
+  struct contents;
+  std::unique_ptr<contents> contents_;
+};
+
+/// Throws for a reference member that is listed from a class that inherits it through a virtual base.
+[[noreturn]] void refuse_inherited_reference(const type_tag& owner);
+
+}  // namespace ferry::detail

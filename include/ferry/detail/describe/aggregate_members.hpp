@@ -1,0 +1,168 @@
+// Adds an aggregate's members to an `unlisted_table`. What becomes of each is for a treatment to say, which has:
+//
+//   opens<M>   whether a member of type `M` is replaced by its own members
+//   rule<M>    otherwise the stateless rule for it, or `void` to leave it alone
+//   strict     whether it is a compile error if the members cannot be located; if not, they are left alone
+#pragma once
+
+#include <ferry/detail/bridge/unlisted_table.hpp>
+#include <ferry/detail/describe/binding.hpp>
+#include <ferry/detail/describe/data_size.hpp>
+#include <ferry/detail/describe/member_names.hpp>
+#include <ferry/detail/describe/specimen.hpp>
+
+#include <array>
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+namespace ferry::detail {
+
+/// What a member is in memory: a reference is a pointer.
+template <class M>
+using slot_type = std::conditional_t<std::is_reference_v<M>, std::add_pointer_t<M>, M>;
+
+/// Applies a rule to a member, as one entry of a description. `reads_through_pointers` is that entry's.
+template <class M, class MakeRule>
+inline void run_entry(visitor& v, const std::byte* slot, const MakeRule& make_rule, bool reads_through_pointers) {
+  if (v.staged) {
+    using given = std::remove_cvref_t<decltype(make_rule())>;
+    constexpr facts what = binding<M, given, place<>>::what;
+    // Named, because nvcc 12.9 drops the braces of a list that is passed directly.
+    const entry_preview preview{slot, !is_stateless<given>, what.dynamic, pointer_type<M> && !what.eager,
+                                reads_through_pointers};
+    if (!v.admits(preview)) return;
+  }
+  visit_member<M>(v, slot, place<>{}, make_rule);
+}
+
+template <class Rule>
+struct make_stateless {
+  Rule operator()() const { return {}; }
+};
+
+template <class M, class Rule>
+void run_unlisted(visitor& v, const std::byte* slot) {
+  run_entry<M>(v, slot, make_stateless<Rule>{}, false);
+}
+
+template <class Treatment, class M>
+constexpr bool is_treated();
+
+template <class Treatment, class... Members>
+constexpr bool any_is_treated(type_list<Members...>) {
+  return any_of({is_treated<Treatment, innermost<Members>>()...});
+}
+
+template <class Treatment, class M>
+constexpr bool is_treated() {
+  if constexpr (plain<M>) {
+    return false;
+  } else if constexpr (Treatment::template opens<M>) {
+    return any_is_treated<Treatment>(members_of<M>{});
+  } else {
+    return !std::is_void_v<typename Treatment::template rule<M>>;
+  }
+}
+
+template <class Treatment, class M>
+constexpr facts treated_facts();
+
+template <class Treatment, class... Members>
+constexpr facts all_treated_facts(type_list<Members...>) {
+  facts all;
+  for (const facts one : {facts{}, treated_facts<Treatment, innermost<Members>>()...}) all = all | one;
+  return all;
+}
+
+template <class Treatment, class M>
+constexpr facts treated_facts() {
+  if constexpr (!is_treated<Treatment, M>()) {
+    return {};
+  } else if constexpr (Treatment::template opens<M>) {
+    return all_treated_facts<Treatment>(members_of<M>{});
+  } else {
+    return binding<slot_type<M>, typename Treatment::template rule<M>, place<>>::what;
+  }
+}
+
+template <class T>
+concept has_locatable_members = has_member_names<T> || has_specimen<T>;
+
+/// Declared and never defined, so that the compiler's message carries the type.
+template <class T>
+struct write_FERRY_DESCRIBE_with_every_member_of;
+
+/// The addresses of the members of `object` that are not plain, without its bases.
+template <class T, std::size_t... Own>
+auto locate_members(const std::byte* object, std::index_sequence<Own...>) {
+  std::array<const std::byte*, sizeof...(Own)> found{};
+  if constexpr (has_member_names<T>) {
+    const auto members = decompose(*reinterpret_cast<const T*>(object), take_addresses{});
+    found = {static_cast<const std::byte*>(const_cast<const void*>(members.addresses[Own]))...};
+  } else {
+    specimen_room room(tag_of<T>, alignof(T), members_of<T>::size);
+    make_specimen<T>(room, specimen_values<T>{});
+    found = {(plain<type_at<members_of<T>, base_count<T> + Own>> ? nullptr
+                                                                 : object + room.offset_of(base_count<T> + Own))...};
+  }
+  return found;
+}
+
+template <class Treatment, class T>
+void add_members(unlisted_table& table, const std::byte* object);
+
+template <class Treatment, class T, std::size_t Index>
+void add_member([[maybe_unused]] unlisted_table& table, [[maybe_unused]] const std::byte* first) {
+  using declared = type_at<members_of<T>, Index>;
+  using element = innermost<declared>;
+  if constexpr (is_treated<Treatment, element>()) {
+    constexpr std::size_t elements = elements_in_member<T, Index>();
+    const aggregate_member member{&tag_of<T>,
+                                  member_name<T, Index>,
+                                  Index < base_count<T> ? 0 : Index - base_count<T> + 1,
+                                  first,
+                                  std::is_array_v<declared> || elements > 1 ? elements : 0,
+                                  size_of_member<element>(),
+                                  data_size_of<element>(),
+                                  std::is_const_v<declared> && std::is_class_v<element>};
+    if constexpr (Treatment::template opens<element>) {
+      table.open(member, tag_of<element>);
+      add_members<Treatment, element>(table, first);
+      table.close();
+    } else {
+      table.add(member, &run_unlisted<slot_type<element>, typename Treatment::template rule<element>>);
+    }
+  }
+}
+
+template <class Treatment, class T, class... Bases, std::size_t... Index>
+void add_bases([[maybe_unused]] unlisted_table& table, [[maybe_unused]] const T* object, type_list<Bases...>,
+               std::index_sequence<Index...>) {
+  (add_member<Treatment, T, Index>(table, reinterpret_cast<const std::byte*>(static_cast<const Bases*>(object))), ...);
+}
+
+template <class Treatment, class T, std::size_t... Own>
+void add_own_members(unlisted_table& table, const std::byte* object, std::index_sequence<Own...> own) {
+  const auto found = locate_members<T>(object, own);
+  // An array, not a fold: clang limits a fold to 256 terms.
+  [[maybe_unused]] const bool done[] = {(add_member<Treatment, T, base_count<T> + Own>(table, found[Own]), true)...};
+}
+
+template <class Treatment, class T>
+void add_members(unlisted_table& table, const std::byte* object) {
+  add_bases<Treatment>(table, reinterpret_cast<const T*>(object), probed_bases<T>{},
+                       std::make_index_sequence<base_count<T>>{});
+  if constexpr (any_is_treated<Treatment>(sublist<members_of<T>, base_count<T>>{})) {
+    if constexpr (has_locatable_members<T>) {
+      add_own_members<Treatment, T>(table, object, std::make_index_sequence<own_member_count<T>>{});
+    } else if constexpr (Treatment::strict) {
+      static_assert(sizeof(write_FERRY_DESCRIBE_with_every_member_of<T>) != 0);
+      static_assert(never<T>,
+                    "ferry: the members of this struct cannot be located without running a constructor of yours; "
+                    "list each that holds a pointer: FERRY_DESCRIBE(Struct, member, (member, rule)...)");
+    }
+  }
+}
+
+}  // namespace ferry::detail

@@ -1,0 +1,89 @@
+// How many bytes belong to an object wherever it lies: its size less the tail padding in which, by the Itanium C++ ABI,
+// the members that follow a base or a [[no_unique_address]] member may be placed.
+//
+// It is found by putting a byte after such a member. That byte is an unnamed bit-field, because g++ allows nothing else
+// after a flexible array member.
+#pragma once
+
+#include <ferry/detail/bridge/types.hpp>
+#include <ferry/detail/describe/has_vtable.hpp>
+
+#include <cstddef>
+#include <type_traits>
+
+#pragma GCC system_header  // offsetof on any class would warn
+#ifdef __NVCC__
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress 1427
+#endif
+
+namespace ferry::detail {
+
+template <class M>
+constexpr std::size_t size_of_member() {
+  if constexpr (std::is_unbounded_array_v<M>) {
+    return 0;
+  } else if constexpr (std::is_reference_v<M>) {
+    return sizeof(void*);
+  } else {
+    return sizeof(M);
+  }
+}
+
+template <class T>
+struct with_unnamed_byte {
+  with_unnamed_byte();
+  [[no_unique_address]] T object;
+  char : 8;
+};
+
+template <class T>
+struct with_named_byte {
+  [[no_unique_address]] T object;
+  char byte;
+};
+
+template <class T>
+constexpr std::size_t reusable_tail() {
+  if constexpr (sizeof(with_unnamed_byte<T>) > sizeof(T)) {
+    return 0;
+  } else if constexpr (alignof(T) <= 16) {
+    return 1 + reusable_tail<with_unnamed_byte<T>>();
+  } else {
+    return sizeof(T) - offsetof(with_named_byte<T>, byte);
+  }
+}
+
+template <class M>
+constexpr std::size_t data_size_of() {
+  if constexpr (!std::is_class_v<M> && !std::is_union_v<M>) {
+    return size_of_member<M>();
+  } else if constexpr (std::is_empty_v<M>) {
+    return 0;
+  } else if constexpr (std::is_abstract_v<M>) {
+    return sizeof(M);
+  } else {
+    return sizeof(M) - reusable_tail<std::remove_cv_t<M>>();
+  }
+}
+
+template <class Base>
+struct with_derived_byte : Base {
+  char byte;
+};
+
+/// What `Base` covers in a derived object. Its virtual bases lie elsewhere.
+template <class Base>
+constexpr std::size_t non_virtual_size() {
+  if constexpr (has_vtable<Base>) {
+    return offsetof(with_derived_byte<Base>, byte);
+  } else {
+    return data_size_of<Base>();
+  }
+}
+
+}  // namespace ferry::detail
+
+#ifdef __NVCC__
+#pragma nv_diagnostic pop
+#endif

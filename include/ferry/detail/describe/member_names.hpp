@@ -1,0 +1,78 @@
+// The names of an aggregate's members.
+//
+// The address of a member of a static object may be a template argument, and the compiler spells that argument out in
+// the signature of a function. The object is a member of a union, so it is never constructed.
+#pragma once
+
+#include <ferry/detail/describe/members.hpp>
+
+#include <cstddef>
+#include <string_view>
+#include <type_traits>
+
+#pragma GCC system_header  // the object is named outside its lifetime on purpose
+
+namespace ferry::detail {
+
+template <class T>
+union unmade {
+  constexpr unmade() : nothing() {}
+  constexpr ~unmade() {}
+  char nothing;
+  T object;
+};
+
+template <class T>
+inline unmade<T> some;
+
+template <class T>
+consteval auto addresses_in_some() {
+  return decompose(some<T>.object, take_addresses{});
+}
+
+template <class T>
+consteval bool takes_addresses() {
+  static_cast<void>(addresses_in_some<T>());
+  return true;
+}
+
+/// The addresses are no constants if a member is a reference, or if g++ binds a packed member to a copy.
+template <class T>
+concept has_member_names = decomposable<T> && requires { typename std::bool_constant<takes_addresses<T>()>; };
+
+template <class T>
+inline constexpr auto member_addresses = addresses_in_some<T>();
+
+template <class T, std::size_t Index>
+consteval const volatile void* member_address() {
+  return member_addresses<T>.addresses[Index - base_count<T>];
+}
+
+/// clang takes the address of a member as a template argument only inside a class.
+struct member_at {
+  const volatile void* address;
+};
+
+template <member_at Member>
+consteval auto signature_with_member() {
+  return std::string_view(__PRETTY_FUNCTION__);
+}
+
+/// The last name in the signature.
+consteval std::string_view last_name_of(std::string_view signature) {
+  const std::size_t end = signature.find_last_not_of(")}]> ") + 1;
+  const std::size_t start = signature.find_last_of(".:>", end - 1) + 1;
+  return signature.substr(start, end - start);
+}
+
+/// The name of `members_of<T>`'s entry at `Index`, which must be no number. Empty for a base, and if it cannot be told.
+template <class T, std::size_t Index>
+inline constexpr std::string_view member_name = [] {
+  if constexpr (Index >= base_count<T> && has_member_names<T>) {
+    return last_name_of(signature_with_member<member_at{member_address<T, Index>()}>());
+  } else {
+    return std::string_view();
+  }
+}();
+
+}  // namespace ferry::detail

@@ -1,0 +1,3 @@
+target_sources(ferry PRIVATE
+  specimen_room.cpp
+  unlisted_table.cpp)

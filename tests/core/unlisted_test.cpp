@@ -1,0 +1,165 @@
+// The bytes that a description does not cover: those of classes, and those that follow an object in its tail padding.
+#include "support/on_device.hpp"
+
+#include <cstring>
+#include <string>
+#include <vector>
+
+namespace unlisted {
+
+// clang-format off
+struct Scene { Scene() : points(8), log(2) {} std::vector<float> points; std::vector<int> log; };
+struct Index { explicit Index(int& i) : forgotten(i) {} int& forgotten; std::vector<int> order; };
+struct Vouched { explicit Vouched(int* p) : handle(p) {} int* handle; std::vector<int> order; };
+struct Owner { int id; Vouched vouched; };
+struct Padded { Padded() {} bool flag = false; std::vector<int> v; };
+struct Buffer { Buffer() = default; int version = 1; std::vector<int> data; int stride = 2; std::string uri; };
+struct Shape { virtual ~Shape() = default; virtual int sides() const { return 0; } std::string name = "shape"; };
+struct Tagged { virtual ~Tagged() = default; virtual int tag() const { return 7; } };
+struct Square : Shape, Tagged { int sides() const override { return 4; } int size = 3; std::string colour = "red"; };
+struct Wrapper { Wrapper() {} Tagged tagged; std::vector<int> v; };
+class Ends { public: Ends(int* a, int* b) : first_(a), last_(b) {} int* data() const { return first_; } long size() const { return last_ - first_; } private: int *first_, *last_; };
+class Boxed { public: explicit Boxed(int* p) : secret_(p), data_(p + 1) {} int* data() const { return data_; } int* secret() const { return secret_; } private: int *secret_, *data_; };
+struct Constants { double gamma; };
+struct Solver { const Constants& constants; double dt; };
+
+struct Header { double scale = 1; int id = 0; };
+struct Record : Header { int host_only = 0; };
+struct Cache { void* table = nullptr; int hits = 0; };
+struct Logger {};
+struct Model { [[no_unique_address]] Cache cache; int steps = 0; [[no_unique_address]] Logger log; };
+
+class Hides { public: Hides(); private: void* p_[2]; };
+class __attribute__((packed)) HidesPacked { public: HidesPacked(); private: float x_; void* p_; };
+class HidesDeep { public: HidesDeep(); private: float x_; HidesPacked inner_[1]; };
+class HidesInUnion { public: HidesInUnion(); private: union { double d_; void* p_; }; };
+class Numbers { public: Numbers(); private: double d_[3]; int n_; };
+// clang-format on
+
+static_assert(ferry::detail::plain<Numbers>);
+static_assert(!ferry::detail::plain<Hides> && !ferry::detail::plain<HidesPacked>);
+static_assert(!ferry::detail::plain<HidesDeep> && !ferry::detail::plain<HidesInUnion>);
+
+}  // namespace unlisted
+
+FERRY_DESCRIBE(unlisted::Scene, points);
+FERRY_DESCRIBE(unlisted::Index, order);
+FERRY_DESCRIBE(unlisted::Vouched, order, FERRY_KEEP_REST);
+FERRY_DESCRIBE(unlisted::Padded, v);
+FERRY_DESCRIBE(unlisted::Buffer, data, stride, FERRY_NOTHING_ELSE);
+FERRY_DESCRIBE(unlisted::Square, size, FERRY_NOTHING_ELSE);
+FERRY_DESCRIBE(unlisted::Wrapper, v, FERRY_KEEP_REST);
+FERRY_DESCRIBE(unlisted::Ends, FERRY_HIDDEN(self.data(), array(self.size())));
+FERRY_DESCRIBE(unlisted::Boxed, FERRY_HIDDEN(self.data(), one()), FERRY_NOTHING_ELSE);
+FERRY_DESCRIBE(unlisted::Solver, FERRY_HIDDEN(&self.constants, one()));
+FERRY_DESCRIBE(unlisted::Model, (cache, skip()), (log, skip()));
+
+namespace unlisted {
+namespace {
+
+const ferry::options on_host{.device = ferry::host};
+
+/// The line of the report that starts with `heading`, or nothing.
+template <class T>
+std::string report_line(T& object, const std::string& heading) {
+  const std::string report = ferry::mirror(object, on_host).report();
+  const std::size_t start = report.find("\n" + heading);
+  return start == std::string::npos ? "" : report.substr(start + 1, report.find('\n', start + 1) - start);
+}
+
+TEST(Unlisted, AHostAddressInAClassIsASuspect) {
+  int target = 0;
+  Index index(target);
+  EXPECT_NE(report_line(index, "suspects").find("Index at offset 0"), std::string::npos);
+}
+
+TEST(Unlisted, KeepRestVouchesAndOnlyTheClassIsTrusted) {
+  int target = 0;
+  Owner owner{1, Vouched(&target)};
+  EXPECT_EQ(report_line(owner, "suspects"), "");
+  const std::string trusted = report_line(owner, "trusted");
+  EXPECT_TRUE(trusted.find("Vouched") != std::string::npos && trusted.find("Owner") == std::string::npos) << trusted;
+}
+
+TEST(Unlisted, PaddingIsNoSuspect) {
+#if __has_builtin(__builtin_clear_padding)
+  Padded padded;
+  alignas(256) static const char target[1] = {};  // so that its address leaves the flag false
+  const void* stale = target;
+  std::memcpy(static_cast<void*>(&padded), &stale, sizeof stale);
+  EXPECT_EQ(report_line(padded, "suspects"), "");
+#else
+  GTEST_SKIP() << "this compiler cannot find padding";
+#endif
+}
+
+TEST(Unlisted, PullLeavesAnUnlistedVectorAlone) {
+  Scene scene;
+  ferry::mirror m(scene, on_host);
+  m.get()->points[0] = 1;
+  scene.log.resize(500);
+  m.pull();
+  EXPECT_EQ(scene.points[0], 1);
+  EXPECT_EQ(scene.log.size(), 500U);
+}
+
+TEST(Unlisted, AVtablePointerOrASecondHiddenWordIsRefused) {
+  Wrapper wrapper;
+  EXPECT_EQ(test::error_of([&] { ferry::mirror(wrapper, on_host); }).value().code(), ferry::errc::unknown_type);
+  int store[3]{};
+  Ends ends(store, store + 3);
+  EXPECT_EQ(test::error_of([&] { ferry::mirror(ends, on_host); }).value().code(), ferry::errc::bad_pointer);
+}
+
+TEST(Unlisted, NothingElseSendsOnlyWhatIsListed) {
+  Buffer buffer;
+  buffer.data = {1};
+  ferry::mirror m(buffer, on_host);
+  EXPECT_TRUE(m.get()->version == 0 && m.get()->stride == 2 && m.get()->uri.data() == nullptr);
+  m.get()->data[0] = m.get()->stride = m.get()->version = 5;
+  buffer.uri = std::string(99, 'x');
+  m.pull();
+  EXPECT_TRUE(buffer.data[0] == 5 && buffer.stride == 5 && buffer.version == 1 && buffer.uri.size() == 99);
+}
+
+TEST(Unlisted, NothingElseKeepsVtablePointersAndHiddenWords) {
+  Square square;
+  const ferry::mirror m(square, on_host);
+  EXPECT_EQ(m.get()->sides() + static_cast<const Tagged*>(m.get())->tag() + m.get()->size, 14);
+  EXPECT_TRUE(m.get()->name.data() == nullptr && m.get()->colour.data() == nullptr);
+
+  int values[2]{1, 2};
+  Boxed boxed(values);
+  const ferry::mirror of_boxed(boxed, on_host);
+  EXPECT_TRUE(of_boxed.get()->secret() == nullptr && of_boxed.get()->data() == of_boxed.translate(&values[1]));
+}
+
+TEST(Unlisted, AHiddenReferenceKeepsItsConstness) {
+  static constexpr Constants air{1.5};
+  Solver solver{air, 0};
+  ferry::mirror m(solver, on_host);
+  m.get()->dt = m.get()->constants.gamma;
+  m.pull();
+  EXPECT_EQ(solver.dt, 1.5);
+}
+
+TEST(DataSize, ABaseDoesNotCoverTheMembersInItsTailPadding) {
+  static_assert(sizeof(Record) == sizeof(Header));
+  Record record;
+  ferry::mirror of_base(static_cast<Header&>(record), on_host);
+  ferry::mirror of_all(record, on_host);
+  record.host_only = 7;
+  of_base.pull();
+  of_all.pull(static_cast<Header&>(record));
+  EXPECT_EQ(record.host_only, 7);
+  EXPECT_EQ(of_base.value().scale, 1);
+}
+
+TEST(DataSize, ASkippedMemberBlanksOnlyItsOwnBytes) {
+  Model model{{&model, 1}, 7, {}};
+  const ferry::mirror m(model, on_host);
+  EXPECT_TRUE(m.get()->cache.table == nullptr && m.get()->cache.hits == 0 && m.get()->steps == 7);
+}
+
+}  // namespace
+}  // namespace unlisted
