@@ -1,6 +1,21 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# Unoptimised test code compiles in half the time. The library keeps the build type's flags, and so does device code.
+foreach(language IN ITEMS CXX CUDA)
+  foreach(type IN ITEMS RELEASE RELWITHDEBINFO MINSIZEREL)
+    string(REGEX REPLACE "(^| )-O[^ ]*" "" CMAKE_${language}_FLAGS_${type} "${CMAKE_${language}_FLAGS_${type}}")
+  endforeach()
+endforeach()
+
+# ccache and its like cannot cache what uses a precompiled header.
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  file(CONFIGURE OUTPUT test_headers.cpp CONTENT "int main() {}\n")
+  ferry_program(test_headers ${CMAKE_CURRENT_BINARY_DIR}/test_headers.cpp)
+  target_link_libraries(test_headers PRIVATE GTest::gtest)
+  target_precompile_headers(test_headers PRIVATE <ferry/ferry.hpp> <gtest/gtest.h>)
+endif()
+
 # ferry_test(name [ALONE] source...) makes one GoogleTest program. Without CUDA its .cu files are compiled as C++.
 # With ALONE, no other test runs beside one of its tests.
 function(ferry_test name)
@@ -8,8 +23,11 @@ function(ferry_test name)
   ferry_program(${name} ${test_UNPARSED_ARGUMENTS})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${name} PRIVATE GTest::gtest_main)
-  # Unoptimised test code compiles in half the time. The library keeps the build type's flags.
-  target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0> $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O0>)
+  if(TARGET test_headers)
+    target_precompile_headers(${name} REUSE_FROM test_headers)
+    # A file with flags of its own reads the headers as text.
+    target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wno-error=invalid-pch>)
+  endif()
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                        PROPERTIES TIMEOUT 300 LABELS ${name} RUN_SERIAL ${test_ALONE})
 endfunction()

@@ -5,7 +5,6 @@ endif()
 ferry_program(mpi_tests mpi_test.cpp)
 target_include_directories(mpi_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(mpi_tests PRIVATE ferry::mpi GTest::gtest ${CMAKE_DL_LIBS})
-target_compile_options(mpi_tests PRIVATE -O0)
 
 function(add_module name operator)
   add_library(${name} MODULE module.cpp)

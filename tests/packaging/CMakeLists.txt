@@ -35,7 +35,7 @@ set(environment
 if(FERRY_WITH_CUDA)
   list(APPEND environment CUDACXX=${CMAKE_CUDA_COMPILER})
 endif()
-foreach(way IN ITEMS moved_install cpack_archive pkg_config fetch_content shared_subdirectory)
+foreach(way IN ITEMS moved_install cpack_archive pkg_config fetch_content subdirectory)
   add_test(NAME packaging.${way} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/consume.sh ${way})
   set_tests_properties(packaging.${way} PROPERTIES
     LABELS packaging ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 900 COST 30)

@@ -9,7 +9,7 @@ cd "$work"
 
 cuda_or_cxx=CXX
 if ((WITH_CUDA)); then cuda_or_cxx=CUDA; fi
-# The ways that compile ferry again do so as cheaply as they can.
+# The cheapest way to compile ferry again.
 from_source=(-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 -DFERRY_WITH_CUDA="$WITH_CUDA" -DFERRY_WITH_MPI=OFF)
 
 skip_without() { command -v "$1" >/dev/null || exit 77; }
@@ -61,19 +61,14 @@ pkg_config() {
   ./app
   ((WITH_CUDA)) || return 0
 
-  # The table of standard operations runs if there is a GPU, and is otherwise checked for deleted calls.
-  local nvcc=("$CUDACXX" --expt-relaxed-constexpr --extended-lambda
-    "$FERRY_SOURCE/tests/standard_library/standard_library_test.cu")
   if nvidia-smi &>/dev/null; then
-    "${nvcc[@]}" -arch=native $(pkg-config --cflags --libs ferry) -o table
+    "$CUDACXX" --expt-relaxed-constexpr --extended-lambda -arch=native \
+      "$FERRY_SOURCE/tests/standard_library/standard_library_test.cu" $(pkg-config --cflags --libs ferry) -o table
     ./table gpu
     ./table stops
-  else
-    "${nvcc[@]}" $(pkg-config --cflags ferry) -ptx -lineinfo -Xcicc=-O0 -o table.ptx
-    awk -f "moved/$FERRY_LIBDIR/cmake/ferry/deleted-calls.awk" table.ptx
   fi
   bash "$(pkg-config --variable=check_kernels ferry)" -- \
-    "$CUDACXX" --expt-relaxed-constexpr $(pkg-config --cflags ferry) -c consumer/main.cu -o main.o
+    "$CUDACXX" --expt-relaxed-constexpr -Xcicc=-O0 $(pkg-config --cflags ferry) -c consumer/main.cu -o main.o
   "$CUDACXX" main.o $(pkg-config --libs ferry) -o app
   ./app
 }
@@ -83,19 +78,20 @@ fetch_content() {
   unset "${!GIT_@}" # as set in a git hook, they would aim these commands at the checkout
   export GIT_CONFIG_GLOBAL=/dev/null
   git init -q -b main repository
-  cp -r "$FERRY_SOURCE"/{CMakeLists.txt,cmake,include,src,tests,examples} repository
+  cp -r "$FERRY_SOURCE"/{CMakeLists.txt,LICENSE,cmake,include,src,tests,examples} repository
   git -C repository add .
   git -C repository -c user.name=test -c user.email=test@example.invalid commit -qm "The working tree"
-  build_and_run build "$cuda_or_cxx" -DWAY=fetch -DFROM="file://$work/repository" "${from_source[@]}"
-}
-
-shared_subdirectory() {
-  build_and_run build CXX -DWAY=subdirectory -DFROM="$FERRY_SOURCE" "${from_source[@]}" \
+  build_and_run build "$cuda_or_cxx" -DWAY=fetch -DFROM="file://$work/repository" "${from_source[@]}" \
     -DBUILD_SHARED_LIBS=ON -DFERRY_INSTALL=ON -DCMAKE_INSTALL_LIBDIR=lib
   install_and_move build moved
   rm -r build
   test -f "moved/lib/libferry.so.$FERRY_VERSION"
-  build_and_run second "$cuda_or_cxx" -DWAY=package -DCMAKE_PREFIX_PATH="$work/moved"
+  build_and_run second CXX -DWAY=package -DCMAKE_PREFIX_PATH="$work/moved"
+}
+
+# Only configured, since FetchContent builds ferry in this same way.
+subdirectory() {
+  "$CMAKE" -S consumer -B build -DLANGUAGE=CXX -DWAY=subdirectory -DFROM="$FERRY_SOURCE" "${from_source[@]}"
 }
 
 "$1"

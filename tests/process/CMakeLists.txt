@@ -14,16 +14,14 @@ endif()
 add_library(hidden_plugin MODULE hidden_plugin.cpp)
 ferry_own_target(hidden_plugin)
 target_link_libraries(hidden_plugin PRIVATE ferry::ferry)
-target_compile_options(hidden_plugin PRIVATE -O0 -fvisibility=hidden -fvisibility-inlines-hidden)
+target_compile_options(hidden_plugin PRIVATE -fvisibility=hidden -fvisibility-inlines-hidden)
 target_link_options(hidden_plugin PRIVATE LINKER:--exclude-libs,ALL)
 ferry_program(plugin_host plugin_host.cpp)
-target_compile_options(plugin_host PRIVATE -O0)
 target_link_libraries(plugin_host PRIVATE ${CMAKE_DL_LIBS})
 add_test(NAME process.hidden_plugin COMMAND plugin_host $<TARGET_FILE:hidden_plugin>)
 
 # The library is not built in debug mode, so this program must not link.
 ferry_program(debug_mode debug_mode.cpp)
-target_compile_options(debug_mode PRIVATE -O0)
 set_target_properties(debug_mode PROPERTIES EXCLUDE_FROM_ALL ON)
 add_test(NAME process.debug_mode COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target debug_mode)
 set_tests_properties(process.debug_mode PROPERTIES

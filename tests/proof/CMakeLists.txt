@@ -2,7 +2,7 @@ add_library(proof_support STATIC lazy_backend.cpp oracle.cpp specimen.cpp trial.
 ferry_own_target(proof_support)
 target_include_directories(proof_support PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(proof_support PUBLIC ferry::ferry)
-target_compile_options(proof_support PRIVATE -O1)
+target_compile_options(proof_support PRIVATE -Og)
 
 ferry_test(property_tests property_test.cpp)
 target_link_libraries(property_tests PRIVATE proof_support)

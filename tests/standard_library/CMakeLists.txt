@@ -4,7 +4,6 @@ endif()
 
 # Building it checks every operation for deleted calls, which needs no GPU.
 ferry_program(standard_library_tests standard_library_test.cu)
-target_compile_options(standard_library_tests PRIVATE -Xcompiler=-O0)
 foreach(mode IN ITEMS host gpu stops)
   add_test(NAME standard_library.${mode} COMMAND standard_library_tests ${mode})
   set_tests_properties(standard_library.${mode} PROPERTIES LABELS standard_library_tests SKIP_RETURN_CODE 77 TIMEOUT 300)

@@ -6,7 +6,8 @@
 # error. All mistakes go in one compilation, because a compiler's start costs more than they do. With -DMISTAKES=0 the
 # same file must compile, which shows that the errors come from the mistakes.
 
-execute_process(COMMAND ${COMMAND} -DMISTAKES=0 ${SOURCE} RESULT_VARIABLE status OUTPUT_VARIABLE output ERROR_VARIABLE output)
+list(TRANSFORM COMMAND REPLACE "^-cuda$" -ptx OUTPUT_VARIABLE one_pass) # nvcc would read the file twice
+execute_process(COMMAND ${one_pass} -DMISTAKES=0 ${SOURCE} RESULT_VARIABLE status OUTPUT_VARIABLE output ERROR_VARIABLE output)
 if(NOT status EQUAL 0)
   message(FATAL_ERROR "${SOURCE} does not compile even without its mistakes:\n${output}")
 endif()

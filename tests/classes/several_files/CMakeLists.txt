@@ -3,7 +3,6 @@ add_library(several_files_tests OBJECT several_files_test.cpp)
 ferry_own_target(several_files_tests)
 target_include_directories(several_files_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(several_files_tests PRIVATE ferry::ferry GTest::gtest)
-target_compile_options(several_files_tests PRIVATE -O0)
 
 foreach(linkage IN ITEMS separate linked)
   ferry_program(${linkage}_modules_tests first.cu second.cu)

@@ -19,7 +19,7 @@ if(WAY STREQUAL "fetch")
 elseif(WAY STREQUAL "subdirectory")
   add_subdirectory(${FROM} ferry)
 else()
-  find_package(ferry 0.1 REQUIRED)
+  find_package(ferry 0.1 REQUIRED) # which a later 0.x must satisfy
 endif()
 read_settings(after)
 if(NOT before STREQUAL after)
