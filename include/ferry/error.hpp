@@ -28,6 +28,7 @@ enum class errc {
   bad_launch,
   unsupported,
   mpi,
+  overflow,
 };
 
 /// The enumerator's name, such as "bad_count".

@@ -3,6 +3,7 @@
 
 #include <ferry/detail/device_std.hpp>  // before any standard header
 
+#include <ferry/append.hpp>
 #include <ferry/clone.hpp>
 #include <ferry/containers.hpp>
 #include <ferry/describe.hpp>
@@ -12,7 +13,9 @@
 #include <ferry/fetch.hpp>
 #include <ferry/mirror.hpp>
 #include <ferry/options.hpp>
+#include <ferry/parts.hpp>
 #include <ferry/resources.hpp>
 #include <ferry/rules.hpp>
 #include <ferry/statistics.hpp>
+#include <ferry/transfer.hpp>
 #include <ferry/version.hpp>

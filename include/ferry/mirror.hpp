@@ -4,12 +4,15 @@
 #include <ferry/detail/containers/adapters.hpp>
 #include <ferry/detail/describe/root.hpp>
 #include <ferry/options.hpp>
+#include <ferry/parts.hpp>
+#include <ferry/transfer.hpp>
 
 #include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 
@@ -95,54 +98,38 @@ class mirror {
     return reinterpret_cast<detail::bare<Member>>(image_.target(&member));
   }
 
+  /// `push` and `pull` move the whole structure, or with these arguments some of it:
+  ///
+  /// - `(part)`: a host lvalue in the structure, a `select` or a `parts`, and what it now leads to other than by
+  /// `link()`.
+  /// - `(first, count)`: that many elements, and what they now lead to.
+  ///
+  /// `same_shape` may come last.
+
   /// Sends again, whatever the host has changed; `out` and `scratch` memory keep their contents. The root keeps its
   /// device address, as does each block that has neither moved nor grown on the host, unless a new one touches it. Like
   /// the constructor, it returns once host memory has been read.
-  void push() { image_.push(check::checked); }
-  void push(same_shape_t) { image_.push(check::promised_unchanged); }
+  template <class... What>
+  void push(const What&... what) {
+    request(&detail::image_handle::run, false, what...);
+  }
 
   /// Waits for the mirror's stream, and brings back all that the host reaches and all that the kernel's pointers newly
-  /// lead to. It checks first: after `errc::shape_changed` or `errc::foreign_pointer` the host is untouched.
-  void pull() { image_.pull(check::checked); }
-  void pull(same_shape_t) { image_.pull(check::promised_unchanged); }
-
-  /// Only `part`, a host lvalue in the structure, and what it now leads to other than by `link()`. A base with a
-  /// vtable stands for its complete object.
-  template <class Part>
-  void push(const Part& part) {
-    image_.push(bytes_of(part), check::checked);
-  }
-  template <class Part>
-  void push(const Part& part, same_shape_t) {
-    image_.push(bytes_of(part), check::promised_unchanged);
-  }
-  template <class Part>
-  void pull(const Part& part) {
-    image_.pull(bytes_of(part), check::checked);
-  }
-  template <class Part>
-  void pull(const Part& part, same_shape_t) {
-    image_.pull(bytes_of(part), check::promised_unchanged);
+  /// lead to. It checks first, so after a refusal the host is untouched.
+  template <class... What>
+  void pull(const What&... what) {
+    request(&detail::image_handle::run, true, what...);
   }
 
-  /// Only `count` elements from `first`, and what they now lead to.
-  template <class Element, class Count>
-  void push(Element* first, const Count& count, same_shape_t) {
-    image_.push(slice(first, count), check::promised_unchanged);
+  /// The same, but they return at once. The transfer follows the work that is on the mirror's stream, and runs beside
+  /// later work. Transfers take effect in the order started, and the mirror's blocking calls wait for them.
+  template <class... What>
+  transfer start_push(const What&... what) {
+    return request(&detail::image_handle::start, false, what...);
   }
-  template <class Element, class Count>
-    requires(!std::is_same_v<Count, same_shape_t>)
-  void push(Element* first, const Count& count) {
-    image_.push(slice(first, count), check::checked);
-  }
-  template <class Element, class Count>
-  void pull(Element* first, const Count& count, same_shape_t) {
-    image_.pull(slice(first, count), check::promised_unchanged);
-  }
-  template <class Element, class Count>
-    requires(!std::is_same_v<Count, same_shape_t>)
-  void pull(Element* first, const Count& count) {
-    image_.pull(slice(first, count), check::checked);
+  template <class... What>
+  transfer start_pull(const What&... what) {
+    return request(&detail::image_handle::start, true, what...);
   }
 
   /// Replaces the image with a compact one, at new addresses; `out` and `scratch` memory keep their contents. If
@@ -187,15 +174,44 @@ class mirror {
     }
   }
 
-  template <class Part>
-  static detail::byte_range bytes_of(const Part& part) {
-    const auto whole = detail::complete_object_of(part);
-    return {detail::address_of(whole.data()), whole.size()};
+  /// Calls `use(scope)` for the arguments of a transfer, less any `same_shape`.
+  template <class Use>
+  static auto with_scope(const Use& use) {
+    return use({true});
+  }
+  template <class Use>
+  static auto with_scope(const Use& use, const part_list& listed) {
+    return use(listed.scope());
+  }
+  template <class Use, class Part>
+  static auto with_scope(const Use& use, const Part& part) {
+    const detail::byte_range only = part_list::bytes_of(part);
+    return use({false, {&only, 1}});
+  }
+  template <class Use, class Element, class Count>
+  static auto with_scope(const Use& use, Element* first, const Count& count) {
+    const detail::byte_range only =
+        detail::slice_of(first, detail::to_count(count), sizeof(detail::named_root<Element>));
+    return use({false, {&only, 1}});
   }
 
-  template <class Element, class Count>
-  static detail::byte_range slice(Element* first, const Count& count) {
-    return detail::slice_of(first, detail::to_count(count), sizeof(detail::named_root<Element>));
+  template <class Result, class... What>
+  Result request(Result (detail::image_handle::*call)(const detail::transfer_request&), bool is_pull,
+                 const What&... what) {
+    constexpr std::size_t promises = (std::size_t{std::is_same_v<What, same_shape_t>} + ... + 0);
+    const auto use = [&](const detail::transfer_scope& scope) {
+      return (image_.*call)({is_pull, scope, promises != 0 ? check::promised_unchanged : check::checked});
+    };
+    return [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+      [[maybe_unused]] const std::tuple<const What&...> all(what...);
+      constexpr bool is_known = promises <= 1 && requires {
+        with_scope(use, std::get<Index>(all)...);
+      } && (!std::is_same_v<std::tuple_element_t<Index, std::tuple<What...>>, same_shape_t> && ...);
+      static_assert(is_known,
+                    "ferry: a transfer takes nothing, one part, or a pointer and a count, and then same_shape if you "
+                    "like; for several parts write ferry::parts(a, b)");
+      if constexpr (is_known) return with_scope(use, std::get<Index>(all)...);
+    }(std::make_index_sequence<sizeof...(What) - promises>{});
   }
 
   detail::image_handle image_;

@@ -79,6 +79,8 @@ struct edge {
   [[nodiscard]] bool is_empty_array() const noexcept {
     return (kind == edge_kind::pointer || kind == edge_kind::pointer_and_ends) && size == 0 && target != 0;
   }
+  /// See plan/rooms.hpp.
+  [[nodiscard]] bool is_room() const noexcept { return kind == edge_kind::scratch && has(flags, edge_flag::frozen); }
   /// Whether it is a `link()`, and not a pointer that the walk merely did not follow.
   [[nodiscard]] bool is_plain_link() const noexcept {
     return kind == edge_kind::link && has(flags, edge_flag::array) && !has(flags, edge_flag::frozen);

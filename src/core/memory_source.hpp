@@ -106,6 +106,9 @@ class memory_source {
     return unlisted ? std::nullopt : std::optional(value);
   }
 
+  /// See `visitor::gives_room`.
+  [[nodiscard]] virtual bool gives_room() const noexcept { return false; }
+
   /// The most scratch memory that one pointer may ask for. It is asked only about more than the host has.
   [[nodiscard]] virtual std::size_t most_scratch_bytes() const { return most_bytes; }
 

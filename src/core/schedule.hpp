@@ -43,6 +43,8 @@ struct segment {
   flow flows : 8;
   /// It is the first of `batch_size` small segments that flow alike and have little padding between them.
   bool starts_batch : 1;
+  /// It is a run that lies at the start of a scratch area; see plan/rooms.hpp.
+  bool in_room : 1;
 
   segment() = default;
   segment(address on_host, std::uint64_t in_image, std::uint64_t bytes, flow all_flows) noexcept {

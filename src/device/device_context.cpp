@@ -1,5 +1,7 @@
 #include "device/device_context.hpp"
 
+#include <ferry/detail/bridge/resizer.hpp>
+
 #include <ferry/error.hpp>
 #include <ferry/resources.hpp>
 
@@ -134,10 +136,29 @@ allocation device_context::allocate(stream on, memory_ref owner, std::size_t siz
                 "options.memory returned " + address_text(reinterpret_cast<address>(block)) +
                     " when asked for an alignment of " + std::to_string(alignment) + "; make it honour that argument");
   }
+  try {
+    const std::lock_guard lock(mutex_);
+    if (block != nullptr && device_->runs_host_code()) allocated_.emplace(reinterpret_cast<address>(block), size);
+  } catch (const std::bad_alloc&) {
+    free_now(on, memory);
+    return {};
+  }
   return memory;
 }
 
+bool device_context::has_allocated(address where) {
+  const std::lock_guard lock(mutex_);
+  const auto after = allocated_.upper_bound(where);
+  return after != allocated_.begin() && where - std::prev(after)->first < std::prev(after)->second;
+}
+
+bool is_in_host_image(const void* object) { return open_device(host).has_allocated(reinterpret_cast<address>(object)); }
+
 void device_context::release(stream on, const allocation& memory) noexcept {
+  if (device_->runs_host_code()) {
+    const std::lock_guard lock(mutex_);
+    allocated_.erase(reinterpret_cast<address>(memory.data));
+  }
   try {
     const bool alive = device_->alive();
     if (alive && device_->capturing(on)) {

@@ -8,6 +8,7 @@
 #include "device/staging.hpp"
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -42,6 +43,9 @@ class device_context {
   allocation allocate(stream on, memory_ref owner, std::size_t size, std::size_t alignment);
   /// During a capture the memory is freed at the next `require_ready` on that stream.
   void release(stream on, const allocation& memory) noexcept;
+
+  /// Whether the address is in memory that `allocate` gave, on a device that runs host code.
+  [[nodiscard]] bool has_allocated(address where);
 
   /// Orders later work on `later` after the work so far on `earlier`. Throws if the device has been reset, even if the
   /// two are the same.
@@ -79,6 +83,7 @@ class device_context {
   code_map code_;
   std::once_flag prepared_;
   std::mutex mutex_;
+  std::map<address, std::size_t> allocated_;  // sizes by address, if the device runs host code
   std::vector<stream> idle_streams_;
   std::vector<event> idle_events_;
   std::vector<deferred_release> deferred_;

@@ -56,6 +56,7 @@ void order_before_kernel(std::span<const image_handle*> mirrors, stream on) {
   for (std::size_t index = 0; index != mirrors.size(); ++index) {
     const image_handle*& mirrored = mirrors[index];
     if (mirrored == nullptr) continue;
+    mirrored->wait_for_whole();
     const stream own = mirrored->stream();
     if (own == on || any_on_stream(mirrors.first(index), own)) continue;
     if (can_order(*mirrored, on, index + 1)) {

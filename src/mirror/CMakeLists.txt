@@ -1,5 +1,6 @@
 target_sources(ferry PRIVATE
   added_sections.cpp
+  calls.cpp
   commit.cpp
   copied_host.cpp
   coverage.cpp
@@ -19,10 +20,12 @@ target_sources(ferry PRIVATE
   push.cpp
   recorded_pointers.cpp
   report.cpp
+  resized_vectors.cpp
   rest_of_image.cpp
   slot_translation.cpp
   snapshot.cpp
   summary.cpp
   transfer_history.cpp
+  transfer_queue.cpp
   unlisted_words.cpp
   writable.cpp)

@@ -14,7 +14,7 @@ using layers = transfer_history::layers;
 
 /// Those bytes of a frame, for the sake of their slots alone.
 coverage slots_of(const frame& seen, range bytes) {
-  return {{seen.clipped_to(bytes)}, bytes, {bytes}, {block(bytes, flow::structured)}};
+  return {{seen.clipped_to(bytes)}, {bytes}, {bytes}, {block(bytes, flow::structured)}};
 }
 
 /// Adds the frames of a walk of seeds for the sake of their slots. The blocks that they lead to do not come with them.
@@ -56,8 +56,9 @@ std::vector<coverage> other_views(const transfer_history& history, const plan& p
       if (visited.seen_as == other.seen_as) seen_alike.insert(visited.bytes() & part.walked().window_of(own));
     });
     seen_alike.for_each_gap(other.bytes() & piece, [&](range bytes) {
-      if (views.empty() || views.back().window != bytes) return views.push_back(slots_of(other, bytes));
+      if (views.empty() || views.back().parts[0] != bytes) return views.push_back(slots_of(other, bytes));
       views.back().frames.push_back(other.clipped_to(bytes));
+      views.back().windows.push_back(bytes);
     });
   };
   for (const range bytes : shared) {
@@ -67,14 +68,19 @@ std::vector<coverage> other_views(const transfer_history& history, const plan& p
   return views;
 }
 
-coverage cover_from(const transfer_history& history, const address_map& image, range part, direction way) {
-  coverage covered{.frames = {}, .window = part, .parts = {part}};
+/// Adds what the history has of the part. False, with nothing added, unless that is all of it.
+bool add_part(coverage& covered, const transfer_history& history, const address_map& image, range part, direction way) {
+  const std::size_t old_frames = covered.frames.size();
+  const std::size_t old_blocks = covered.own_blocks.size();
+  std::size_t size = 0;
   history.for_each_segment(part, [&](const plan& source, const segment& s) {
     if (!image.holds(s.on_host())) return;
+    size += s.size;
     // Spare elements move when they are asked for by name.
-    const bool comes_back = std::ranges::any_of(source.walked().spare_arrays, [&](const spare_array& spare) {
-      return has(s.flows, flow::spare) && spare.bytes.overlaps(s.on_host());
-    });
+    const bool comes_back =
+        has(s.flows, flow::spare) && std::ranges::any_of(source.walked().spare_arrays, [&](const spare_array& spare) {
+          return spare.bytes.overlaps(s.on_host());
+        });
     const flow asked =
         only_if(way == direction::up && has(s.flows, flow::spare), flow::send) | only_if(comes_back, flow::back);
     covered.own_blocks.emplace_back(s.on_host(), (s.flows & flow::of_blocks) | asked);
@@ -82,48 +88,45 @@ coverage cover_from(const transfer_history& history, const address_map& image, r
       frame seed = source.walked().frames[index].clipped_to(s.on_host());
       if (way == direction::up) seed.reached_as &= ~access_mode::spare;
       // An element whose bytes flow in several ways is in several segments.
-      const bool is_listed = !covered.frames.empty() && covered.frames.back().seen_as == seed.seen_as &&
+      const bool is_listed = covered.frames.size() != old_frames && covered.frames.back().seen_as == seed.seen_as &&
                              covered.frames.back().reached_as == seed.reached_as &&
                              covered.frames.back().bytes().contains(seed.bytes());
       if (!is_listed) covered.frames.push_back(seed);
     });
   });
-  return covered;
+  const bool is_all = size == part.size();
+  if (!is_all) covered.frames.resize(old_frames);
+  if (!is_all) covered.own_blocks.resize(old_blocks);
+  covered.windows.resize(covered.frames.size(), part);
+  return is_all;
 }
-
-std::size_t size_of(const coverage& part) {
-  std::size_t size = 0;
-  for (const block& own : part.own_blocks) size += own.size;
-  return size;
-}
-
-std::vector<range> windows_of(const coverage& what) { return {what.frames.size(), what.window}; }
 
 }  // namespace
 
 coverage cover_whole(const mirror_call& call) { return {{call.root_holder()}}; }
 
-coverage cover_part(const mirror_call& call, range part, direction way) {
-  coverage covered = cover_from(call.history(), call.image(), part, way);
-  const bool is_held = call.image().holds(part);
-  if (call.history().has_doubtful_directions(part) || (is_held && size_of(covered) != part.size())) {
-    const shared_plan now = plan_of_host(call);
-    if (coverage fresh = cover_from(transfer_history(now), call.image(), part, way); size_of(fresh) == part.size()) {
-      covered = std::move(fresh);
-      covered.origin = now;
+coverage cover_parts(const mirror_call& call, std::span<const range> parts, direction way) {
+  coverage covered{.frames = {}, .parts = {parts.begin(), parts.end()}};
+  std::optional<transfer_history> now;
+  const auto add_from_host = [&](range part) {
+    if (!now) now.emplace(covered.origin = plan_of_host(call));
+    return add_part(covered, *now, call.image(), part, way);
+  };
+  for (const range part : parts) {
+    const bool is_doubtful = call.history().has_doubtful_directions(part);
+    if (!(is_doubtful && add_from_host(part)) && !add_part(covered, call.history(), call.image(), part, way) &&
+        !(call.image().holds(part) && add_from_host(part))) {
+      throw error(errc::not_mirrored, {},
+                  "the " + size_text(part.size()) + " at " + address_text(part.begin) +
+                      " are not all in the mirrored structure; pass a member itself, not a copy (for one of a packed "
+                      "struct, its address and a count), or first push what leads to that memory, if it is new");
     }
-  }
-  if (size_of(covered) != part.size()) {
-    throw error(errc::not_mirrored, {},
-                "the " + size_text(part.size()) + " at " + address_text(part.begin) +
-                    " are not all in the mirrored structure; pass a member itself, not a copy (for one of a packed "
-                    "struct, its address and a count), or first push what leads to that memory, if it is new");
-  }
-  // A walk probes what it follows a pointer to, which a part's own bytes are not.
-  if (call.bounds().probes_held_memory && !call.bounds().mappings.accessible(part, access::read).contains(part)) {
-    throw error(errc::bad_pointer, {},
-                "the part's " + size_text(part.size()) + " at " + address_text(part.begin) +
-                    " are no longer all mapped; keep the structure alive for push and pull");
+    // A walk probes what it follows a pointer to, which a part's own bytes are not.
+    if (call.bounds().probes_held_memory && !call.bounds().mappings.accessible(part, access::read).contains(part)) {
+      throw error(errc::bad_pointer, {},
+                  "the part's " + size_text(part.size()) + " at " + address_text(part.begin) +
+                      " are no longer all mapped; keep the structure alive for push and pull");
+    }
   }
   return covered;
 }
@@ -132,7 +135,7 @@ object_graph walk_from(const mirror_call& call, const coverage& what, memory_sou
                        const edge_check* compare_with) {
   walk_policy policy = call.policy(flaws, walk_depth::all, compare_with);
   if (what.is_whole()) policy.linked_const_blocks = {};  // the walk sees every link
-  return walk({what.frames, windows_of(what), call.names().seed_path}, source, policy);
+  return walk({what.frames, what.windows, call.names().seed_path}, source, policy);
 }
 
 shared_plan plan_walk(const mirror_call& call, const coverage& what, object_graph walked, sorted_blocks blocks,
@@ -146,7 +149,7 @@ shared_plan plan_walk(const mirror_call& call, const coverage& what, object_grap
   object_graph again = walk_from(call, what, source, flaws, compare_with);
   std::vector<block> extra = what.own_blocks;
   for (const coverage& other : views) {
-    add_unfollowed(again, walk({other.frames, windows_of(other), call.names().seed_path}, source,
+    add_unfollowed(again, walk({other.frames, other.windows, call.names().seed_path}, source,
                                call.policy(on_flaw::truncate, walk_depth::seeds, compare_with)));
     extra.push_back(other.own_blocks.front());
   }

@@ -8,21 +8,21 @@
 
 namespace ferry::detail {
 
-/// The whole structure, or a part and the frames that overlap it.
+/// The whole structure, or parts and the frames that overlap them.
 struct coverage {
   std::vector<frame> frames;
-  range window = everything;
-  std::vector<range> parts = {};  ///< in order, and merged; none for the whole
+  std::vector<range> windows = {};  ///< the part that each frame is there for
+  std::vector<range> parts = {};    ///< in order, and merged; none for the whole
   std::vector<block> own_blocks = {};
   shared_plan origin = {};  ///< keeps the frames' scopes alive, if the history does not
 
-  [[nodiscard]] bool is_whole() const noexcept { return window == everything; }
+  [[nodiscard]] bool is_whole() const noexcept { return parts.empty(); }
 };
 
 coverage cover_whole(const mirror_call& call);
 
 /// Throws `errc::not_mirrored`.
-coverage cover_part(const mirror_call& call, range part, direction way);
+coverage cover_parts(const mirror_call& call, std::span<const range> parts, direction way);
 
 /// Walks `source` from what is covered.
 object_graph walk_from(const mirror_call& call, const coverage& what, memory_source& source, on_flaw flaws,

@@ -197,7 +197,10 @@ void device_only_memory::add_copies(const address_map& image, const address_map&
   const auto add = [&](device_copy copy) {
     if (copy.to != copy.from && copy.size != 0) copies.push_back(copy);
   };
-  for (const out_bytes& some : out) add({next.to_device(some.on_host.begin), some.from, some.on_host.size()});
+  for (const out_bytes& some : out) {
+    if (next.run_at(some.on_host.begin)->in_room) continue;  // the room is kept as a whole
+    add({next.to_device(some.on_host.begin), some.from, some.on_host.size()});
+  }
   for (const scratch_array& array : scratch) {
     const address to = next.at(next.scratch_for(array.wanted.slot).begin);
     const std::size_t kept = std::min(array.old_size, array.wanted.size);

@@ -183,4 +183,10 @@ vtable_lookup future_host::vtable_of(address object) const {
   return held_memory::vtable_of(object);
 }
 
+std::vector<edit> future_host::links_into_scratch() const {
+  std::vector<edit> all;
+  for (const edit_list& list : lists_) all.insert(all.end(), list.into_scratch.begin(), list.into_scratch.end());
+  return all;
+}
+
 }  // namespace ferry::detail

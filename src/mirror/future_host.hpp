@@ -27,7 +27,8 @@ struct edit {
 /// What is to be done to some copies.
 struct edit_list {
   std::vector<edit> edits;
-  std::vector<range> kept;  ///< bytes that keep the host's value, and are not stored to
+  std::vector<range> kept;              ///< bytes that keep the host's value, and are not stored to
+  std::vector<edit> into_scratch = {};  ///< those of them that are links, with their device values
 };
 
 class future_host : public copied_host {
@@ -55,6 +56,8 @@ class future_host : public copied_host {
   void write(const edit& change) const;
   /// Changes the copies, and what `commit` stores.
   void apply(std::vector<edit_list> lists);
+
+  [[nodiscard]] std::vector<edit> links_into_scratch() const;
 
   /// Makes the linked copy of what rules may read of `planned`, and of all late bytes.
   void link_for(const plan& planned, std::span<const frame> seeds);

@@ -8,11 +8,6 @@
 #include <string>
 
 namespace ferry::detail {
-namespace {
-
-range range_of(byte_range part) noexcept { return {part.first, part.first + part.size}; }
-
-}  // namespace
 
 byte_range slice_of(const volatile void* first, count size, std::size_t element_size) {
   if (size.negative || size.bits > most_bytes / element_size) {
@@ -28,7 +23,10 @@ image_handle::image_handle(roots from, std::size_t value_size, options settings,
 image_handle::~image_handle() { delete image_; }
 
 image& image_handle::held() const {
-  if (image_ != nullptr) return *image_;
+  if (image_ != nullptr) {
+    image_->started().throw_left_error();
+    return *image_;
+  }
   throw error(errc::not_mirrored, {}, "the mirror is empty, being default-constructed or moved from; assign one to it");
 }
 
@@ -46,14 +44,13 @@ void* image_handle::translate(const volatile void* host_address) const {
 
 void* image_handle::target(const volatile void* slot) const { return bytes_at(held().target(address_of(slot))); }
 
-void image_handle::push(shape_check check) { held().push(check); }
-void image_handle::pull(shape_check check) { held().pull(check); }
-void image_handle::push(byte_range part, shape_check check) { held().push(range_of(part), check); }
-void image_handle::pull(byte_range part, shape_check check) { held().pull(range_of(part), check); }
+void image_handle::run(const transfer_request& request) { held().run(request); }
+transfer image_handle::start(const transfer_request& request) { return transfer(held().start(request)); }
+void image_handle::wait_for_whole() const { held().started().wait_for_whole(); }
 void image_handle::rebuild() { held().rebuild(); }
 
 device image_handle::device() const { return held().to().device().where(); }
-stream image_handle::stream() const { return held().on(); }
+stream image_handle::stream() const { return held().users_stream(); }
 void image_handle::set_stream(ferry::stream next) { held().set_stream(next); }
 void image_handle::order(ferry::stream earlier, ferry::stream later) const { held().to().order(earlier, later); }
 

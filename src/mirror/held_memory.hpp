@@ -17,6 +17,7 @@ class held_memory : public host_memory {
  public:
   explicit held_memory(const image_bounds& bounds) noexcept : held_memory(bounds, reading::in_place) {}
 
+  [[nodiscard]] bool gives_room() const noexcept final { return true; }
   [[nodiscard]] range usable_around(range block) const override;
   [[nodiscard]] refusal explain(const reference& pointer, range block, std::size_t usable) const override;
   [[nodiscard]] std::span<const std::byte> searchable(address first) const override;

@@ -40,10 +40,24 @@ mirror_call image::begin_call() {
     state_->history->catch_up();
   }
   send_word_updates();
+  record_resized();
   return {*state_, options_, link(*state_), root_holder()};
 }
 
+/// No block moves, so the device already has what the plan says.
+void image::record_resized() {
+  image_state& state = *state_;
+  if (!state.resized) return;
+  const mirror_call call(state, options_, link(state), root_holder());
+  const coverage what = *state.resized ? cover_parts(call, **state.resized, direction::down) : cover_whole(call);
+  const shared_plan now = replan(call, what, call.held(), on_flaw::truncate);
+  remember_root(state, *now, flow::any_back);
+  state.record({.whole = what.is_whole() ? now : nullptr, .part = what.is_whole() ? nullptr : now});
+  state.resized.reset();
+}
+
 void image::rebuild() {
+  queue_.wait_for_all();
   context_.require_ready(on());
   std::unique_ptr<image_state> fresh = plan_and_allocate();
   send_first(*fresh);
@@ -52,9 +66,8 @@ void image::rebuild() {
 }
 
 device_memory image::section_allocator::operator()(std::size_t size, std::size_t alignment) const {
-  device_memory fresh(of.context_, &of.options_.stream,
-                      of.context_.allocate(of.on(), of.options_.memory, size, alignment));
-  of.allocations_ += fresh.data() != nullptr ? 1 : 0;
+  device_memory fresh(of.context_, &of.stream_, of.context_.allocate(of.on(), of.options_.memory, size, alignment));
+  of.totals_.allocations += fresh.data() != nullptr ? 1 : 0;
   return fresh;
 }
 
@@ -87,14 +100,25 @@ std::unique_ptr<image_state> image::plan_and_allocate() {
   object_graph walked = walk({{&holder, 1}}, source, {options_.context});
   const edge root = root_edge(walked).value_or(edge{});
   const bool anchored = symbol_.locate != nullptr && !symbol_.receives_pointer && root.has_block();
-  const block root_apart(root.bytes(), flow::none, block_flag::apart);
-  sorted_blocks blocks(walked, {&root_apart, anchored ? 1U : 0U});
-  auto fresh = std::make_unique<image_state>(lay_out(blocks, walked, names));
+  const std::vector<room> rooms = rooms_in(walked);
+  std::vector<block> apart = blocks_that_isolate(rooms);
+  if (anchored) apart.emplace_back(root.bytes(), flow::none, block_flag::apart);
+  sorted_blocks blocks(walked, apart);
+  layout arranged = lay_out(blocks, walked, names);
+  const std::size_t alignment = arranged.alignment();
+  for (const room& vector : rooms) {
+    if (!vector.elements.empty())
+      require_isolated(vector, arranged.find(vector.elements.begin)->on_host(), walked, names);
+  }
+  auto fresh =
+      std::make_unique<image_state>(rooms.empty() ? std::move(arranged) : with_elements_in_rooms(arranged, rooms));
+  if (!rooms.empty() && !fresh->held.by_offset().empty())
+    fresh->placed.first_section = {0, fresh->held.by_offset().back().in_image().end};
   if (anchored) anchor_root(*fresh, walked);
 
-  if (const std::size_t size = align_up(fresh->held.size(), usual_alignment); size != 0) {
+  if (const std::size_t size = align_up(fresh->placed.first_section.end, usual_alignment); size != 0) {
     // A kernel may load a last object whole, tail padding and all.
-    fresh->memory = allocator_(size, fresh->held.alignment());
+    fresh->memory = allocator_(size, alignment);
     if (fresh->memory.data() == nullptr) {
       throw error(errc::out_of_memory, path_to_slot(walked, 0, root.slot, names),
                   "the device has no room for an image of " + size_text(size) + " (" + std::to_string(size) +
@@ -133,9 +157,9 @@ void image::send_first(image_state& fresh) {
   const route& way = fresh.up.emplace(context_.device(), first.segments(), selection{flow::send}, direction::up);
   // Whatever the upload leaves out starts as zero, padding too, so that no later download reads unwritten memory.
   if (!way.covers(fresh.placed.first_section)) {
-    context_.device().fill_zero(on(), fresh.memory.data(), fresh.held.size());
+    context_.device().fill_zero(on(), fresh.memory.data(), fresh.placed.first_section.end);
     if (state_) {
-      state_->history->catch_up();
+      static_cast<void>(begin_call());
       std::vector<device_copy> copies;
       device_only_memory(first.walked(), *state_->history, state_->placed)
           .add_copies(state_->placed, fresh.placed, copies);
@@ -145,7 +169,7 @@ void image::send_first(image_state& fresh) {
   send(fresh, first, way);
   if (symbol_.receives_pointer) {
     const address value = root_in(fresh, 0);
-    upload({context_, on(), static_cast<std::byte*>(symbol_at_.where), traffic_}, &value, {0, sizeof value});
+    upload({context_, on(), static_cast<std::byte*>(symbol_at_.where), totals_.moved}, &value, {0, sizeof value});
   }
 }
 
@@ -169,6 +193,8 @@ address image::root_in(const image_state& state, std::size_t offset) const noexc
 }
 
 void image::read_value(void* into, std::size_t size, std::size_t offset) {
+  queue_.wait_for_whole();
+  std::unique_lock lock(state_->mutex);
   const address where = root(offset);
   const std::optional<edge> pointer = root_edge(state_->history->current()->walked(), offset);
   if (where == 0 || !pointer || (pointer->size == 0 && has(pointer->flags, edge_flag::array)))
@@ -178,9 +204,11 @@ void image::read_value(void* into, std::size_t size, std::size_t offset) {
     std::memcpy(into, state_->root_value.data(), size);
     return;
   }
+  lock.unlock();
+  queue_.wait_for_all();
   context_.require_ready(on());
   const std::size_t left = state_->placed.run_around(pointer->target).end - pointer->target;
-  download({context_, on(), bytes_at(where), traffic_}, {0, std::min(size, left)}, into);
+  download({context_, on(), bytes_at(where), totals_.moved}, {0, std::min(size, left)}, into);
 }
 
 address image::translate(address host) const {
@@ -214,16 +242,18 @@ address image::target(address slot) const {
 
 statistics image::stats() const noexcept {
   const std::lock_guard lock(state_->mutex);
+  const running_totals& sums = queue_.is_idle() ? totals_ : settled_totals_;
   return {align_up(state_->placed.first_section.end, usual_alignment) + state_->added.bytes(),
           state_->held.block_count(),
           state_->history->current()->pointer_count(),
-          allocations_,
-          traffic_.copies,
-          traffic_.bytes_up,
-          traffic_.bytes_down};
+          sums.allocations,
+          sums.moved.copies,
+          sums.moved.bytes_up,
+          sums.moved.bytes_down};
 }
 
 summary image::totals() const {
+  queue_.wait_for_all();
   const std::lock_guard lock(state_->mutex);
   summary found = summarise(state_->history->current()->walked());
   found.trusted.merge(state_->unlisted.trusted());
@@ -232,10 +262,11 @@ summary image::totals() const {
 }
 
 void image::set_stream(stream next) {
+  queue_.wait_for_all();
   context_.require_ready(on());
   context_.require_ready(next);
   context_.order(on(), next);
-  options_.stream = next;
+  stream_ = options_.stream = next;
 }
 
 }  // namespace ferry::detail

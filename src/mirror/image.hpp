@@ -1,4 +1,4 @@
-// The state behind a mirror. Its calls are in image.cpp, push.cpp and pull.cpp.
+// The state behind a mirror. Its calls are in image.cpp, calls.cpp, push.cpp and pull.cpp.
 #pragma once
 
 #include <ferry/detail/bridge/image.hpp>
@@ -8,6 +8,7 @@
 #include "mirror/image_state.hpp"
 #include "mirror/mirror_call.hpp"
 #include "mirror/summary.hpp"
+#include "mirror/transfer_queue.hpp"
 #include "transfer/engine.hpp"
 
 #include <atomic>
@@ -20,10 +21,9 @@ class image {
   image(roots from, std::size_t value_size, options settings, root_symbol symbol);
 
   void rebuild();
-  void push(shape_check check);
-  void pull(shape_check check);
-  void push(range part, shape_check check);
-  void pull(range part, shape_check check);
+  void run(const transfer_request& request);
+  std::shared_ptr<started_transfer> start(const transfer_request& request);
+  [[nodiscard]] const transfer_queue& started() const noexcept { return queue_; }
 
   [[nodiscard]] address root(std::size_t offset) const noexcept { return root_in(*state_, offset); }
   void read_value(void* into, std::size_t size, std::size_t offset);
@@ -34,7 +34,7 @@ class image {
   [[nodiscard]] std::uint64_t generation() const noexcept { return generation_; }
 
   [[nodiscard]] device_context& to() const noexcept { return context_; }
-  [[nodiscard]] stream on() const noexcept { return options_.stream; }
+  [[nodiscard]] stream users_stream() const noexcept { return options_.stream; }
   void set_stream(stream next);
 
  private:
@@ -44,10 +44,31 @@ class image {
     device_memory operator()(std::size_t size, std::size_t alignment) const;
   };
 
+  struct prepared_request {
+    bool is_pull;
+    shape_check check;
+    std::optional<std::vector<range>> parts;
+    std::optional<bad_index> mistake;
+  };
+
+  struct running_totals {
+    traffic moved;
+    std::size_t allocations = 0;
+  };
+
+  static prepared_request prepare(const transfer_request& request);
+  void serve(const prepared_request& request);
+  [[noreturn]] void refuse(const bad_index& mistake);
+  void push(shape_check check);
+  void pull(shape_check check);
+  void push(std::span<const range> parts, shape_check check);
+  void pull(std::span<const range> parts, shape_check check);
+
+  [[nodiscard]] stream on() const noexcept { return stream_; }
   /// Throws unless a transfer can be made now.
   [[nodiscard]] mirror_call begin_call();
   [[nodiscard]] image_link link(const image_state& of) noexcept {
-    return {context_, on(), of.memory.data(), traffic_, of.added.all()};
+    return {context_, on(), of.memory.data(), totals_.moved, of.added.all()};
   }
   [[nodiscard]] frame root_holder() const noexcept;
   /// That of the pointer at that offset in the roots' holder. There is none if it travels as bits.
@@ -61,6 +82,7 @@ class image {
 
   void send(image_state& to, const plan& what, const route& way);
   void send_word_updates();
+  void record_resized();
   void copy_to_symbol(const image_state& of, range offsets);
   static void note_unlisted(image_state& state, const shared_plan& sent, const mapping_probe& mappings,
                             const path_context& names);
@@ -73,11 +95,13 @@ class image {
   device_context& context_;
   root_symbol symbol_;
   root_symbol::location symbol_at_{};
-  traffic traffic_;
-  std::size_t allocations_ = 0;
+  stream stream_ = options_.stream;  // of the running call; a started transfer has its own
+  running_totals totals_;
+  running_totals settled_totals_;  // as of the last started transfer that has ended
   std::atomic<std::uint64_t> generation_{0};
   section_allocator allocator_{*this};
   std::unique_ptr<image_state> state_;
+  transfer_queue queue_;  // last, so that its transfers end first
 };
 
 }  // namespace ferry::detail

@@ -48,14 +48,16 @@ image_growth::image_growth(const mirror_call& call, const coverage& what, const 
   if (!may_be_small() || !match_small_part()) match_all();
   keep_scratch();
   reserved_ = offsets_of(rest_.detached);
-  const bool needs_room = !matched_.without_room.empty() || !scratch_without_room_.empty();
-  const bool has_scratch_moved = std::ranges::any_of(
+  const bool needs_room = !scratch_without_room_.empty() ||
+                          std::ranges::any_of(matched_.without_room, [&](const auto& run) { return needs_place(run); });
+  if (needs_room) find_room(allocate);
+  const bool has_resized_room = put_in_rooms();
+  has_scratch_moved_ = std::ranges::any_of(
       scratch_, [&](const scratch_area& area) { return call.image().scratch_for(area.slot) != area.offsets; });
   // What is no longer reached stays until its room is wanted, so a structure that swings to and fro never moves.
   const bool has_piled_up = !own_ && (state_.changes.size() != 0 || !state_.growth.detached.empty());
-  if (!needs_room && !has_scratch_moved && !has_piled_up && rest_.detached.empty()) return;
+  if (!needs_room && !has_resized_room && !has_scratch_moved_ && !has_piled_up && rest_.detached.empty()) return;
 
-  if (needs_room) find_room(allocate);
   own_ ? make_changes() : make_layout();
   image_->added = sections_.all();
   grown_.emplace(call, *image_);
@@ -85,9 +87,16 @@ bool image_growth::match_small_part() {
   }
   shared_.resize(merge_ranges(shared_));
   if (is_contained) match(what_.own_blocks, unsent_.displaced);
-  if (is_contained && std::ranges::all_of(matched_.without_room, [&](const matched_runs::unplaced& run) {
-        return own.has(matched_.runs[run.index].on_host());
-      })) {
+  const auto has_own_elements = [&](const room& vector) {
+    const range area = call_.image().scratch_for(vector.scratch_slot());
+    const segment* const old = area.empty() ? nullptr : call_.image().occupant_at(area.begin);
+    return old == nullptr || !old->in_room || own.has(old->on_host());
+  };
+  if (is_contained &&
+      std::ranges::all_of(
+          matched_.without_room,
+          [&](const matched_runs::unplaced& run) { return own.has(matched_.runs[run.index].on_host()); }) &&
+      std::ranges::all_of(rooms_, has_own_elements)) {
     return true;
   }
   own_.reset();
@@ -110,10 +119,48 @@ void image_growth::match_all() {
   match(extra, must_move);
 }
 
-void image_growth::match(std::span<const block> extra, const interval_set& must_move) try {
+void image_growth::match(std::vector<block> extra, interval_set must_move) try {
+  rooms_ = rooms_in(walked_, rest_.pointers);
+
+  for (const block& elements : blocks_that_isolate(rooms_)) {
+    extra.push_back(elements);
+    must_move.insert({elements.first, elements.end()});
+  }
   matched_ = match_runs(blocks_.emplace(walked_, extra), call_.image(), must_move);
+  for (const room& vector : rooms_) {
+    if (vector.elements.empty()) continue;
+    require_isolated(vector, run_of(vector).on_host(), walked_, call_.names());
+    run_of(vector).in_room = true;
+  }
 } catch (const alignment_conflict& conflict) {
   throw explain(conflict, walked_, call_.names());
+}
+
+segment& image_growth::run_of(const room& vector) const {
+  return *std::prev(std::ranges::upper_bound(matched_.runs, vector.elements.begin, {}, &segment::host));
+}
+
+range image_growth::area_of(const room& vector) const {
+  const auto found = std::ranges::lower_bound(scratch_, vector.scratch_slot(), {}, &scratch_area::slot);
+  return found != scratch_.end() && found->slot == vector.scratch_slot() ? found->offsets : range{};
+}
+
+const segment* image_growth::run_in(const room& vector) const {
+  const range area = area_of(vector);
+  const segment* const found = area.empty() ? nullptr : call_.image().occupant_at(area.begin);
+  return found != nullptr && found->in_room ? found : nullptr;
+}
+
+/// Returns whether any room holds other elements than it did.
+bool image_growth::put_in_rooms() {
+  if (!rooms_.empty() && !own_) std::ranges::sort(scratch_, {}, &scratch_area::slot);
+  bool differs = false;
+  for (const room& vector : rooms_) {
+    const segment* const old = run_in(vector);
+    differs = differs || (old != nullptr ? old->on_host() != vector.elements : !vector.elements.empty());
+    if (!vector.elements.empty()) run_of(vector).offset = area_of(vector).begin;
+  }
+  return differs;
 }
 
 bool image_growth::root_lacks_room() const {
@@ -158,6 +205,7 @@ void image_growth::find_room(added_sections::allocator allocate) {
   }
   std::vector<room_request> requests;
   for (const matched_runs::unplaced& next : matched_.without_room) {
+    if (!needs_place(next)) continue;
     segment& run = matched_.runs[next.index];
     const bool is_extended = !next.extension.empty() && holes->extend(next.extension);
     bytes_placed_ += is_extended ? next.extension.size() : run.size;
@@ -203,12 +251,15 @@ void image_growth::make_changes() {
   for (const matched_runs::unplaced& next : matched_.without_room)
     state_.changes.for_each_run_at(matched_.runs[next.index].on_host(),
                                    [&](const segment& old) { changes.retire(old); });
+  for (const room& vector : rooms_) {
+    if (const segment* old = run_in(vector)) changes.retire(*old);
+  }
   for (const segment& run : matched_.runs) {
     const segment* const old = changes.find(run.host);
     if (old == nullptr || !old->on_host().contains(run.on_host())) changes.add(run);
   }
   for (const scratch_area& area : scratch_) {
-    if (call_.image().scratch_for(area.slot) != area.offsets) changes.add(area);
+    changes.add(area);
   }
   image_.emplace(call_.image().with(state_.held, &changes));
 }
@@ -235,7 +286,7 @@ void image_growth::prepare(const plan& next) {
   const address_map& after = grown().image();
   std::vector<device_copy> copies;
   for (const segment& s : next.segments_by_host()) {
-    if (has(s.flows, flow::send)) continue;
+    if (has(s.flows, flow::send) || after.run_at(s.host)->in_room) continue;
     address done = s.host;
     const auto zero_up_to = [&](address end) {
       if (end != done) copies.push_back({after.at(s.offset + (done - s.host)), 0, end - done});
@@ -288,7 +339,7 @@ void image_growth::find_word_updates() {
 }
 
 bool image_growth::gives_new_addresses(const plan& next) const {
-  std::atomic<bool> found{bytes_placed_ != 0 || (grown_ && !unsent_.scratch.empty())};
+  std::atomic<bool> found{bytes_placed_ != 0 || has_scratch_moved_};
   parallel_shares(found ? 0 : next.segments().size(), [&](range share) {
     for (const segment& s : next.segments_by_host().subspan(share.begin, share.size())) {
       bool is_known = false;

@@ -40,9 +40,17 @@ class image_growth {
   [[nodiscard]] bool may_be_small() const noexcept;
   bool match_small_part();
   void match_all();
-  void match(std::span<const block> extra, const interval_set& must_move);
+  void match(std::vector<block> extra, interval_set must_move);
   [[nodiscard]] bool root_lacks_room() const;
+  /// The run that is now at the start of the room that the vector is to have, if any.
+  [[nodiscard]] const segment* run_in(const room& vector) const;
+  [[nodiscard]] segment& run_of(const room& vector) const;
+  [[nodiscard]] bool needs_place(const matched_runs::unplaced& run) const noexcept {
+    return !matched_.runs[run.index].in_room;
+  }
+  [[nodiscard]] range area_of(const room& vector) const;
   void keep_scratch();
+  bool put_in_rooms();
   void find_room(added_sections::allocator allocate);
   void make_changes();
   void make_layout();
@@ -57,11 +65,13 @@ class image_growth {
   std::optional<private_memory> own_;  // for a small part
   std::vector<range> shared_;
   rest_of_image rest_;  // for a large one
+  std::vector<room> rooms_;
   std::optional<sorted_blocks> blocks_;
   matched_runs matched_;
   std::vector<scratch_area> scratch_;
   std::vector<std::size_t> scratch_without_room_;
   std::size_t bytes_placed_ = 0;
+  bool has_scratch_moved_ = false;
   std::vector<range> moved_;  // the host's bytes of the runs that have new places
   added_sections sections_;
   std::optional<layout> layout_;

@@ -41,7 +41,9 @@ struct image_state {
   std::optional<transfer_history> history;
   /// Whether no block has moved on the device since the history's current plan was made.
   bool is_current_in_place = true;
-  /// The routes of that plan.
+  /// What a pull has resized vectors in, until the history has its new plan: some parts, or with none the whole.
+  std::optional<std::optional<std::vector<range>>> resized;
+  /// The routes of the current plan.
   std::optional<route> up;
   download_routes down;
   unlisted_words unlisted;

@@ -13,7 +13,7 @@ namespace {
 /// The structure as transfers have left it, or as they will once `pushed` has moved.
 class transferred_host final : public copied_host {
  public:
-  explicit transferred_host(const mirror_call& call, range pushed = {})
+  explicit transferred_host(const mirror_call& call, std::span<const range> pushed = {})
       : copied_host(call.bounds()), history_(call.history()), reader_(call.link(), call.image()), pushed_(pushed) {
     if (!has(history_.traits(), graph_trait::reads_through_pointers)) return;
     std::vector<segment> readable;
@@ -65,12 +65,13 @@ class transferred_host final : public copied_host {
         }
       });
     });
-    if (const range own = bytes & pushed_; !own.empty()) copy_racing_bytes(place(own.begin), own);
+    for (const range part : ranges_overlapping(pushed_, bytes))
+      copy_racing_bytes(place((part & bytes).begin), part & bytes);
   }
 
   const transfer_history& history_;
   image_reader reader_;
-  range pushed_;
+  std::span<const range> pushed_;
   bool reads_host_ = true;
   mutable copy_room searched_;
 };
@@ -99,14 +100,16 @@ class element_rules {
 /// other.
 std::vector<frame> elements_cut_by(const coverage& part) {
   std::vector<frame> elements;
-  for (const frame& seed : part.frames) {
+  for (std::size_t index = 0; index != part.frames.size(); ++index) {
+    const frame& seed = part.frames[index];
+    const range window = part.windows[index];
     if (!seed.seen_as->data_dependent || seed.is_table() || seed.is_spare()) continue;
-    for (const address end : {part.window.begin, part.window.end - 1}) {
+    for (const address end : {window.begin, window.end - 1}) {
       if (!seed.bytes().contains(end)) continue;
       const frame element = seed.clipped_to({end, end + 1});
       const bool is_listed =
           !elements.empty() && elements.back().first == element.first && elements.back().seen_as == element.seen_as;
-      if (!part.window.contains(element.bytes()) && !is_listed) elements.push_back(element);
+      if (!window.contains(element.bytes()) && !is_listed) elements.push_back(element);
     }
   }
   return elements;
@@ -158,7 +161,7 @@ void require_counts_fit_after_push(const mirror_call& call, const coverage& part
   for (const frame& element : elements_cut_by(part)) {
     if (std::ranges::all_of(on_host.edges_of(element), [&](const edge& e) { return call.history().holds(e); }))
       continue;
-    const transferred_host after(call, part.window);
+    const transferred_host after(call, part.parts);
     element_rules on_device(call, after);
     const transferred_host before(call);
     element_rules until_now(call, before);
@@ -200,7 +203,8 @@ std::vector<std::shared_ptr<const moved_bytes>> values_for_other_rules(const mir
   if (read_from_afar != flow::none) {
     for (const segment& s : moved.segments()) save(s, read_from_afar);
   }
-  moved.for_each_segment_in(part.window, [&](const segment& s) { save(s, read_in_part & ~read_from_afar); });
+  for (const range own : part.parts)
+    moved.for_each_segment_in(own, [&](const segment& s) { save(s, read_in_part & ~read_from_afar); });
   return all;
 }
 

@@ -4,6 +4,7 @@
 #include "mirror/image_reader.hpp"
 #include "mirror/moved_counts.hpp"
 #include "mirror/pull_transaction.hpp"
+#include "mirror/resized_vectors.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -34,10 +35,10 @@ void image::pull(shape_check check) {
   pull(call, cover_whole(call), check);
 }
 
-void image::pull(range part, shape_check check) {
+void image::pull(std::span<const range> parts, shape_check check) {
   const mirror_call call = begin_call();
-  if (part.empty()) return context_.device().wait(on());
-  pull(call, cover_part(call, part, direction::down), check);
+  if (parts.empty()) return context_.device().wait(on());
+  pull(call, cover_parts(call, parts, direction::down), check);
 }
 
 void image::pull(const mirror_call& call, const coverage& what, shape_check check) {
@@ -60,10 +61,18 @@ void image::pull(const mirror_call& call, const coverage& what, shape_check chec
     change.moved = values_for_other_rules(call, what, *next, flow::any_back, transaction);
   }
 
+  resized_vectors resized(call, what, *next, transaction);
+
   transaction.commit(*next);
   unlisted.apply();
   remember_root(state, *next, flow::any_back);
   state.record(std::move(change));
+  resized.commit();
+  try {
+    state.history->catch_up();
+    record_resized();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the pull is done, and the next call tries again
+  }
 }
 
 }  // namespace ferry::detail

@@ -81,11 +81,11 @@ void image::push(shape_check check) {
   send(state, sent, *state.up);
 }
 
-void image::push(range part, shape_check check) {
+void image::push(std::span<const range> parts, shape_check check) {
   const mirror_call call = begin_call();
-  if (part.empty()) return;
+  if (parts.empty()) return;
   image_state& state = *state_;
-  const coverage covered = cover_part(call, part, direction::up);
+  const coverage covered = cover_parts(call, parts, direction::up);
   pushed_memory source(call.bounds().mappings, context_.device(), options_.check_pointers ? nullptr : &call.image());
   const first_difference difference(call.history());
   object_graph walked = walk_from(call, covered, source, on_flaw::raise, &difference);

@@ -15,6 +15,7 @@ class pushed_memory final : public host_memory {
   pushed_memory(const mapping_probe& mappings, backend& device, const address_map* image = nullptr) noexcept
       : host_memory(mappings), device_(device), image_(image) {}
 
+  [[nodiscard]] bool gives_room() const noexcept final { return true; }
   [[nodiscard]] range usable_around(range block) const override {
     // A mapping answers for many blocks at once, and a run for few.
     constexpr std::size_t most_lookups = 4096;

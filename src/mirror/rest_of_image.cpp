@@ -119,7 +119,8 @@ rest_of_image::rest_of_image(const mirror_call& call, const coverage& part, cons
 
   for (const edge& e : pointers) {
     const range bytes = bytes_meant_by(e, image);
-    if (bytes.empty()) continue;
+    // A link cannot keep the elements that a vector had, since they must make way for those that it has now.
+    if (bytes.empty() || (!e.has_block() && image.run_at(bytes.begin)->in_room)) continue;
     block& room = blocks.emplace_back(bytes, flow::none);
     if (e.has_block() && bytes == e.bytes()) room.set(e.target, block::pack(e));
     room.flags = room.flags | block_flag::room_only;

@@ -11,17 +11,11 @@
 #include <cstring>
 
 namespace ferry::detail {
-namespace {
-
-slot_error container_changed(address slot) {
-  return {errc::shape_changed,
-          slot,
-          {},
-          "a kernel changed the container itself, or the object's class, or a tag to select one that the host does not "
-          "have; kernels may change only elements, so use a raw pointer with .capacity() for what grows or moves"};
+std::string container_changed() {
+  return "a kernel changed the container itself, or the object's class, or a tag to select one that the host does not "
+         "have; kernels may change only elements, unless a vector has nested().capacity(c) and they use "
+         "ferry::push_back and ferry::shrink";
 }
-
-}  // namespace
 
 std::string reaches_dropped_memory() {
   return "a kernel made it reach memory that a push had dropped from the structure, and that the host may have freed; "
@@ -49,7 +43,10 @@ void slot_translation::translate_pointer(address slot, address on_device, bool i
       throw slot_error{errc::shape_changed, slot, {}, reaches_dropped_memory()};
     return into.edits.push_back({slot, *host});
   }
-  if (is_link && call_.image().in_scratch(on_device)) return into.kept.push_back({slot, slot + sizeof(address)});
+  if (is_link && call_.image().in_scratch(on_device)) {
+    into.into_scratch.push_back({slot, on_device});
+    return into.kept.push_back({slot, slot + sizeof(address)});
+  }
   const address empty = flip_empty_pointer(on_device);
   if (empty == load_word(bytes_at(slot)) || is_empty_pointer(empty)) return into.edits.push_back({slot, empty});
   if (call_.image().may_be_vacated(on_device))
@@ -81,7 +78,18 @@ void slot_translation::check_patch(const patch& sent, const std::byte* bytes, ed
   if (holder == std::to_address(segments.end()) || holder->offset > sent.offset || !future_.staged().has_kind(*holder))
     return;
   const address slot = holder->host + (sent.offset - holder->offset);
-  if (sent.kind == patch_kind::frozen) throw container_changed(slot);
+  if (sent.kind == patch_kind::frozen && sent.size == 2 * sizeof(address) && load_word(bytes) == sent.value) {
+    // These are a vector's two ends; see <ferry/append.hpp>.
+    if (const std::size_t refused = sent.value - load_word(bytes + sizeof(address)); refused <= most_bytes) {
+      throw slot_error{errc::overflow,
+                       slot - sizeof(address),
+                       {},
+                       "it has no room on the device beyond its elements, and kernels needed room for " +
+                           std::to_string(refused) +
+                           " more; describe it with nested().capacity(c), then push() and run them again"};
+    }
+  }
+  if (sent.kind == patch_kind::frozen) throw slot_error{errc::shape_changed, slot, {}, container_changed()};
   if (sent.conditional) {
     conditional.push_back({slot, sent, {bytes, bytes + sent.size}});
   } else if (sent.kind == patch_kind::function) {
@@ -108,8 +116,9 @@ bool slot_translation::find_changed_patches() {
   });
   for (std::vector<changed_patch>& some : conditional) std::ranges::move(some, std::back_inserter(conditional_));
   std::ranges::sort(conditional_, {}, &changed_patch::slot);
-  return !conditional_.empty() ||
-         std::ranges::any_of(pending_, [](const edit_list& list) { return !list.edits.empty(); });
+  return !conditional_.empty() || std::ranges::any_of(pending_, [](const edit_list& list) {
+    return !list.edits.empty() || !list.into_scratch.empty();
+  });
 }
 
 void slot_translation::translate_changed_patches() {
@@ -222,7 +231,7 @@ class slot_translation::element_translator {
       if (!slot.overlaps(wanted_)) continue;
       const std::optional<patch_kind> settled = settled_at(std::max(slot.begin, wanted_.begin));
       if (has(e.flags, edge_flag::frozen)) {
-        if (settled > patch_kind::frozen) throw container_changed(e.slot);
+        if (settled > patch_kind::frozen) throw slot_error{errc::shape_changed, e.slot, {}, container_changed()};
         if (!settled) keep_container(slot & wanted_, into);
       } else if (settled) {
         continue;
@@ -241,7 +250,7 @@ class slot_translation::element_translator {
     const std::span<const std::byte> on_device(guess_ + (words.begin - bytes_.begin), words.size());
     const bool is_new = was_spare_ && is_zero(on_device);
     if (!is_new && std::memcmp(on_device.data(), bytes_at(words.begin), words.size()) != 0)
-      throw container_changed(words.begin);
+      throw slot_error{errc::shape_changed, words.begin, {}, container_changed()};
     into.kept.push_back(words);
   }
 

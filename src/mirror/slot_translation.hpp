@@ -23,6 +23,9 @@ struct open_elements {
 /// The problem that `pull` reports when a kernel reaches memory that the host may have freed.
 std::string reaches_dropped_memory();
 
+/// The one for a kernel's change to a container that it must leave alone.
+std::string container_changed();
+
 class slot_translation {
  public:
   /// `was_dropped(byte)` says whether the host may have freed it.

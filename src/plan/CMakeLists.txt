@@ -7,5 +7,6 @@ target_sources(ferry PRIVATE
   layout_changes.cpp
   patches.cpp
   plan.cpp
+  rooms.cpp
   segments.cpp
   write_image.cpp)

@@ -110,14 +110,15 @@ struct address_map {
     return value == 0 && pointer.target != 0 ? flip_empty_pointer(pointer.target) : value;
   }
 
+  /// The run or the scratch area that holds the offset or ends there. Null if there is none.
+  [[nodiscard]] const segment* occupant_at(std::uint64_t offset) const noexcept {
+    return changes != nullptr ? changes->occupant_at(offset) : held.occupant_at(offset);
+  }
+
  private:
   [[nodiscard]] std::uint64_t offset_of(address on_device) const noexcept {
     if (symbol != 0 && on_device - symbol <= stand_in.size()) return stand_in.begin + (on_device - symbol);
     return offset_at(base, added, on_device);
-  }
-
-  [[nodiscard]] const segment* occupant_at(std::uint64_t offset) const noexcept {
-    return changes != nullptr ? changes->occupant_at(offset) : held.occupant_at(offset);
   }
 };
 

@@ -15,7 +15,7 @@ class run_matcher {
 
   void operator()(range bytes, std::size_t /*first_offset*/, flow /*flows*/, run_demands demands) {
     const segment* const old = image_->run_at(bytes.begin);
-    const bool starts_inside = old != nullptr && old->on_host().contains(bytes.begin);
+    const bool starts_inside = old != nullptr && old->on_host().contains(bytes.begin) && !old->in_room;
     const std::uint64_t offset = starts_inside ? old->offset + (bytes.begin - old->host) : 0;
     const bool may_stay =
         starts_inside && !must_move_->overlaps(bytes) &&

@@ -107,6 +107,14 @@ layout::layout(buffer<segment> runs, std::vector<scratch_area> scratch, std::siz
     shifted_ranges_.insert(shifted_ranges_.end(), some.begin(), some.end());
   index_shifted_ranges();
   by_offset_ = sort_by_key<segment>(occupants);
+  // A room is listed as its elements, and then the rest.
+  for (std::size_t index = 1; !scratch_.empty() && index < by_offset_.size(); ++index) {
+    segment& run = by_offset_[index - 1];
+    segment& area = by_offset_[index];
+    if (run.offset != area.offset || (run.host == 0) == (area.host == 0)) continue;
+    if (run.host == 0) std::swap(run, area);
+    area = {0, run.in_image().end, area.size - run.size, flow::none};
+  }
 }
 
 void layout::adopt(buffer<segment> runs) {

@@ -23,7 +23,7 @@ void layout_changes::add(const segment& run) {
 
 void layout_changes::add(const scratch_area& area) {
   scratch_.emplace(area.slot, area.offsets);
-  by_offset_.emplace(area.offsets.begin, area.as_occupant());
+  areas_by_offset_.emplace(area.offsets.begin, area.as_occupant());
 }
 
 void layout_changes::absorb(layout_changes& later) noexcept {
@@ -34,26 +34,29 @@ void layout_changes::absorb(layout_changes& later) noexcept {
   retired_.merge(later.retired_);
   runs_.merge(later.runs_);
   by_offset_.merge(later.by_offset_);
+  areas_by_offset_.merge(later.areas_by_offset_);
   scratch_.merge(later.scratch_);
 }
 
 void layout_changes::clear() noexcept {
   runs_.clear();
   by_offset_.clear();
+  areas_by_offset_.clear();
   retired_.clear();
   scratch_.clear();
 }
 
 const segment* layout_changes::find(address host) const noexcept {
-  if (const segment* own = reaching(runs_, host)) return own;
+  const segment* const own = reaching(runs_, host);
+  if (own != nullptr && own->on_host().contains(host)) return own;
   const segment* const run = earlier_ != nullptr ? earlier_->find(host) : base_.find(host);
-  return run != nullptr && retired_.contains(run->host) ? nullptr : run;
+  return run == nullptr || is_retired(*run) || (own != nullptr && run->host != host) ? own : run;
 }
 
 const segment* layout_changes::occupant_at(std::uint64_t offset) const noexcept {
   if (const segment* own = reaching(by_offset_, offset)) return own;
   const segment* const found = earlier_ != nullptr ? earlier_->occupant_at(offset) : base_.occupant_at(offset);
-  return found != nullptr && retired_.contains(found->host) ? nullptr : found;
+  return found == nullptr || is_retired(*found) ? reaching(areas_by_offset_, offset) : found;
 }
 
 range layout_changes::scratch_for(address slot) const noexcept {
@@ -92,7 +95,7 @@ layout layout_changes::merged() const {
   // An area that has passed to another slot must not be listed twice.
   std::vector<scratch_area> scratch;
   for (const scratch_area& area : base_.scratch()) {
-    if (!scratch_.contains(area.slot) && !by_offset_.contains(area.offsets.begin)) scratch.push_back(area);
+    if (!scratch_.contains(area.slot) && !areas_by_offset_.contains(area.offsets.begin)) scratch.push_back(area);
   }
   for (const auto& [slot, offsets] : scratch_) scratch.push_back({slot, offsets});
   const std::size_t blocks = base_.block_count() + (runs.size() + scratch.size());

@@ -15,12 +15,13 @@ class layout_changes {
   explicit layout_changes(const layout& base, const layout_changes* earlier = nullptr) noexcept
       : base_(base), earlier_(earlier) {}
 
-  [[nodiscard]] std::size_t size() const noexcept { return by_offset_.size() + retired_.size(); }
+  [[nodiscard]] std::size_t size() const noexcept { return runs_.size() + scratch_.size() + retired_.size(); }
 
-  /// The run must touch none that is left.
+  /// The run must overlap none that is left.
   void add(const segment& run);
   void add(const scratch_area& area);
   void retire(const segment& run) { retired_.insert(run.host); }
+  [[nodiscard]] bool is_retired(const segment& run) const { return retired_.contains(run.host); }
   /// Takes over changes that were made on top of these.
   void absorb(layout_changes& later) noexcept;
   void clear() noexcept;
@@ -40,8 +41,9 @@ class layout_changes {
   const layout& base_;
   const layout_changes* earlier_;
   std::map<address, segment> runs_;
-  std::map<std::uint64_t, segment> by_offset_;  // scratch areas too
-  std::set<address> retired_;                   // the starts of runs of the base, or of the earlier changes
+  std::map<std::uint64_t, segment> by_offset_;
+  std::map<std::uint64_t, segment> areas_by_offset_;
+  std::set<address> retired_;  // the starts of runs of the base, or of the earlier changes
   std::map<address, range> scratch_;
 };
 

@@ -270,7 +270,7 @@ std::vector<edge> scratch_arrays_in(const object_graph& walked, const memory_sou
   copy_room room;
   for (std::size_t index = 0; has(walked.traits, graph_trait::has_scratch) && index != walked.frames.size(); ++index) {
     for (edge e : walked.frames[index].all_edges()) {
-      if (e.kind != edge_kind::scratch) continue;
+      if (e.kind != edge_kind::scratch || e.is_room()) continue;
       room.reuse();
       const bool in_place = source == nullptr || walked.frames[index].holds_root();
       e.target = load_word(in_place ? bytes_at(e.slot) : source->read({e.slot, e.slot + sizeof(address)}, room).raw);

@@ -2,6 +2,7 @@
 
 #include "plan/patches.hpp"
 
+#include "plan/rooms.hpp"
 #include "plan/segments.hpp"
 #include "support/sort.hpp"
 #include "support/text.hpp"
@@ -30,6 +31,7 @@ plan::plan(object_graph walked, sorted_blocks blocks, lineage origin, const patc
   }
   index_ = std::move(frames.keys);
   build_patches(frames.parts, settings);
+  graph_.traits |= only_if(!aim_at_rooms(rooms_in(graph_), settings.image, patches_), graph_trait::flawed);
 }
 
 /// Taking frames in the order of their addresses gives the patches in order, unless frames overlap.
@@ -122,6 +124,13 @@ std::string path_to_block(const object_graph& walked, range bytes, const path_co
     }
   }
   return {};
+}
+
+void require_isolated(const room& vector, range run, const object_graph& walked, const path_context& names) {
+  if (run == vector.elements) return;
+  throw error(errc::bad_count, path_to_block(walked, vector.elements, names),
+              "another array overlaps this vector and reaches past its elements, where kernels are to append; shorten "
+              "that array, or make its pointer a link()");
 }
 
 error explain(const alignment_conflict& conflict, const object_graph& walked, const path_context& names) {

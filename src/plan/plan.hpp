@@ -7,6 +7,7 @@
 
 #include "plan/blocks.hpp"
 #include "plan/placer.hpp"
+#include "plan/rooms.hpp"
 #include "support/function_ref.hpp"
 #include "walk/path.hpp"
 #include "walk/walk_policy.hpp"
@@ -123,6 +124,9 @@ class plan {
   bool frames_overlap_ = false;
   std::size_t pointer_count_ = 0;
 };
+
+/// Throws unless the run holds the vector's elements and nothing else.
+void require_isolated(const room& vector, range run, const object_graph& walked, const path_context& names);
 
 /// The `errc::bad_alignment` that names the pointer at fault.
 error explain(const alignment_conflict& conflict, const object_graph& walked, const path_context& names);

@@ -21,6 +21,7 @@ const char* to_string(errc code) noexcept {
     case errc::out_of_memory: return "out_of_memory";
     case errc::no_device: return "no_device";
     case errc::capturing: return "capturing";
+    case errc::overflow: return "overflow";
     case errc::type_mismatch: return "type_mismatch";
     case errc::cuda: return "cuda";
     case errc::bad_launch: return "bad_launch";

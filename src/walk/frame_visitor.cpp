@@ -33,6 +33,7 @@ frame_visitor::frame_visitor(const context& objects, const memory_source* source
       in_rounds_(source != nullptr && source->way_of_reading() == memory_source::reading::in_rounds),
       rules_(to_run) {
   staged = in_rounds_;
+  gives_room = source != nullptr && source->gives_room();
 }
 
 /// The holder of a root is ferry's own, and so is never copied.

@@ -86,7 +86,8 @@ FERRY_DETAIL_CALLERS_RUNTIME void launch_checked(const launch_config& config, vo
     image_handle shared = mirror_transients(type_list<Parameters...>{}, block.starts(), on, arguments...);
     start_kernel(config, on, entry, block.starts(), mirrors);
     // The caller has had no chance to change the host.
-    if constexpr ((is_pulled<std::remove_cvref_t<Arguments>> || ...)) shared.pull(shape_check::promised_unchanged);
+    if constexpr ((is_pulled<std::remove_cvref_t<Arguments>> || ...))
+      shared.run({.is_pull = true, .scope = {true}, .check = shape_check::promised_unchanged});
   } else {
     start_kernel(config, on, entry, block.starts(), mirrors);
   }

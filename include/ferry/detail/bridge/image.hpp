@@ -4,9 +4,11 @@
 #include <ferry/detail/bridge/visitor.hpp>
 #include <ferry/options.hpp>
 #include <ferry/statistics.hpp>
+#include <ferry/transfer.hpp>
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -55,6 +57,26 @@ byte_range slice_of(const volatile void* first, count size, std::size_t element_
 
 enum class shape_check : bool { promised_unchanged, checked };
 
+/// An index of `ferry::select` that is out of range.
+struct bad_index {
+  address container;
+  byte_range elements;
+  std::size_t size;
+  count index;
+};
+
+struct transfer_scope {
+  bool is_whole;
+  std::span<const byte_range> parts = {};
+  const bad_index* mistake = nullptr;
+};
+
+struct transfer_request {
+  bool is_pull;
+  transfer_scope scope;
+  shape_check check;
+};
+
 class image;
 
 /// Owns an image. On an empty handle every call but `root` throws `errc::not_mirrored`.
@@ -76,10 +98,10 @@ class image_handle {
   [[nodiscard]] void* translate(const volatile void* host_address) const;
   [[nodiscard]] void* target(const volatile void* slot) const;
 
-  void push(shape_check check);
-  void pull(shape_check check);
-  void push(byte_range part, shape_check check);
-  void pull(byte_range part, shape_check check);
+  void run(const transfer_request& request);
+  transfer start(const transfer_request& request);
+  /// Waits for the started transfers that cover the whole structure.
+  void wait_for_whole() const;
   void rebuild();
 
   [[nodiscard]] ferry::device device() const;

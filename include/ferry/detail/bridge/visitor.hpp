@@ -21,6 +21,7 @@ inline address address_of(const volatile void* pointer) noexcept { return reinte
 
 class visitor;
 struct code_table;
+struct resizer;
 
 /// One entry of a description.
 struct site {
@@ -121,6 +122,8 @@ class visitor {
   virtual void unlisted(const std::byte* /*object*/, const unlisted_bytes& /*bytes*/) {}
   /// Elements that lie in the object itself, as a short string's do, but have a direction of their own.
   virtual void inline_block(const std::byte* /*first*/, std::size_t /*size*/, slot_trait /*traits*/) {}
+  /// A container whose length kernels may change. Reported only while `outlining`. `how` has static storage.
+  virtual void resizable(const std::byte* /*slot*/, const resizer& /*how*/) {}
   /// The memory from `target` on that may be searched for a terminator.
   virtual std::span<const std::byte> searchable(const std::byte* slot, address target) = 0;
   /// The vtable pointer of the object at `target`; 0 if it cannot be read.
@@ -155,6 +158,8 @@ class visitor {
   bool outlining = false;
   /// The objects are copies that arrive member by member, so the visitor chooses which entries run.
   bool staged = false;
+  /// The objects are a mirror's, so a vector with a capacity asks for its room, as scratch that is `frozen`.
+  bool gives_room = false;
   access_mode reached_as = access_mode::none;
   const step* trail = nullptr;
   enclosure* enclosing = nullptr;

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+namespace ferry {
+namespace detail {
+
+class started_transfer;
+
+}  // namespace detail
+
+/// A push or a pull that runs beside the caller and its kernels. Until `wait()` returns, neither side may touch what
+/// it moves. It may outlive its mirror.
+class [[nodiscard]] transfer {
+ public:
+  /// One that has ended.
+  transfer() noexcept = default;
+  explicit transfer(std::shared_ptr<detail::started_transfer> started) noexcept : started_(std::move(started)) {}
+  transfer(transfer&&) noexcept = default;
+  /// Ends the old one as the destructor does.
+  transfer& operator=(transfer other) noexcept {
+    started_.swap(other.started_);
+    return *this;
+  }
+  /// Waits, and leaves an error for the mirror's next call to throw.
+  ~transfer();
+
+  /// Whether `wait()` would return, or throw, at once.
+  [[nodiscard]] bool ready() const noexcept;
+
+  /// Afterwards the host, and later work on any stream, see the data. Throws what the blocking call would, once.
+  void wait();
+
+ private:
+  std::shared_ptr<detail::started_transfer> started_;
+};
+
+}  // namespace ferry

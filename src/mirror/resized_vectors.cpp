@@ -1,0 +1,250 @@
+#include "mirror/resized_vectors.hpp"
+
+#include "mirror/slot_translation.hpp"
+#include "support/parallel.hpp"
+#include "support/text.hpp"
+#include "walk/slot_visitor.hpp"
+#include "walk/walk.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+namespace ferry::detail {
+namespace {
+
+/// Runs the description of the element that holds a vector, for the way to resize it.
+class resizer_finder final : public slot_visitor {
+ public:
+  resizer_finder(const mirror_call& call, const future_host& future) : slot_visitor(call.objects(), &future) {}
+
+  const resizer& find(const plan& next, const room& of) {
+    found_ = nullptr;
+    next.for_each_frame_in(of.slots(), [&](std::size_t index) {
+      if (found_ == nullptr) run(next.walked().frames[index].clipped_to(of.slots()), of.slots());
+    });
+    FERRY_ASSERT(found_ != nullptr);
+    return *found_;
+  }
+
+ private:
+  void resizable(const std::byte* slot, const resizer& how) override {
+    if (in_frame(slot)) found_ = &how;
+  }
+
+  const resizer* found_ = nullptr;
+};
+
+void store_word(address where, address value) noexcept { std::memcpy(bytes_at(where), &value, sizeof value); }
+
+}  // namespace
+
+resized_vectors::resized_vectors(const mirror_call& call, const coverage& what, const plan& next,
+                                 const future_host& future)
+    : call_(call) {
+  find_changes(next, future);
+  if (vectors_.empty()) return;
+  std::ranges::sort(vectors_, {}, &resized::offset);
+  download_appended(next);
+  for (const edit& link : future.links_into_scratch()) {
+    if (const std::optional<address> host = final_address(link.value)) new_links_.push_back({link.where, *host});
+  }
+  for (const resized& vector : vectors_) {
+    if (vector.storage && !vector.old.elements.empty()) movers_.push_back(&vector);
+  }
+  std::ranges::sort(movers_, {}, [](const resized* vector) { return vector->old.elements.begin; });
+  find_links(what, next);
+  map_new_elements();
+}
+
+void resized_vectors::find_changes(const plan& next, const future_host& future) {
+  std::vector<room> rooms = rooms_in(next.walked());
+  std::erase_if(rooms, [&](const room& one) {
+    const segment* const holder = next.segment_at(one.slot);
+    return !one.comes_back || holder == nullptr || !has(holder->flows, flow::back);
+  });
+  if (rooms.empty()) return;
+  std::vector<range> slots(rooms.size());
+  std::ranges::transform(rooms, slots.begin(), &room::slots);
+  future.reader().prefetch(slots);
+
+  resizer_finder finder(call_, future);
+  for (const room& one : rooms) {
+    std::array<address, room::pointers> now{};
+    future.reader().read(one.slots(), reinterpret_cast<std::byte*>(now.data()));
+    const std::span<const patch> sent = next.patches_in(call_.image().offsets_of(one.slots()));
+    const address begin = sent.front().value;
+    const address limit = sent.back().value;
+    if (now[1] == begin + one.elements.size() && now[2] == limit) continue;
+
+    const resizer& how = finder.find(next, one);
+    const std::size_t stride = how.elements->size;
+    const std::size_t size = now[1] - begin;
+    const std::size_t refused = limit - now[2];
+    if (size > limit - begin || size % stride != 0 || refused > most_bytes)
+      throw error(errc::shape_changed, next.path_of(one.slot, call_.names()), container_changed());
+    if (refused != 0) {
+      const std::size_t held = (limit - begin) / stride;
+      throw error(errc::overflow, next.path_of(one.slot, call_.names()),
+                  "it has room for " + std::to_string(held) + " elements on the device, and kernels needed room for " +
+                      std::to_string(held + refused) + "; raise its .capacity(), then push() and run them again");
+    }
+    const std::uint64_t offset = call_.image().scratch_for(one.scratch_slot()).begin;
+    allocate(vectors_.emplace_back(one, &how, offset, begin, size, load_word(bytes_at(one.slot))), limit - begin);
+  }
+}
+
+void resized_vectors::allocate(resized& vector, std::size_t room_size) const {
+  const std::size_t capacity = load_word(bytes_at(vector.old.scratch_slot())) - vector.first;
+  if (vector.size <= capacity) return;
+  const std::size_t count = std::clamp(2 * capacity, vector.size, room_size) / vector.how->elements->size;
+  vector.storage = {static_cast<std::byte*>(vector.how->allocate(bytes_at(vector.old.slot), count)),
+                    {vector.how, vector.old.slot, count}};
+  vector.first = address_of(vector.storage.get());
+}
+
+void resized_vectors::download_appended(const plan& next) {
+  std::vector<segment> wanted;
+  for (resized& vector : vectors_) {
+    const std::size_t old_size = vector.old.elements.size();
+    if (vector.size <= old_size) continue;
+    vector.appended = buffer<std::byte>(vector.size - old_size);
+    wanted.emplace_back(address_of(vector.appended.data()), vector.offset + old_size, vector.appended.size(),
+                        flow::back);
+  }
+  if (!wanted.empty()) download(call_.link(), route(call_.link().to.device(), wanted, {flow::back}, direction::down));
+  std::ranges::sort(vectors_, {}, &resized::on_device);
+  for (const resized& vector : vectors_) {
+    if (vector.how->elements->structured) translate_appended(vector, next);
+  }
+}
+
+void resized_vectors::translate_appended(const resized& vector, const plan& next) const {
+  const view& type = *vector.how->elements;
+  const address copy = address_of(vector.appended.data());
+  parallel_shares(vector.appended.size() / type.size, [&](range share) {
+    std::optional<slot_visitor> slots;
+    const auto translate = [&](const slot_found& slot) {
+      if (slot.kind == slot_kind::blank) std::memset(bytes_at(slot.where), 0, slot.size);
+      if (slot.kind != slot_kind::pointer && slot.kind != slot_kind::code) return;
+      const address value = load_word(slot.bytes);
+      const std::optional<address> host =
+          slot.kind == slot_kind::code ? call_.link().to.code().to_host(*slot.table, value) : final_address(value);
+      if (host || call_.image().in_scratch(value)) return store_word(slot.where, host.value_or(0));
+      const std::size_t index = (vector.old.elements.size() + (slot.where - copy)) / type.size;
+      throw error(slot.kind == slot_kind::code ? errc::unknown_function : errc::foreign_pointer,
+                  next.path_of(vector.old.slot, call_.names()) + "[" + std::to_string(index) + "]" + slots->members(),
+                  "a kernel appended it with the value " + address_text(value) +
+                      ", which is nothing that the structure has; set each pointer of a new element, or null it");
+    };
+    slots.emplace(call_.objects(), nullptr, slot_handlers{.on_slot = translate});
+    for (std::size_t index = share.begin; index != share.end; ++index)
+      slots->run(root_frame(copy + index * type.size, type));
+  });
+}
+
+/// The host address that a device address stands for once the vectors have moved.
+std::optional<address> resized_vectors::final_address(address on_device) const {
+  const auto after = std::ranges::upper_bound(vectors_, on_device, {}, &resized::on_device);
+  if (after != vectors_.begin() && on_device - after[-1].on_device <= after[-1].size)
+    return after[-1].first + (on_device - after[-1].on_device);
+  const std::optional<address> host = call_.image().to_host(on_device);
+  if (!host || *host == 0) return host;
+  bool is_recorded = false;  // or else the host may have freed it
+  call_.history().for_each_segment({*host - 1, *host + 1}, [&](const plan&, const segment&) { is_recorded = true; });
+  return is_recorded ? host : std::nullopt;
+}
+
+address resized_vectors::after_moves(address host) const noexcept {
+  const auto after =
+      std::ranges::upper_bound(movers_, host, {}, [](const resized* v) { return v->old.elements.begin; });
+  if (after == movers_.begin() || host > after[-1]->old.elements.end) return host;
+  const range old = after[-1]->old.elements;
+  const bool starts_another = host == old.end && call_.image().run_around(host).begin == host;
+  return starts_another ? host : after[-1]->first + (host - old.begin);
+}
+
+void resized_vectors::find_links(const coverage& what, const plan& next) {
+  if (!what.is_whole()) parts_ = what.parts;
+  if (movers_.empty()) return;
+  const auto add_from = [&](const plan& source) {
+    for (std::size_t index = 0; index != source.walked().frames.size(); ++index) {
+      for (const edge& e : source.walked().frames[index].all_edges()) {
+        if (!e.is_pointer() || after_moves(e.target) == e.target) continue;
+        for (address slot = e.slot; slot != e.slot + e.slot_size(); slot += sizeof(address)) links_.push_back(slot);
+        // One that the host has changed since the last push is not what the device has.
+        if (parts_ && next.segment_at(e.slot) == nullptr && call_.history().holds(e))
+          parts_->push_back({e.slot, e.slot + e.slot_size()});
+      }
+    }
+  };
+  add_from(next);
+  if (parts_) add_from(*plan_of_host(call_));
+  if (parts_) parts_->resize(merge_ranges(*parts_));
+  std::ranges::sort(links_);
+  links_.erase(std::ranges::unique(links_).begin(), links_.end());
+  std::vector<address> own(movers_.size());
+  std::ranges::transform(movers_, own.begin(), [](const resized* vector) { return vector->old.slot; });
+  std::ranges::sort(own);
+  std::erase_if(links_, [&](address slot) { return std::ranges::binary_search(own, slot); });
+  for (address& slot : links_) slot = after_moves(slot);
+}
+
+/// The new storage may have addresses that the image still holds for memory which the host has freed.
+void resized_vectors::map_new_elements() {
+  const image_state& state = call_.state();
+  layout_changes& changes = changes_.emplace(state.held, &state.changes);
+  interval_set taken;
+  std::vector<segment> displaced;
+  for (const resized& vector : vectors_) {
+    const range bytes{vector.first, vector.first + vector.size};
+    taken.insert(bytes);
+    if (!vector.old.elements.empty()) changes.retire(*call_.image().run_at(vector.old.elements.begin));
+    if (!bytes.empty()) state.changes.for_each_run_at(bytes, [&](const segment& run) { displaced.push_back(run); });
+  }
+  for (const segment& run : displaced) {
+    if (!taken.overlaps(run.on_host()) || changes.is_retired(run)) continue;
+    changes.retire(run);
+    taken.for_each_gap(run.on_host(), [&](range left) { changes.add(run.clipped_to(left)); });
+  }
+  for (const resized& vector : vectors_) {
+    segment elements(vector.first, vector.offset, vector.size, flow::none);
+    elements.in_room = true;
+    if (vector.size != 0) changes.add(elements);
+    changes.add(scratch_area{vector.old.scratch_slot(), call_.image().scratch_for(vector.old.scratch_slot())});
+  }
+}
+
+void resized_vectors::commit() noexcept {
+  if (vectors_.empty()) return;
+  for (const resized& vector : vectors_) {
+    const range old = vector.old.elements;
+    if (vector.storage && !old.empty()) std::memcpy(bytes_at(vector.first), bytes_at(old.begin), old.size());
+    if (!vector.appended.empty())
+      std::memcpy(bytes_at(vector.first + old.size()), vector.appended.data(), vector.appended.size());
+  }
+  for (const address slot : links_) store_word(slot, after_moves(load_word(bytes_at(slot))));
+  for (resized& vector : vectors_) {
+    const address slot = vector.old.slot;
+    if (vector.storage) {
+      const std::size_t stride = vector.how->elements->size;
+      const address old = load_word(bytes_at(slot));
+      std::size_t& count = vector.storage.get_deleter().count;
+      const std::size_t old_count = (load_word(bytes_at(vector.old.scratch_slot())) - old) / stride;
+      store_word(vector.old.scratch_slot(), vector.first + std::exchange(count, old_count) * stride);
+      store_word(slot, address_of(vector.storage.release()));
+      vector.storage.reset(bytes_at(old));
+    }
+    store_word(slot + sizeof(address), vector.first + vector.size);
+  }
+  for (const edit& link : new_links_) store_word(after_moves(link.where), link.value);
+
+  image_state& state = call_.state();
+  const std::lock_guard lock(state.mutex);
+  state.changes.absorb(*changes_);
+  state.placed.changes = &state.changes;
+  state.is_current_in_place = false;
+  state.resized.emplace(std::move(parts_));
+}
+
+}  // namespace ferry::detail

@@ -1,0 +1,70 @@
+// The vectors whose length kernels have changed, as part of a pull.
+//
+// The rest of the pull sees each at its old length. This allocates their new storage while the host is still untouched,
+// and after the commit moves the elements, adds the new ones and re-aims the links into them.
+#pragma once
+
+#include <ferry/detail/bridge/resizer.hpp>
+
+#include "mirror/coverage.hpp"
+#include "mirror/future_host.hpp"
+#include "plan/rooms.hpp"
+
+#include <optional>
+#include <vector>
+
+namespace ferry::detail {
+
+class resized_vectors {
+ public:
+  /// `next` is the plan of the host as `future` has it. Throws `errc::overflow`, another refusal, or what an allocator
+  /// throws.
+  resized_vectors(const mirror_call& call, const coverage& what, const plan& next, const future_host& future);
+  resized_vectors(const resized_vectors&) = delete;
+  resized_vectors& operator=(const resized_vectors&) = delete;
+  ~resized_vectors() = default;
+
+  /// Call it once the rest of the host has been written, and the pull recorded. The history then lacks a plan of the
+  /// parts that `image_state::resized` lists.
+  void commit() noexcept;
+
+ private:
+  /// Memory from a vector's allocator, which it frees.
+  struct storage_deleter {
+    const resizer* how;
+    address slot;
+    std::size_t count;
+    void operator()(std::byte* storage) const noexcept { how->deallocate(bytes_at(slot), storage, count); }
+  };
+
+  struct resized {
+    room old;
+    const resizer* how;
+    std::uint64_t offset;  ///< of the room
+    address on_device;
+    std::size_t size;
+    address first;  ///< on the host, from now on
+    /// New storage until `commit`, and the old from then on. Null if the vector stays.
+    std::unique_ptr<std::byte, storage_deleter> storage = {};
+    buffer<std::byte> appended = {};
+  };
+
+  void find_changes(const plan& next, const future_host& future);
+  void allocate(resized& vector, std::size_t room_size) const;
+  void download_appended(const plan& next);
+  void translate_appended(const resized& vector, const plan& next) const;
+  [[nodiscard]] std::optional<address> final_address(address on_device) const;
+  [[nodiscard]] address after_moves(address host) const noexcept;
+  void find_links(const coverage& what, const plan& next);
+  void map_new_elements();
+
+  const mirror_call& call_;
+  std::vector<resized> vectors_;        // in the order of their rooms on the device
+  std::vector<const resized*> movers_;  // those whose elements move, in the host's order
+  std::vector<address> links_;          // slots that may lead into those
+  std::vector<edit> new_links_;         // to appended elements
+  std::optional<std::vector<range>> parts_;
+  std::optional<layout_changes> changes_;
+};
+
+}  // namespace ferry::detail

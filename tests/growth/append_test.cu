@@ -1,0 +1,204 @@
+// Kernels append to vectors, and cut them.
+#include <ferry/ferry.hpp>
+
+#include "support/on_device.hpp"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+#include <memory_resource>
+#include <numeric>
+#include <thread>
+#include <vector>
+
+namespace append {
+
+struct Event {
+  int value;
+  Event* cause;
+};
+
+struct Log {
+  int room = 8;
+  std::vector<Event> events;
+  Event* latest = nullptr;
+  std::vector<int> fixed;
+};
+
+struct Grid {
+  std::vector<std::vector<int>> cells;
+  std::pmr::vector<int> all;
+};
+
+}  // namespace append
+
+FERRY_DESCRIBE(append::Event, (cause, link()));
+FERRY_DESCRIBE(append::Log, (events, nested().capacity(self.room)), (latest, link()), fixed);
+FERRY_DESCRIBE(append::Grid, (cells, each(nested().capacity(1000))), (all, nested().capacity(100000).out()));
+
+namespace append {
+
+using test::run;
+
+void add_events(ferry::device device, Log* on_device, int count) {
+  run(device, std::pair(on_device, count), [] HD(std::pair<Log*, int> given) {
+    Log& log = *given.first;
+    for (int turn = 0; turn != given.second; ++turn) {
+      if (Event* added = ferry::push_back(log.events, {int(log.events.size()), log.latest})) log.latest = added;
+    }
+  });
+}
+
+void expect_chain(const Log& log, std::size_t length) {
+  ASSERT_EQ(log.events.size(), length);
+  EXPECT_EQ(log.latest, &log.events.back());
+  for (std::size_t index = 0; index != length; ++index) {
+    EXPECT_EQ(log.events[index].value, int(index));
+    EXPECT_EQ(log.events[index].cause, index == 0 ? nullptr : &log.events[index - 1]);
+  }
+}
+
+DEVICE_TEST(Append, PullResizesTheVectorAndReaimsItsLinks) {
+  Log log;
+  ferry::mirror m(log, {.device = device});
+  const std::uint64_t generation = m.generation();
+  for (const std::size_t length : {2, 3, 4, 8}) {
+    add_events(device, m.get(), int(length - log.events.size()));
+    m.pull();
+    expect_chain(log, length);
+    m.pull(ferry::same_shape);
+    expect_chain(log, length);
+  }
+  m.push();
+  EXPECT_EQ(m.generation(), generation);
+}
+
+DEVICE_TEST(Append, APartsPullReaimsLinksOutsideIt) {
+  Log log{8, {{0, nullptr}}, nullptr, {}};
+  log.latest = log.events.data();
+  ferry::mirror m(log, {.device = device});
+  add_events(device, m.get(), 5);
+  m.pull(log.events);
+  EXPECT_EQ(log.latest, log.events.data());
+  m.pull();
+  expect_chain(log, 6);
+}
+
+DEVICE_TEST(Append, AnOverflowNamesTheRoomThatWasNeeded) {
+  Log log{2, {}, nullptr, {1}};
+  ferry::mirror m(log, {.device = device});
+  add_events(device, m.get(), 7);
+  EXPECT_FERRY_ERROR(overflow, "append::Log.events", m.pull());
+  EXPECT_NE(test::message_of([&] { m.pull(); }).find("room for 7"), std::string::npos);
+  EXPECT_EQ(log.events.capacity(), 0U);
+  EXPECT_EQ(log.latest, nullptr);
+
+  log.room = 7;
+  m.push();
+  add_events(device, m.get(), 7);
+  m.pull();
+  expect_chain(log, 7);
+}
+
+DEVICE_TEST(Append, AVectorWithNoCapacityHasNoRoom) {
+  Log log{0, {}, nullptr, {1}};
+  log.fixed.reserve(10);
+  ferry::mirror m(log, {.device = device});
+  run(device, m.get(), [] HD(Log * l) {
+    l->fixed[0] =
+        ferry::try_push_back(l->fixed, 2) == nullptr && ferry::try_push_back(l->events, {}) == nullptr ? 5 : 6;
+  });
+  m.pull();
+  EXPECT_EQ(log.fixed, std::vector{5});
+  run(device, m.get(), [] HD(Log * l) { ferry::push_back(l->fixed, 2); });
+  EXPECT_FERRY_ERROR(overflow, "append::Log.fixed", m.pull());
+  m.push();
+  add_events(device, m.get(), 1);
+  EXPECT_FERRY_ERROR(overflow, "append::Log.events", m.pull());
+}
+
+DEVICE_TEST(Append, BothSidesMayShrinkAndGrowIt) {
+  Log log;
+  ferry::mirror m(log, {.device = device});
+  add_events(device, m.get(), 6);
+  run(device, m.get(), [] HD(Log * l) {
+    ferry::shrink(l->events, 100);
+    ferry::shrink(l->events, 4);
+    l->latest = &l->events[3];
+  });
+  m.pull();
+  expect_chain(log, 4);
+  const Event* const on_device = m.translate(log.events.data());
+
+  log = {8, {}, nullptr, {}};
+  m.push(ferry::parts(log.events, log.latest));
+  add_events(device, m.get(), 3);
+  m.pull();
+  expect_chain(log, 3);
+  EXPECT_EQ(m.translate(log.events.data()), on_device);
+
+  log.events.assign(20, {});
+  log.latest = &log.events[19];
+  m.push();
+  run(device, m.get(), [] HD(Log * l) { l->latest->value = int(l->events.capacity()); });
+  m.rebuild();
+  run(device, m.get(), [] HD(Log * l) { l->latest->value = int(l->events.capacity()); });
+  m.pull();
+  EXPECT_EQ(log.events[19].value, 20);
+}
+
+DEVICE_TEST(Append, AWildLinkInANewElementIsRefused) {
+  Log log;
+  ferry::mirror m(log, {.device = device});
+  run(device, m.get(), [] HD(Log * l) { ferry::push_back(l->events, {1, reinterpret_cast<Event*>(4096)}); });
+  EXPECT_FERRY_ERROR(foreign_pointer, "append::Log.events[0].cause", m.pull());
+  EXPECT_TRUE(log.events.empty());
+}
+
+HD void bin(Grid& grid, int value) {
+  ferry::push_back(grid.cells[value % 16], value);
+  ferry::push_back(grid.all, value);
+}
+
+#ifdef __CUDACC__
+__global__ void bin_all(Grid* grid) { bin(*grid, int(blockIdx.x * blockDim.x + threadIdx.x)); }
+#endif
+
+DEVICE_TEST(Append, ManyThreadsAppendAtOnce) {
+  constexpr int count = 8192;
+  std::pmr::monotonic_buffer_resource pool;
+  Grid grid{std::vector<std::vector<int>>(16), std::pmr::vector<int>(&pool)};
+  ferry::mirror m(grid, {.device = device});
+  if (device.is_host()) {
+    std::array<std::jthread, 4> threads;
+    for (int first = 0; first != 4; ++first) {
+      threads.at(first) = std::jthread([first, on_device = m.get()] {
+        for (int value = first; value < count; value += 4) bin(*on_device, value);
+      });
+    }
+  }
+#ifdef __CUDACC__
+  if (!device.is_host()) bin_all<<<count / 256, 256>>>(m.get());
+#endif
+  m.pull();
+  std::vector<int> expected(count);
+  std::iota(expected.begin(), expected.end(), 0);
+  std::ranges::sort(grid.all);
+  EXPECT_TRUE(std::ranges::equal(grid.all, expected));
+  for (std::size_t cell = 0; cell != 16; ++cell) {
+    EXPECT_EQ(std::ranges::count(grid.cells[cell], cell, [](int value) { return std::size_t(value) % 16; }),
+              count / 16);
+  }
+}
+
+TEST(Append, AVectorOfTheHostsOwnStaysSound) {
+  std::vector<int> values;
+  values.reserve(1);
+  EXPECT_EQ(ferry::push_back(values, 4), values.data());
+  EXPECT_EQ(ferry::push_back(values, 5), nullptr);
+  EXPECT_EQ(values.capacity(), 1U);
+  EXPECT_EQ(values, std::vector{4});
+}
+
+}  // namespace append
