@@ -27,25 +27,31 @@ void future_host::for_each_restored_part(std::size_t task, const Use& use) const
   const auto flush = [&] {
     for (const restored& one : std::span(batch.data(), std::exchange(count, 0))) use(one.bytes, one.copy, one.flows);
   };
+  const bool is_restored = is_restored_;
   const bool has_blanks = has(sent.walked().traits, graph_trait::has_blanks);
   patch_cursor patches(sent.patches(), staged_.offsets_of(task).begin);
   staged_.for_each_part(task, [&](const segment& s, range part, std::byte* copy) {
     const std::byte* const host = bytes_at(s.host + (part.begin - s.offset));
     __builtin_prefetch(copy + 2 * kib);
+    if (!has_blanks && !is_restored) {
+      patches.for_each_part_in(
+          part, [=](const patch&, std::size_t at) { std::memcpy(copy + at, host + at, sizeof(address)); },
+          [=](const patch&, range indices, std::size_t at) { std::memcpy(copy + at, host + at, indices.size()); });
+    }
     std::size_t done = 0;
     const auto add_up_to = [&](std::size_t end) {
       if (end > done) batch[count++] = {{address_of(host + done), address_of(host + end)}, copy + done, s.flows};
       if (count == batch.size()) flush();
     };
     const auto restore = [&](const patch& p, std::size_t at, std::size_t size) {
-      if (has_blanks && p.kind == patch_kind::blank) {
+      if (p.kind == patch_kind::blank) {
         add_up_to(at);
         done = std::max(done, at + size);
-      } else if (!is_restored_) {
+      } else if (!is_restored) {
         std::memcpy(copy + at, host + at, size);
       }
     };
-    if (has_blanks || !is_restored_) {
+    if (has_blanks) {
       patches.for_each_part_in(
           part, [&](const patch& p, std::size_t at) { restore(p, at, sizeof(address)); },
           [&](const patch& p, range indices, std::size_t at) { restore(p, at, indices.size()); });
@@ -145,6 +151,11 @@ void future_host::commit(const plan& next) {
   const trace_range traced("ferry: write objects");
   parallel_for(staged_.tasks(), [&](std::size_t task, unsigned) {
     if (task_differs_[task] == 0) return;
+    if (kept_.empty()) {
+      return for_each_restored_part(task, [](range bytes, const std::byte* copy, flow flows) {
+        write_to_host(flows, bytes_at(bytes.begin), copy, bytes.size());
+      });
+    }
     for_each_restored_part(task, [&](range bytes, const std::byte* copy, flow flows) { store(bytes, copy, flows); });
   });
   late_.for_each(everything, [&](range bytes, address distance) {

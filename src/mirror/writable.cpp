@@ -9,6 +9,12 @@ namespace {
 
 constexpr std::size_t least_page_size = 4 * kib;
 
+/// Bytes with no whole page between them make one range.
+void add_pages(std::vector<range>& pages, range bytes) {
+  if (pages.empty() || bytes.begin - pages.back().end >= least_page_size) pages.push_back(bytes);
+  pages.back().end = bytes.end;
+}
+
 }  // namespace
 
 std::vector<range> pages_written_by(const plan& planned) {
@@ -18,15 +24,15 @@ std::vector<range> pages_written_by(const plan& planned) {
     const range share = share_of(segments.size(), parts.size(), part);
     std::vector<range> found;
     for (const segment& s : segments.subspan(share.begin, share.size())) {
-      if (!has(s.flows, flow::back)) continue;
-      if (found.empty() || s.host - found.back().end >= least_page_size) found.push_back(s.on_host());
-      found.back().end = s.on_host().end;
+      if (has(s.flows, flow::back)) add_pages(found, s.on_host());
     }
     parts[part] = std::move(found);
   });
-  for (std::size_t part = 1; part != parts.size(); ++part)
-    parts[0].insert(parts[0].end(), parts[part].begin(), parts[part].end());
-  return std::move(parts[0]);
+  std::vector<range> all;
+  for (const std::vector<range>& part : parts) {
+    for (const range bytes : part) add_pages(all, bytes);
+  }
+  return all;
 }
 
 void require_writable(const plan& planned, const mapping_probe& mappings, const path_context& names) {

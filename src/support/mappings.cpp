@@ -1,5 +1,7 @@
 #include "support/mappings.hpp"
 
+#include "support/trace.hpp"
+
 #include <linux/futex.h>
 #include <sys/auxv.h>
 #include <sys/syscall.h>
@@ -16,7 +18,7 @@ namespace ferry::detail {
 namespace {
 
 /// So many direct answers cost less than the snapshot does.
-constexpr unsigned most_direct_answers = 64;
+constexpr unsigned most_direct_answers = 16;
 
 /// Has the kernel load the word at `where`, or atomically add zero to it. These futex calls wake no waiter that
 /// matters, and fail with EFAULT where a load or a store would fault.
@@ -75,6 +77,7 @@ range mapping_probe::run_in_snapshot(address where, access kind) const {
 void mapping_probe::take_snapshot() const {
   const std::lock_guard lock(snapshot_mutex_);
   if (has_snapshot_) return;
+  const trace_range traced("ferry: read the mappings");
   readable_.clear();
   writable_.clear();
   std::ifstream maps("/proc/self/maps");
