@@ -18,11 +18,10 @@ class [[nodiscard]] transfer {
   transfer() noexcept = default;
   explicit transfer(std::shared_ptr<detail::started_transfer> started) noexcept : started_(std::move(started)) {}
   transfer(transfer&&) noexcept = default;
-  /// Ends the old one as the destructor does.
-  transfer& operator=(transfer other) noexcept {
+  /// Ends the old one as the destructor does. It returns nothing, since nvcc would warn that the result is discarded.
+  void operator=(transfer other) noexcept {
     started_.swap(other.started_);
-    return *this;
-  }
+  }  // NOLINT(misc-unconventional-assign-operator)
   /// Waits, and leaves an error for the mirror's next call to throw.
   ~transfer();
 

@@ -8,7 +8,7 @@
 #include "mirror/transfer_history.hpp"
 #include "plan/address_map.hpp"
 #include "support/interval_map.hpp"
-#include "transfer/device_copies.hpp"
+#include "transfer/copy_on_device.hpp"
 
 #include <vector>
 

@@ -94,8 +94,9 @@ void image::push(std::span<const range> parts, shape_check check) {
   if (difference.is_found() || has_detached_pointer(state)) growth.emplace(call, covered, walked, allocator_);
   const mirror_call& grown = growth ? growth->grown() : call;
   sorted_blocks blocks = growth ? growth->take_blocks() : sorted_blocks(walked, covered.own_blocks);
-  const shared_plan sent = plan_walk(grown, covered, std::move(walked), std::move(blocks), source, on_flaw::raise,
-                                     growth ? growth->shared() : std::span(&everything, 1), &difference);
+  const shared_plan sent =
+      plan_walk(grown, covered, std::move(walked), std::move(blocks), source, on_flaw::raise,
+                growth ? growth->shared() : std::span(&everything, call.history().has_overlaps() ? 1 : 0), &difference);
   if (growth) growth->prepare(*sent);
   if (check == shape_check::checked) require_counts_fit_after_push(grown, covered);
   note_unlisted(state, sent, call.bounds().mappings, call.names());

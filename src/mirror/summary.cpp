@@ -21,6 +21,7 @@ class tally {
     }
     std::ranges::sort(blocks_, {},
                       [](const found& f) { return std::tuple(f.way.target, ~f.way.bytes().end, f.holder); });
+    inherit_keys();
     count_blocks();
     count_other_slots();
     for (auto& [key, total] : totals_) {
@@ -44,16 +45,23 @@ class tally {
   /// An entry, and the number of tables between it and the slot.
   using member_key = std::pair<const site*, int>;
 
-  /// The rows of a table have no entry of their own, so they take that of the pointer to the table.
-  member_key key_of(const found& slot) {
-    if (slot.way.entry != nullptr) return {slot.way.entry, 0};
-    if (const auto known = table_keys_.find(slot.holder); known != table_keys_.end()) return known->second;
-    const frame& table = graph_.frames[slot.holder];
-    auto parent = std::ranges::upper_bound(blocks_, table.first, {}, [](const found& f) { return f.way.target; });
-    do --parent;
-    while (parent != blocks_.begin() && (parent->holder != table.parent || !parent->way.bytes().contains(table.first)));
-    const member_key above = key_of(*parent);
-    return table_keys_[slot.holder] = {above.first, above.second + 1};
+  /// The rows of a table and the nodes of a container have no entry of their own, so they take that of the pointer to
+  /// them. A frame's parent comes before it.
+  void inherit_keys() {
+    inherited_.resize(graph_.frames.size());
+    for (std::size_t index = graph_.seed_count; index != inherited_.size(); ++index) {
+      const frame& child = graph_.frames[index];
+      if (std::ranges::all_of(child.all_edges(), [](const edge& e) { return e.entry != nullptr; })) continue;
+      auto way = std::ranges::upper_bound(blocks_, child.first, {}, [](const found& f) { return f.way.target; });
+      do --way;
+      while (way != blocks_.begin() && (way->holder != child.parent || !way->way.bytes().contains(child.first)));
+      const member_key above = key_of(*way);
+      inherited_[index] = {above.first, above.second + (has(way->way.flags, edge_flag::array) ? 1 : 0)};
+    }
+  }
+
+  [[nodiscard]] member_key key_of(const found& slot) const {
+    return slot.way.entry != nullptr ? member_key{slot.way.entry, 0} : inherited_[slot.holder];
   }
 
   member_total& total_for(const found& slot) {
@@ -124,7 +132,7 @@ class tally {
   const object_graph& graph_;
   std::vector<found> blocks_;
   std::map<member_key, member_total> totals_;
-  std::map<std::size_t, member_key> table_keys_;
+  std::vector<member_key> inherited_;  // for each frame
   std::set<std::pair<const site*, const view*>> seen_in_;
   summary result_;
 };

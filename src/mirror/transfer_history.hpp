@@ -51,6 +51,8 @@ class transfer_history {
   [[nodiscard]] bool may_have_recounted() const noexcept {
     return moved_parts_ && has(traits_, graph_trait::data_dependent);
   }
+  /// Whether some bytes may be seen in two ways, as when blocks overlap.
+  [[nodiscard]] bool has_overlaps() const noexcept { return is_amended() || current_->has_overlapping_blocks(); }
   /// Those of every plan since the last whole transfer's.
   [[nodiscard]] graph_trait traits() const noexcept { return traits_; }
   /// Whether partial transfers may have changed which ways lead to these bytes, and with that their directions.

@@ -24,6 +24,7 @@ plan::plan(object_graph walked, sorted_blocks blocks, lineage origin, const patc
   } else {
     by_host_ = std::make_shared<const buffer<segment>>(cut_into_segments(used, settings.image.held));
     mixed_ranges_ = find_mixed_ranges(used);
+    blocks_overlap_ = true;
   }
   if (!settings.image.held.is_first()) {
     by_offset_ = sort_by_key(segments_by_host());

@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <fstream>
+#include <mutex>
 #include <string>
 
 namespace ferry::detail {
@@ -19,6 +20,9 @@ namespace {
 
 /// So many direct answers cost less than the snapshot does.
 constexpr unsigned most_direct_answers = 16;
+
+/// Most small blocks lie between here and the current break.
+const address first_break = reinterpret_cast<address>(sbrk(0));
 
 /// Has the kernel load the word at `where`, or atomically add zero to it. These futex calls wake no waiter that
 /// matters, and fail with EFAULT where a load or a store would fault.
@@ -56,6 +60,7 @@ range mapping_probe::accessible(range wanted, access kind) const {
   const address last = wanted.empty() ? wanted.begin : wanted.end - 1;
   const range pages{wanted.begin & ~(page - 1), align_up(last + 1, page)};  // empty if the end wraps round
 
+  if (const range heap = heap_around(pages, kind); !heap.empty()) return heap;
   if (!has_snapshot_ && !pages.empty() && questions_++ < most_direct_answers &&
       (pages.size() == page || in_one_mapping(pages)) && kernel_can_touch(wanted.begin, kind)) {
     return pages;
@@ -65,6 +70,17 @@ range mapping_probe::accessible(range wanted, access kind) const {
   range found = run_in_snapshot(pages.begin, kind);
   while (found.end <= last && kernel_can_touch(std::max(found.end, wanted.begin), kind)) found.end += page;
   return found.empty() ? range{wanted.begin, wanted.begin} : found;
+}
+
+range mapping_probe::heap_around(range pages, access kind) const {
+  constexpr address refused = 1;
+  const auto page = static_cast<std::size_t>(getpagesize());
+  std::atomic<address>& known_end = heap_end_[kind == access::read ? 0 : 1];
+  const address known = known_end.load(std::memory_order_relaxed);
+  const range heap{first_break & ~(page - 1), known != 0 ? known : align_up(reinterpret_cast<address>(sbrk(0)), page)};
+  if (first_break == 0 || pages.empty() || !heap.contains(pages)) return {};
+  if (known == 0) known_end = in_one_mapping(heap) && kernel_can_touch(pages.begin, kind) ? heap.end : refused;
+  return known_end != refused ? heap : range{};
 }
 
 range mapping_probe::run_in_snapshot(address where, access kind) const {

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "support/bytes.hpp"
+#include "support/spin_mutex.hpp"
 
+#include <array>
 #include <atomic>
-#include <mutex>
+
 #include <vector>
 
 namespace ferry::detail {
@@ -24,13 +26,16 @@ class mapping_probe {
   [[nodiscard]] range accessible(range wanted, access kind) const;
 
  private:
+  /// The whole of the heap that `brk` grows, if it holds those pages and is one accessible mapping. Otherwise empty.
+  [[nodiscard]] range heap_around(range pages, access kind) const;
   /// The run of accessible mappings that holds `where`, or an empty range at `where`.
   [[nodiscard]] range run_in_snapshot(address where, access kind) const;
   void take_snapshot() const;
 
   mutable std::atomic<unsigned> questions_{0};
   mutable std::atomic<bool> has_snapshot_{false};
-  mutable std::mutex snapshot_mutex_;
+  mutable std::array<std::atomic<address>, 2> heap_end_{};  // for each kind of access, once it has been confirmed
+  mutable spin_mutex snapshot_mutex_;
   mutable std::vector<range> readable_;
   mutable std::vector<range> writable_;
 };

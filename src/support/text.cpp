@@ -36,7 +36,20 @@ std::string tidy_type_name(std::string_view name) {
   for (std::size_t at = 0; (at = tidy.find("_GLOBAL__N_", at)) != std::string::npos;) {
     tidy.erase(at, tidy.find("::", at) + 2 - at);
   }
-  for (std::size_t at = 0; (at = tidy.find("> >", at)) != std::string::npos;) tidy.erase(at + 1, 1);
+  for (std::size_t at = 0; (at = tidy.find(" >", at)) != std::string::npos;) tidy.erase(at, 1);
+  // Some compilers spell out the usual default arguments.
+  for (const std::string_view usual : {", std::allocator<", ", std::char_traits<", ", std::less<", ", std::hash<",
+                                       ", std::equal_to<", ", std::default_delete<"}) {
+    for (std::size_t at = 0; (at = tidy.find(usual, at)) != std::string::npos;) {
+      std::size_t end = at + usual.size();
+      for (int depth = 1; depth != 0 && end != tidy.size(); ++end)
+        depth += int{tidy[end] == '<'} - int{tidy[end] == '>'};
+      tidy.erase(at, end - at);
+    }
+  }
+  constexpr std::string_view string = "basic_string<char>";
+  for (std::size_t at = 0; (at = tidy.find(string, at)) != std::string::npos;)
+    tidy.replace(at, string.size(), "string");
   return tidy;
 }
 

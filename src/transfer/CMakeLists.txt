@@ -1,5 +1,5 @@
 target_sources(ferry PRIVATE
-  device_copies.cpp
+  copy_on_device.cpp
   engine.cpp
   gather.cpp
   job.cpp

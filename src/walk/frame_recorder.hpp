@@ -27,11 +27,11 @@ class frame_recorder {
 
   /// Returns the frame's children, which last until the next call. Throws `slot_error`, or whatever a rule throws.
   [[gnu::always_inline]] std::span<const child> record(frame& which, const object_graph& walking, std::size_t index) {
-    if (quick_ && index >= walking.seed_count && quick_->record(which) &&
+    if (which.parent != frame::no_parent && quick_ && quick_->record(which) &&
         (policy_.compare_with == nullptr || is_known(which))) {
       return quick_->children();
     }
-    list_edges(which, walking.window_of(index), index);
+    list_edges(which, which.parent == frame::no_parent ? walking.window_of(index) : everything, index);
     return thorough_.children();
   }
 

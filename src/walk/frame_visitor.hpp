@@ -79,7 +79,7 @@ class frame_visitor : public visitor {
   [[nodiscard]] std::string members() const;
   [[nodiscard]] const site* current_entry() const noexcept {
     const step* s = trail;
-    while (s != nullptr && s->entry == nullptr) s = s->up;
+    while (s != nullptr && (s->entry == nullptr || s->entry->is_inner)) s = s->up;
     return s != nullptr ? s->entry : nullptr;
   }
 

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -201,3 +202,34 @@ TEST(Dot, EscapesNames) {
 }
 
 }  // namespace
+
+namespace {
+
+struct Catalogue {
+  std::map<std::string, int> prices;
+  std::map<std::string, int> stock;
+};
+
+int blocks_in_row(const std::string& report, const std::string& member) {
+  return std::stoi(report.substr(report.find(member) + member.size()));
+}
+
+}  // namespace
+
+FERRY_DESCRIBE(Catalogue, prices, stock);
+
+TEST(Report, CountsAContainersNodesForItsMember) {
+  Catalogue catalogue;
+  for (int item = 0; item != 7; ++item) catalogue.prices[std::to_string(item)] = item;
+  for (int item = 0; item != 5; ++item) catalogue.stock[std::to_string(item)] = item;
+  const std::string text = ferry::mirror(catalogue, {.device = ferry::host}).report();
+  EXPECT_TRUE(blocks_in_row(text, "Catalogue.prices") == 7) << text;
+  EXPECT_TRUE(blocks_in_row(text, "Catalogue.stock") == 5) << text;
+  EXPECT_EQ(text.find("std::map"), std::string::npos) << text;
+}
+
+TEST(Report, NamesStandardTypesAsPeopleWriteThem) {
+  std::vector<std::vector<std::string>> names{{"a"}};
+  EXPECT_NE(ferry::mirror(names, {.device = ferry::host}).report().find("std::vector<std::vector<std::string>>"),
+            std::string::npos);
+}

@@ -221,6 +221,7 @@ void outlive_a_reset() {
   owned_mesh host(4, 10);
   ferry::mirror early(host.mesh);
   ferry::mirror late(host.mesh);
+  require_success(cudaFree(nullptr));  // the runtime resets only a context that the thread is using
   for (int resets = 0; resets != 2; ++resets) {
     require_success(cudaDeviceReset());
     EXPECT_FERRY_ERROR(cuda, "", late.pull());

@@ -26,7 +26,8 @@ struct resizer;
 /// One entry of a description.
 struct site {
   const type_tag* owner;
-  const char* member;  ///< empty for an entry that names no member
+  const char* member;     ///< empty for an entry that names no member
+  bool is_inner = false;  ///< it is a container's own, so reports count it for the member that holds the container
 };
 
 /// How the elements of a block are to be seen: their type, and the rule that applies to each.

@@ -28,7 +28,7 @@ inline constexpr std::size_t deque_block_length = sizeof(E) < 512 ? 512 / sizeof
 template <class C, class Seen>
 struct deque_entry : inner_part<word_size> {
   using element = typename C::value_type;
-  static constexpr site entry{&tag_of<C>, "block"};
+  static constexpr site entry{&tag_of<C>, "block", true};
 
   template <class Element, class Place>
   static constexpr facts what{.data_dependent = has_own_allocator<C>};

@@ -9,7 +9,7 @@ namespace ferry::detail {
 
 template <class C>
 struct forward_list_node : node_layout<typename C::value_type, word_size> {
-  static constexpr site next{&tag_of<C>, "next"};
+  static constexpr site next{&tag_of<C>, "next", true};
 
   template <class Element, class Place>
   static constexpr facts what = node_element<C, Element>::what() | facts{.data_dependent = has_own_allocator<C>};

@@ -34,7 +34,7 @@ template <class C>
 struct hash_node
     : node_layout<typename C::value_type, word_size, holds_hash_code<typename C::iterator> ? word_size : 0> {
   static constexpr bool has_code = holds_hash_code<typename C::iterator>;
-  static constexpr site sites[] = {{&tag_of<C>, "next"}, {&tag_of<C>, "hash"}};
+  static constexpr site sites[] = {{&tag_of<C>, "next", true}, {&tag_of<C>, "hash", true}};
 
   template <class Element, class Place>
   static constexpr facts what = keyed_value<C, Element>::what() | facts{.data_dependent = has_own_allocator<C>};
@@ -71,7 +71,7 @@ struct hash_link : inner_part<word_size> {
 
 template <class C>
 struct hash_bucket : inner_part<word_size> {
-  static constexpr site entry{&tag_of<C>, "bucket"};
+  static constexpr site entry{&tag_of<C>, "bucket", true};
 
   template <class Element, class Place>
   static constexpr facts what{};

@@ -37,7 +37,7 @@ template <has_mapped_values C, class Element>
 struct keyed_value<C, Element> {
   using key = typename C::key_type;
   using mapped = typename C::mapped_type;
-  static constexpr site sites[] = {{&tag_of<C>, "first"}, {&tag_of<C>, "second"}};
+  static constexpr site sites[] = {{&tag_of<C>, "first", true}, {&tag_of<C>, "second", true}};
 
   template <class E, class Rule>
   static constexpr bool fits = fit_in_block<E, Rule, place<>>().problem == fault::none;

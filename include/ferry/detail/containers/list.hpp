@@ -17,7 +17,7 @@ enum class list_position { before_last, last };
 
 template <class C, list_position Position>
 struct list_node : node_layout<typename C::value_type, 2 * word_size> {
-  static constexpr site sites[] = {{&tag_of<C>, "next"}, {&tag_of<C>, "previous"}};
+  static constexpr site sites[] = {{&tag_of<C>, "next", true}, {&tag_of<C>, "previous", true}};
 
   template <class Element, class Place>
   static constexpr facts what = node_element<C, Element>::what() | facts{.data_dependent = true};

@@ -53,7 +53,7 @@ inline void follow_node(visitor& v, const std::byte* slot) {
 template <class C, class Element>
 struct node_element {
   using element = typename C::value_type;
-  static constexpr site entry{&tag_of<C>, "value"};
+  static constexpr site entry{&tag_of<C>, "value", true};
 
   static constexpr facts fit() { return fit_in_block<element, Element, place<>>(); }
   static constexpr facts what() { return element_facts<element, Element, place<>>(); }

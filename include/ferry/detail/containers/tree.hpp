@@ -19,7 +19,8 @@ struct tree_links {
 
 template <class C>
 struct tree_node : node_layout<typename C::value_type, tree_links::size> {
-  static constexpr site sites[] = {{&tag_of<C>, "parent"}, {&tag_of<C>, "left"}, {&tag_of<C>, "right"}};
+  static constexpr site sites[] = {
+      {&tag_of<C>, "parent", true}, {&tag_of<C>, "left", true}, {&tag_of<C>, "right", true}};
 
   template <class Element, class Place>
   static constexpr facts what = keyed_value<C, Element>::what() | facts{.data_dependent = has_own_allocator<C>};

@@ -35,7 +35,7 @@ struct tuple_adapter {
 
  private:
   static constexpr bool is_pair = requires { typename C::first_type; };
-  static constexpr site sites[] = {{&tag_of<C>, "first"}, {&tag_of<C>, "second"}};
+  static constexpr site sites[] = {{&tag_of<C>, "first", true}, {&tag_of<C>, "second", true}};
 
   template <class E, std::size_t Index, class Use>
   static void for_member([[maybe_unused]] visitor& v, [[maybe_unused]] const C& all, [[maybe_unused]] const Use& use) {

@@ -1,4 +1,4 @@
-#include "transfer/device_copies.hpp"
+#include "transfer/copy_on_device.hpp"
 
 #include <algorithm>
 #include <cstring>
