@@ -9,7 +9,8 @@ if(NOT FERRY_WITH_CUDA OR NOT benchmark_FOUND)
 endif()
 
 ferry_program(ferry_bench
-  flat.cpp harness.cpp main.cpp process_costs.cpp profile.cpp small_calls.cu structures.cu targets.cpp)
+  flat.cpp harness.cpp main.cpp process_costs.cpp profile.cpp simulation_steps.cu small_calls.cu structures.cu
+  targets.cpp variations.cu)
 target_link_libraries(ferry_bench PRIVATE benchmark::benchmark CUDA::toolkit OpenMP::OpenMP_CXX)
 target_compile_options(ferry_bench PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${OpenMP_CXX_FLAGS}>)
 target_compile_definitions(ferry_bench PRIVATE FERRY_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

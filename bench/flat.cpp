@@ -3,42 +3,14 @@
 
 #include "harness.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
-#include <filesystem>
 #include <span>
 #include <vector>
 
 namespace bench {
 namespace {
-
-/// Confines every thread of the process to that many cores, until the end of the scope.
-class core_limit {
- public:
-  explicit core_limit(int cores) {
-    sched_getaffinity(0, sizeof all_, &all_);
-    cpu_set_t some{};
-    for (int core = 0; core != CPU_SETSIZE && CPU_COUNT(&some) != cores; ++core) {
-      if (CPU_ISSET(core, &all_)) CPU_SET(core, &some);
-    }
-    confine(some);
-  }
-  core_limit(const core_limit&) = delete;
-  core_limit& operator=(const core_limit&) = delete;
-  ~core_limit() { confine(all_); }
-
- private:
-  static void confine(const cpu_set_t& cores) {
-    for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
-      sched_setaffinity(std::stoi(thread.path().filename()), sizeof cores, &cores);
-    }
-  }
-
-  cpu_set_t all_{};
-};
 
 struct random_words {
   std::vector<std::uint64_t> words = std::vector<std::uint64_t>(gib / sizeof(std::uint64_t));
@@ -101,11 +73,7 @@ double time_method(words data, method how, int cores) {
       if (!down) check(cudaStreamSynchronize(how == method::memcpy_up ? nullptr : stream()));
     });
   };
-  double seconds = 0;
-  {
-    const core_limit limit(cores);
-    seconds = median_of(once);
-  }
+  const double seconds = on_cores(cores, [&] { return median_of(once); });
   down ? verify(checksum(data) == sent, "the data did not come back") : verify_on_device(data, m.get());
   return seconds;
 }
@@ -126,8 +94,9 @@ void add_flat(const std::string& name, std::size_t bytes, bool pinned, int cores
 void add_flat_arrays() {
   using enum method;
   // From pinned memory, cudaMemcpy is the link.
-  add_flat("pinned_1GiB", gib, true, CPU_SETSIZE, {memcpy_up, memcpy_down, first, push_same, pull_same, push, pull});
-  add_flat("flat_1GiB", gib, false, CPU_SETSIZE, {memcpy_up, memcpy_down, first, push_same, pull_same, push, pull});
+  add_flat("pinned_1GiB", gib, true, all_cores, {memcpy_up, memcpy_down, first, push_same, pull_same, push, pull});
+  add_flat("flat_1GiB", gib, false, all_cores, {memcpy_up, memcpy_down, first, push_same, pull_same, push, pull});
+  add_flat("cores4_1GiB", gib, false, 4, {push, pull});
   for (const int cores : {1, 2, 16}) {
     for (std::size_t size = 4 * kib; size <= gib; size *= 4) {
       add_flat("cores" + std::to_string(cores) + "_" + size_name(size), size, false, cores,

@@ -19,6 +19,7 @@ inline constexpr std::size_t gib = 1024 * mib;
 struct settings {
   bool unified_memory = false;
   bool profile = false;
+  double seconds = 0.06;  ///< for the repetitions of one measurement
   std::string source_dir;
   std::string model;
 };
@@ -50,8 +51,17 @@ double seconds_for(const Work& work) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-/// `run` returns the seconds that count. After one run to warm up, it runs 3 to 301 times, for up to a second or so.
+/// `run` returns the seconds that count. After one run to warm up, it runs for `options().seconds`, but at most 301
+/// times and at least 11; or at least 3, once they have taken four times as long.
 double median_of(const std::function<double()>& run);
+
+inline constexpr int all_cores = 0;
+
+/// While `measure` is in `median_of`, the process has only that many cores. Its set-up and its checks have them all.
+double on_cores(int cores, const std::function<double()>& measure);
+
+/// The GPU's own time for what `launch` puts on the stream.
+double gpu_seconds_for(const std::function<void()>& launch);
 
 /// The median time of `work` and of waiting for the stream.
 inline double median_time(const std::function<void()>& work) {
@@ -75,6 +85,8 @@ void start_profile();
 void print_profile(const std::string& name, std::size_t runs);
 
 void add_structures();
+void add_variations();
+void add_simulation_steps();
 void add_flat_arrays();
 void add_small_calls();
 void add_process_costs();

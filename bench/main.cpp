@@ -1,4 +1,7 @@
-// ferry_bench [--json=FILE] [--profile] [--unified-memory] [--model=FILE] [--source-dir=DIR] [--benchmark_filter=REGEX]
+// ferry_bench [--json=FILE] [--benchmark_filter=REGEX] [--seconds=S] [--profile] [--unified-memory] [--model=FILE]
+//             [--source-dir=DIR]
+//
+// Each row is repeated for about S seconds, 0.06 unless given. A longer time gives steadier medians.
 #include <ferry/device.hpp>
 
 #include "harness.hpp"
@@ -6,6 +9,7 @@
 #include <benchmark/benchmark.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <vector>
 
 int main(int argc, char** argv) {
@@ -19,6 +23,12 @@ int main(int argc, char** argv) {
       options.profile = true;
     } else if (argument == "--unified-memory") {
       options.unified_memory = true;
+    } else if (argument.starts_with("--seconds=")) {
+      options.seconds = std::atof(value.c_str());
+      if (!(options.seconds > 0 && options.seconds <= 60)) {
+        std::fprintf(stderr, "--seconds takes a time above 0 and up to 60, not \"%s\".\n", value.c_str());
+        return 2;
+      }
     } else if (argument.starts_with("--model=")) {
       options.model = value;
     } else if (argument.starts_with("--source-dir=")) {
@@ -42,9 +52,11 @@ int main(int argc, char** argv) {
   benchmark::AddCustomContext("gpu", gpu.name);
   bench::add_small_calls();
   bench::add_structures();
+  bench::add_variations();
+  bench::add_simulation_steps();
   bench::add_flat_arrays();
   bench::add_process_costs();
-  benchmark::RunSpecifiedBenchmarks();
-  std::printf("%d targets missed\n", bench::print_targets());
+  const double seconds = bench::seconds_for([] { benchmark::RunSpecifiedBenchmarks(); });
+  std::printf("%d targets missed, in a run of %.0f s\n", bench::print_targets(), seconds);
   return bench::any_failed() ? 1 : 0;
 }

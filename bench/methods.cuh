@@ -35,9 +35,17 @@ double time_first(Shape& shape) {
   return seconds;
 }
 
+/// A mirror that is ready for transfers. If the shape is one that changes, the mirror has been through one change.
+template <class Shape>
+auto mirror_of(Shape& shape) {
+  ferry::mirror m(shape.root(), {.stream = stream()});
+  if constexpr (requires { shape.change_shape(); }) shape.change_shape(), m.push();
+  return m;
+}
+
 template <class Shape, class... Promise>
 double time_push(Shape& shape, Promise... promise) {
-  ferry::mirror m(shape.root(), {.stream = stream()});
+  auto m = mirror_of(shape);
   shape.scramble();
   const double seconds = median_time([&] { m.push(promise...); });
   verify_on_device(shape, m.get());
@@ -46,8 +54,19 @@ double time_push(Shape& shape, Promise... promise) {
 
 template <class Shape, class... Promise>
 double time_pull(Shape& shape, Promise... promise) {
-  ferry::mirror m(shape.root(), {.stream = stream()});
+  auto m = mirror_of(shape);
   return timed_and_restored(shape, [&] { m.pull(promise...); });
+}
+
+template <class Shape>
+double time_fetch(Shape& shape, const typename Shape::root_type* on_device) {
+  ferry::clone<typename Shape::root_type> home;
+  const double seconds = median_of([&] {
+    home = {};
+    return seconds_for([&] { home = ferry::fetch(on_device, {.stream = stream()}); });
+  });
+  verify(host_checksum<Shape>(*home, shape.probes()) == host_checksum(shape), "the fetched copy differs");
+  return seconds;
 }
 
 template <class Shape>
@@ -69,6 +88,23 @@ template <class Shape, class Adder>
 void add_checked(const Adder& method) {
   method("push", [](Shape& shape) { return time_push(shape); });
   method("pull", [](Shape& shape) { return time_pull(shape); });
+}
+
+/// The default calls once more, since a GPU often has only four cores to itself.
+template <class Shape, class Adder>
+void add_on_four_cores(const Adder& method) {
+  method("first_4cores", [](Shape& shape) { return on_cores(4, [&] { return time_first(shape); }); });
+  method("push_4cores", [](Shape& shape) { return on_cores(4, [&] { return time_push(shape); }); });
+  method("pull_4cores", [](Shape& shape) { return on_cores(4, [&] { return time_pull(shape); }); });
+}
+
+/// `ferry::fetch` of a mirror's image.
+template <class Shape, class Adder>
+void add_fetch(const Adder& method) {
+  method("fetch", [](Shape& shape) {
+    const auto m = mirror_of(shape);
+    return time_fetch(shape, m.get());
+  });
 }
 
 template <class Shape, class Adder>

@@ -51,7 +51,7 @@ void add_process_costs() {
   for (const std::string shape : {"rows_64B", "rows_1MiB", "tree"}) {
     add("memory/" + shape, [=] { return result{0, from_child(shape)}; });
   }
-  for (const std::string file : {"empty", "described"}) {
+  for (const std::string file : {"empty", "described", "inferred"}) {
     add("compile/" + file, [=] {
       const std::string& source = options().source_dir;
       return result{median_of([&] {

@@ -55,11 +55,14 @@ FERRY_DESCRIBE(bench::Branch, (children, array(self.child_count, one())), (value
 
 namespace bench {
 
+/// Looks random, and is different for each `value`.
+__host__ __device__ inline std::uint64_t mixed(std::uint64_t value) {
+  value *= 0x9E3779B97F4A7C15U;
+  return (value ^ (value >> 29)) * 0xBF58476D1CE4E5B9U;
+}
+
 inline void fill_random(word* values, std::size_t size, std::uint64_t seed) {
-  for (std::size_t index = 0; index != size; ++index) {
-    const std::uint64_t mixed = (seed + index) * 0x9E3779B97F4A7C15U;
-    values[index] = static_cast<word>((mixed ^ (mixed >> 29)) * 0xBF58476D1CE4E5B9U >> 32);
-  }
+  for (std::size_t index = 0; index != size; ++index) values[index] = static_cast<word>(mixed(seed + index) >> 32);
 }
 
 /// Long rows are shared among this many probes.
@@ -87,6 +90,8 @@ struct row_recipe {
     return all;
   }
 };
+
+inline constexpr row_recipe tiny_rows{1'000'000, 64};
 
 class row_shape {
  public:
@@ -265,6 +270,8 @@ class node_shape {
   std::vector<Node*> queue_;
   std::uint64_t generation_ = 0;
 };
+
+using tree_shape = node_shape<linkage::tree>;
 
 /// Six levels below the root, eight children to a branch, and about 256 bytes of values in each.
 class fan_out_shape {

@@ -13,7 +13,6 @@
 namespace bench {
 namespace {
 
-constexpr row_recipe tiny_rows{1'000'000, 64};
 constexpr row_recipe page_rows{100'000, 4 * kib};
 constexpr row_recipe large_rows{1'000, mib};
 
@@ -23,7 +22,7 @@ void add_rows(const std::string& name, const row_recipe& recipe, depth how) {
   const auto method = method_adder<row_shape>(name, recipe);
   add_ferry_and_link<row_shape>(method);
   add_flatten<row_shape>(method);
-  if (how == depth::full) add_checked<row_shape>(method);
+  if (how == depth::full) add_checked<row_shape>(method), add_on_four_cores<row_shape>(method);
   if (options().unified_memory) method("unified_up", time_unified_memory);
   if (recipe.huge_rows != 0) return;  // its first rows are no sample of it
   method("by_hand_up", [](row_shape& shape) { return by_hand_rows(shape).upload_seconds; });
@@ -68,19 +67,13 @@ void add_parts(const std::string& name, const row_recipe& recipe) {
 double time_kernel(row_shape& shape, const void* root) {
   verify_on_device(shape, root);
   unsigned long long* total = nullptr;
-  cudaEvent_t start = nullptr;
-  cudaEvent_t stop = nullptr;
-  check(cudaMalloc(&total, sizeof *total)), check(cudaEventCreate(&start)), check(cudaEventCreate(&stop));
-  const double seconds = median_of([&] {
-    constexpr int launches = 10;
-    check(cudaEventRecord(start, stream()));
+  check(cudaMalloc(&total, sizeof *total));
+  constexpr int launches = 10;
+  const auto launch_all = [&] {
     for (int launch = 0; launch != launches; ++launch) launch_probes<row_shape>(root, shape.probes(), total);
-    check(cudaEventRecord(stop, stream())), wait();
-    float milliseconds = 0;
-    check(cudaEventElapsedTime(&milliseconds, start, stop));
-    return milliseconds / 1e3 / launches;
-  });
-  check(cudaFree(total)), check(cudaEventDestroy(start)), check(cudaEventDestroy(stop));
+  };
+  const double seconds = median_of([&] { return gpu_seconds_for(launch_all) / launches; });
+  check(cudaFree(total));
   return seconds;
 }
 
@@ -99,21 +92,14 @@ void add_kernels(const std::string& name, const row_recipe& recipe) {
 
 /// A tree comes home without its plan: by ferry::fetch, and by a cudaMemcpy for each of its first nodes.
 void add_fetches() {
-  using tree = node_shape<linkage::tree>;
   add("fetch/tree", [] {
-    tree& shape = fixture<tree>("tree");
+    tree_shape& shape = fixture<tree_shape>("tree");
     send_flattened(shape);
-    const auto* root = reinterpret_cast<const Node*>(device_buffer());
-    ferry::clone<Node> home;
-    const double seconds = median_of([&] {
-      home = {};
-      return seconds_for([&] { home = ferry::fetch(root, {.stream = stream()}); });
-    });
-    verify(host_checksum<tree>(*home, shape.probes()) == host_checksum(shape), "the fetched tree differs");
+    const double seconds = time_fetch(shape, reinterpret_cast<const Node*>(device_buffer()));
     return result{seconds, static_cast<double>(shape.bytes)};
   });
   add("fetch/by_hand", [] {
-    tree& shape = fixture<tree>("tree");
+    tree_shape& shape = fixture<tree_shape>("tree");
     send_flattened(shape), wait();
     std::vector<Node> nodes(20'000);
     std::vector<const Node*> queue{reinterpret_cast<const Node*>(device_buffer())};
@@ -124,7 +110,7 @@ void add_fetches() {
       }
     });
     verify(nodes[4].key[0] == shape.root().left->right->key[0], "a fetched node differs");
-    return result{seconds * tree::count / static_cast<double>(nodes.size()), static_cast<double>(shape.bytes)};
+    return result{seconds * tree_shape::count / static_cast<double>(nodes.size()), static_cast<double>(shape.bytes)};
   });
 }
 
@@ -159,11 +145,14 @@ void add_structures() {
   add_parts("few_rows", {1'000, 64});
   add_rows("rows_4KiB", page_rows, depth::full);
   add_rows("rows_1MiB", large_rows, depth::full);
-  add_shape<node_shape<linkage::tree>>("tree");
+  add_shape<tree_shape>("tree");
+  add_on_four_cores<tree_shape>(method_adder<tree_shape>("tree"));
+  add_fetch<tree_shape>(method_adder<tree_shape>("tree"));
   add_fetches();
   add_shape<node_shape<linkage::list>>("list");
   add_shape<node_shape<linkage::graph>>("graph");
   add_shape<fan_out_shape>("fan_out");
+  add_on_four_cores<fan_out_shape>(method_adder<fan_out_shape>("fan_out"));
 #ifdef FERRY_BENCH_MODEL
   add_shape<scene_shape>("assimp", options().model.empty() ? FERRY_BENCH_MODEL : options().model);
 #endif
@@ -182,7 +171,7 @@ void add_structures() {
 }
 
 std::size_t peak_growth_of(const std::string& shape) {
-  if (shape == "tree") return peak_growth<node_shape<linkage::tree>>();
+  if (shape == "tree") return peak_growth<tree_shape>();
   return peak_growth<row_shape>(shape == "rows_64B" ? tiny_rows : large_rows);
 }
 
