@@ -32,6 +32,22 @@ struct until_name : rule_name {
   }
 };
 
+struct pitched_name : rule_name {
+  constexpr auto operator()(given_count rows, given_count width, given_count pitch) const {
+    return pitched_rule{{}, rows, width, pitch};
+  }
+};
+
+struct tagged_name : rule_name {
+  template <class Rule>
+  constexpr auto operator()(given_count mask, Rule inner) const {
+    return tagged_rule<Rule>{{}, mask.bits, inner};
+  }
+};
+
+template <class Hook, class Owner>
+Owner* owner_of(Hook Owner::*);
+
 struct each_name : rule_name {
   template <class Element>
   constexpr auto operator()(Element element) const {
@@ -91,6 +107,13 @@ inline constexpr detail::simple_name<detail::c_string_rule> c_string;
 /// `until(last)`, `until(last, element)`: points to elements up to and including the first for which `last(e)` holds.
 inline constexpr detail::until_name until;
 
+/// `pitched(rows, width, pitch)`: points to the first of `rows` rows of `width` elements, which start `pitch` elements
+/// apart. `pitch` may be negative. The gaps are never read or written.
+inline constexpr detail::pitched_name pitched;
+
+/// `tagged(mask, rule)`: holds flags in the bits of `mask`, and follows `rule` without them.
+inline constexpr detail::tagged_name tagged;
+
 /// `link()`: points into, or one past the end of, something that travels by another rule.
 inline constexpr detail::simple_name<detail::link_rule> link;
 
@@ -119,6 +142,15 @@ inline constexpr detail::custom_name custom;
 template <class T, class Rule>
 constexpr auto as(Rule inner) {
   return detail::as_rule<T, Rule>{{}, inner};
+}
+
+/// `member_of<&T::hook>(rule)`: points to the member `hook` of a `T`, and `rule` applies to that `T`.
+template <auto Member, class Rule>
+constexpr auto member_of(Rule inner) {
+  static_assert(std::is_member_object_pointer_v<decltype(Member)>,
+                "ferry: member_of takes a pointer to a data member, as in member_of<&Job::hook>(one())");
+  using owner = std::remove_pointer_t<decltype(detail::owner_of(Member))>;
+  return detail::member_of_rule<Member, detail::as_rule<owner, Rule>>{{}, {{}, inner}};
 }
 
 /// `function<f, g...>()`: holds one of these `__host__ __device__` functions, or null.

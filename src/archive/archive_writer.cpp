@@ -18,7 +18,7 @@ namespace {
 struct pointer_offset {
   std::uint64_t value;
 
-  [[nodiscard]] std::uint64_t key() const noexcept { return value; }
+  [[nodiscard]] std::uint64_t key() const noexcept { return value & ~displaced_mark; }
 };
 
 /// Calls `use(frame index, edge)` for the edges of a share of the image's frames.
@@ -34,14 +34,17 @@ void for_each_edge(const object_graph& walked, std::size_t shares, std::size_t i
 buffer<pointer_offset> find_pointers(const object_graph& walked, const layout& held) {
   const std::size_t tasks = walked.tasks();
   const buffer<pointer_offset> found = collect<pointer_offset>(tasks, [&](std::size_t task, const auto& emit) {
-    for_each_edge(walked, tasks, task, [&](std::size_t, const edge& e) {
+    for_each_edge(walked, tasks, task, [&](std::size_t holder, const edge& e) {
       if (e.target == 0 || !e.is_pointer()) return;
-      const std::uint64_t offset = held.offset_of(e.slot);
+      const displacement by = walked.frames[holder].displacement_at(e.slot);
+      const bool is_displaced = by.offset != 0 || by.flags != 0;
+      if (is_displaced && held.find(e.target) == nullptr) return;  // it has only its flags
+      const std::uint64_t offset = held.offset_of(e.slot) + (is_displaced ? displaced_mark : 0);
       for (std::size_t at = 0; at != e.slot_size(); at += sizeof(address)) emit({offset + at});
     });
   });
   buffer<pointer_offset> sorted = sort_by_key<pointer_offset>(found);
-  sorted.truncate(sorted.size() - std::ranges::unique(sorted, {}, &pointer_offset::value).size());
+  sorted.truncate(sorted.size() - std::ranges::unique(sorted, {}, &pointer_offset::key).size());
   return sorted;
 }
 

@@ -28,8 +28,11 @@ struct code_entry {
   address in_reader = 0;  ///< for the reader to fill in
 };
 
+/// Added to the offset of a pointer whose value may lie outside the image, as one with flags does.
+inline constexpr std::uint64_t displaced_mark = std::uint64_t{1} << 63U;
+
 struct archive_tables {
-  std::span<std::uint64_t> pointers;
+  std::span<std::uint64_t> pointers;  ///< see `displaced_mark`
   std::span<std::uint64_t> code_slots;
   std::span<code_entry> code;
   std::span<std::uint64_t> types;  ///< ascending

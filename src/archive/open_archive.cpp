@@ -41,15 +41,17 @@ std::string type_problem(const archive_trailer& trailer, const archive_tables& t
          " differently; run the same program on every rank";
 }
 
-/// Gives each slot the value `translate(its value)`. False if a slot is outside the image, or has no translation.
+/// Gives each slot the value `translate(its value, whether it is displaced)`. False if a slot is outside the image, or
+/// has no translation.
 template <class Translate>
 bool translate_slots(std::span<const std::uint64_t> offsets, std::span<std::byte> image, const Translate& translate) {
-  for (const std::uint64_t offset : offsets) {
+  for (const std::uint64_t entry : offsets) {
+    const std::uint64_t offset = entry & ~displaced_mark;
     address value = 0;
     if (offset > image.size() - sizeof value) return false;
     std::memcpy(&value, image.data() + offset, sizeof value);
     if (value == 0) continue;
-    const std::optional<address> translated = translate(value);
+    const std::optional<address> translated = translate(value, offset != entry);
     if (!translated) return false;
     std::memcpy(image.data() + offset, &*translated, sizeof value);
   }
@@ -57,11 +59,11 @@ bool translate_slots(std::span<const std::uint64_t> offsets, std::span<std::byte
 }
 
 bool relocate(const archive_trailer& trailer, const archive_tables& tables, std::span<std::byte> image) {
-  const auto move_pointer = [&](address sent) -> std::optional<address> {
-    if (sent - trailer.base > image.size()) return std::nullopt;
+  const auto move_pointer = [&](address sent, bool is_displaced) -> std::optional<address> {
+    if (!is_displaced && sent - trailer.base > image.size()) return std::nullopt;
     return reinterpret_cast<address>(image.data()) + (sent - trailer.base);
   };
-  const auto move_code = [&](address sent) -> std::optional<address> {
+  const auto move_code = [&](address sent, bool /*is_displaced*/) -> std::optional<address> {
     const auto entry = std::ranges::lower_bound(tables.code, sent, {}, &code_entry::in_writer);
     if (entry == tables.code.end() || entry->in_writer != sent) return std::nullopt;
     return entry->in_reader;

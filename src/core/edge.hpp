@@ -17,12 +17,14 @@ enum class edge_kind : std::uint64_t {
   pointer,           ///< leads to a block; `size` is 0 if it is null or its count is zero
   pointer_and_ends,  ///< a pointer, followed by two more to the block's end
   link,              ///< `target` must lie in some block
-  block,      ///< a block with no slot of its own: a capacity, a flexible array, or a complete polymorphic object
-  scratch,    ///< leads to `size` bytes that exist only on the device
-  blank,      ///< `size` bytes that are zero on the device
-  constant,   ///< `size` bytes whose value is `target`
-  code,       ///< `target` is a function or a vtable
-  exclusion,  ///< `size` bytes of the object itself that lack `flows`, though the object has them
+  block,         ///< a block with no slot of its own: a capacity, a flexible array, or a complete polymorphic object
+  scratch,       ///< leads to `size` bytes that exist only on the device
+  blank,         ///< `size` bytes that are zero on the device
+  constant,      ///< `size` bytes whose value is `target`
+  code,          ///< `target` is a function or a vtable
+  exclusion,     ///< `size` bytes of the object itself that lack `flows`, though the object has them
+  displacement,  ///< follows a pointer's edge: the slot holds the sum of their targets
+  bridge,        ///< `size` bytes in which blocks keep their distances; those between the blocks do not travel
 };
 
 enum class edge_flag : std::uint64_t {
@@ -61,6 +63,7 @@ struct edge {
   union {
     const site* entry;       ///< null in a table whose owner's entry is not at hand
     const code_table* code;  ///< for `edge_kind::code`
+    address flag_mask;       ///< for `edge_kind::displacement`
   };
 
   /// The word of bit-fields. A size can be added to one that was made with none.
@@ -92,10 +95,13 @@ struct edge {
     return kind == edge_kind::pointer || kind == edge_kind::pointer_and_ends || kind == edge_kind::link;
   }
 
+  /// The others only say more about some slot, or some object.
+  [[nodiscard]] bool has_slot() const noexcept { return kind != edge_kind::block && kind < edge_kind::exclusion; }
+
   /// How many bytes at `slot` are not a plain copy on the device.
   [[nodiscard]] std::size_t slot_size() const noexcept {
     if (kind == edge_kind::blank || kind == edge_kind::constant) return size;
-    if (kind == edge_kind::block || kind == edge_kind::exclusion) return 0;
+    if (!has_slot()) return 0;
     return (kind == edge_kind::pointer_and_ends ? 3 : 1) * sizeof(address);
   }
 
@@ -110,13 +116,43 @@ struct edge {
 
   [[nodiscard]] std::size_t patch_count() const noexcept {
     if (kind == edge_kind::blank) return (size + patch::longest - 1) / patch::longest;
-    return kind == edge_kind::block || kind == edge_kind::exclusion ? 0 : kind == edge_kind::pointer_and_ends ? 2 : 1;
+    return !has_slot() ? 0 : kind == edge_kind::pointer_and_ends ? 2 : 1;
   }
 
   friend bool operator==(const edge& a, const edge& b) noexcept {
     return std::memcmp(&a, &b, offsetof(edge, entry)) == 0;
   }
 };
+
+/// How a slot's value differs from the start of its block.
+struct displacement {
+  address offset = 0;
+  address flags = 0;
+  address flag_mask = 0;
+
+  displacement() = default;
+  displacement(const edge& pointer, const edge& by) noexcept
+      : flags((pointer.target + by.target) & by.flag_mask), flag_mask(by.flag_mask) {
+    offset = by.target - flags;
+  }
+
+  /// The slot's value if the block starts there. Null has only its flags.
+  [[nodiscard]] address applied_to(address start) const noexcept {
+    return start == 0 ? flags : ((start + offset) & ~flag_mask) | flags;
+  }
+  [[nodiscard]] address start_for(address value) const noexcept {
+    return (value & ~flag_mask) == 0 ? 0 : (value & ~flag_mask) - offset;
+  }
+};
+
+/// That of the slot whose edges these are. Most have none.
+template <class Edges>
+displacement displacement_in(const Edges& at_slot) noexcept {
+  for (std::size_t index = 1; index < at_slot.size(); ++index) {
+    if (at_slot[index].kind == edge_kind::displacement) return {at_slot[index - 1], at_slot[index]};
+  }
+  return {};
+}
 
 /// The bytes that one pointer leads to.
 struct block {

@@ -75,6 +75,9 @@ struct frame {
     return follows != nullptr ? edge_list(*follows, first, words, elements) : edge_list(listed);
   }
   [[nodiscard]] edge_list edges_in(range slots) const noexcept { return all_edges().within(slots); }
+  [[nodiscard]] displacement displacement_at(address slot) const noexcept {
+    return follows != nullptr ? displacement{} : displacement_in(edges_in({slot, slot + 1}));
+  }
 
   [[nodiscard]] std::size_t patch_count() const noexcept {
     if (follows != nullptr) return follows->patches * elements;

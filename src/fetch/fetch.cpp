@@ -33,7 +33,6 @@ cloned fetch_from(roots from, const options& settings) try {
   if (!walked.flaws.empty() || memory.allocations().has_met_host_only_memory() || !memory.inputs().wild_links().empty())
     throw_first_flaw(walked, memory, names);
 
-  const edge root = walked.frames[0].all_edges().front();
   sorted_blocks blocks(walked, {});
   const layout held = lay_out(blocks, walked, names);
   if (held.runs().empty()) return {};
@@ -55,7 +54,8 @@ cloned fetch_from(roots from, const options& settings) try {
   write_image(planned, {made.memory.data(), size}, [&](std::span<const segment> some, range offsets, std::byte* image) {
     memory.copies().copy_segments(some, offsets, image);
   });
-  made.root = bytes_at(placed.value_of(root));
+  const edge_list root = planned.walked().frames[0].all_edges();
+  made.root = bytes_at(displacement_in(root).applied_to(placed.to_device(root.front().target)));
   return made;
 } catch (const std::bad_alloc&) {
   throw_no_room_for_copies();

@@ -34,7 +34,8 @@ std::vector<flaw> all_flaws(const object_graph& walked, const device_source& mem
   const auto check = [&](const frame& holder, const edge& e) -> std::optional<refusal> {
     if (e.has_block()) return check_block(e.bytes(), memory);
     if (e.kind == edge_kind::scratch && e.size != 0 && scratch == scratch_memory::checked) {
-      const address target = load_word(holder.holds_root() ? bytes_at(e.slot) : memory.copies().at(e.slot).raw);
+      const address target = holder.displacement_at(e.slot).start_for(
+          load_word(holder.holds_root() ? bytes_at(e.slot) : memory.copies().at(e.slot).raw));
       return target != 0 ? check_block({target, target + e.size}, memory) : std::nullopt;
     }
     if (e.kind != edge_kind::link || e.target == 0) return std::nullopt;

@@ -114,9 +114,13 @@ void rule_inputs::guess_targets(std::span<const waiting_entry> entries) {
       guess_pointers({entry.element, entry.stride}, first_reach, guessed_depth, level);
       continue;
     }
-    const address target = load_word(copies_.at(entry.slot).raw);
-    allocation_info& in = allocations_.at_or_before(target, certainty::pointer);
-    show(entry.slot, translated(target, in));
+    const auto [seen, raw] = copies_.at(entry.slot);
+    const address value = load_word(raw);
+    const address target = value % (address{1} << 48U);  // the rest may be flags
+    allocation_info& in =
+        allocations_.at_or_before(target, target == value ? certainty::pointer : certainty::perhaps_a_number);
+    const address flags = in.kind > address_kind::other_gpu ? value - target : 0;
+    if (load_word(seen) == value) show(entry.slot, translated(target, in) + flags);
     bring_target(in, {target, target + first_reach}, guessed_depth, level);
   }
   for (std::uint8_t depth = guessed_depth; depth-- != 0;) {

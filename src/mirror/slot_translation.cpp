@@ -36,20 +36,24 @@ bool slot_translation::is_empty_pointer(address host) const {
   return std::ranges::binary_search(empty_pointers_, host);
 }
 
-void slot_translation::translate_pointer(address slot, address on_device, bool is_link, edit_list& into) const {
-  if (const std::optional<address> host = call_.image().to_host(on_device)) {
+void slot_translation::translate_pointer(address slot, address on_device, bool is_link, edit_list& into,
+                                         displacement by) const {
+  const auto old_start = [&] { return by.start_for(load_word(bytes_at(slot))); };
+  const address start = by.start_for(on_device);
+  by.flags = on_device & by.flag_mask;
+  if (const std::optional<address> host = call_.image().to_host(start)) {
     const bool is_safe = *host == 0 || !was_dropped_(*host) || !was_dropped_(*host - 1);
-    if (!is_safe && *host != load_word(bytes_at(slot)) && !is_empty_pointer(*host))
+    if (!is_safe && *host != old_start() && !is_empty_pointer(*host))
       throw slot_error{errc::shape_changed, slot, {}, reaches_dropped_memory()};
-    return into.edits.push_back({slot, *host});
+    return into.edits.push_back({slot, by.applied_to(*host)});
   }
-  if (is_link && call_.image().in_scratch(on_device)) {
-    into.into_scratch.push_back({slot, on_device});
+  if (is_link && call_.image().in_scratch(start)) {
+    into.into_scratch.push_back({slot, start});
     return into.kept.push_back({slot, slot + sizeof(address)});
   }
-  const address empty = flip_empty_pointer(on_device);
-  if (empty == load_word(bytes_at(slot)) || is_empty_pointer(empty)) return into.edits.push_back({slot, empty});
-  if (call_.image().may_be_vacated(on_device))
+  const address empty = by.start_for(flip_empty_pointer(on_device));
+  if (empty == old_start() || is_empty_pointer(empty)) return into.edits.push_back({slot, by.applied_to(empty)});
+  if (call_.image().may_be_vacated(start))
     throw slot_error{errc::shape_changed, slot, {}, reaches_dropped_memory()};
   throw slot_error{errc::foreign_pointer,
                    slot,
@@ -170,7 +174,7 @@ class slot_translation::element_translator {
     // Rules may not be ready for an element that holds nothing.
     if (was_spare_ && type.dynamic && is_zero({device_, bytes_.size()})) return;
     guess_ = guess_host_values(type);
-    const element_bytes copy{future_.show_to_rules(bytes_, guess_, room_), guess_};
+    element_bytes copy{future_.show_to_rules(bytes_, guess_, room_), guess_};
 
     // A rule must not read through a pointer that is about to be refused.
     if (!type.dynamic || type.reads_through_pointers) {
@@ -179,14 +183,19 @@ class slot_translation::element_translator {
                       type.dynamic ? unused : into_);
     }
     if (!type.dynamic) return;
-    const std::span<const edge> edges = edges_of(elements, copy, checking_visitor::rules::all);
+    std::span<const edge> edges = edges_of(elements, copy, checking_visitor::rules::all);
+    // A wrong guess looks like a bad pointer, and keeps the later rules from running.
+    for (std::size_t tries = bytes_.size() / sizeof(address); tries != 0 && correct_displaced_guesses(edges); --tries) {
+      copy.seen = future_.show_to_rules(bytes_, guess_, room_);
+      edges = edges_of(elements, copy, checking_visitor::rules::all);
+    }
     translate_edges(edges, into_);
     translate_former_slots(edges);
     translate_unclaimed_members(elements, copy, edges);
   }
 
   /// Which words are pointers may depend on rules, so for their sake every word that could be one is translated.
-  const std::byte* guess_host_values(const view& type) {
+  std::byte* guess_host_values(const view& type) {
     std::byte* const guess = room_.take(bytes_);
     std::memcpy(guess, device_, bytes_.size());
     const std::size_t stride = type.alignment < sizeof(address) ? 1 : sizeof(address);
@@ -199,6 +208,22 @@ class slot_translation::element_translator {
       if (host) std::memcpy(guess + at, &*host, sizeof word);
     }
     return guess;
+  }
+
+  /// Only its rule tells where the block of such a pointer starts. Returns whether any guess was wrong.
+  bool correct_displaced_guesses(std::span<const edge> edges) {
+    bool was_wrong = false;
+    for (std::size_t index = 1; index < edges.size(); ++index) {
+      const address slot = edges[index].slot;
+      if (edges[index].kind != edge_kind::displacement || !edges[index - 1].is_pointer() || settled_at(slot)) continue;
+      displacement by(edges[index - 1], edges[index]);
+      by.flags = device_word(slot) & by.flag_mask;
+      const std::optional<address> start = of_.call_.image().to_host(by.start_for(device_word(slot)));
+      const address value = start ? by.applied_to(*start) : device_word(slot);
+      was_wrong = was_wrong || (start && load_word(guess_ + (slot - bytes_.begin)) != value);
+      if (start) std::memcpy(guess_ + (slot - bytes_.begin), &value, sizeof value);
+    }
+    return was_wrong;
   }
 
   /// A table that a kernel has unlinked still has the rule that its owner gives on the host.
@@ -238,7 +263,8 @@ class slot_translation::element_translator {
       } else if (e.kind == edge_kind::code && wanted_.contains(slot)) {
         of_.translate_function(e.slot, device_word(e.slot), *e.code, into);
       } else if (e.is_pointer() && wanted_.contains(slot)) {
-        of_.translate_pointer(e.slot, device_word(e.slot), e.is_plain_link(), into);
+        const std::span<const edge> with_next(&e, &e == &edges.back() ? 1 : 2);
+        of_.translate_pointer(e.slot, device_word(e.slot), e.is_plain_link(), into, displacement_in(with_next));
       } else if (!clear_pointer_that_is_off(slot, into)) {
         into.kept.push_back(slot & wanted_);
       }
@@ -324,7 +350,7 @@ class slot_translation::element_translator {
   range bytes_;                        // of the elements
   range wanted_;                       // of those
   const std::byte* device_ = nullptr;  // the elements, with the device's value in each slot that is not settled
-  const std::byte* guess_ = nullptr;
+  std::byte* guess_ = nullptr;
 };
 
 bool slot_translation::translate(std::span<const open_elements> all) {

@@ -57,7 +57,7 @@ class slot_translation {
 
   void check_patch(const patch& sent, const std::byte* bytes, edit_list& into,
                    std::vector<changed_patch>& conditional) const;
-  void translate_pointer(address slot, address on_device, bool is_link, edit_list& into) const;
+  void translate_pointer(address slot, address on_device, bool is_link, edit_list& into, displacement by = {}) const;
   void translate_function(address slot, address on_device, const code_table& table, edit_list& into) const;
   [[nodiscard]] bool is_empty_pointer(address host) const;
   bool apply(std::vector<edit_list> lists);

@@ -111,6 +111,8 @@ class graph_buckets::filler {
   }
 
   void deal_block(const edge& e) {
+    if (e.kind == edge_kind::bridge && e.size != 0)
+      blocks_.deal(e.target).set(e.target, block::pack(e.size, 0, flow::none, block_flag::glued));
     if (!e.has_block() && e.kind != edge_kind::exclusion) return;
     blocks_.deal(e.target).set(e.target, block::pack(e));
     // A bridge that moves nothing makes a flexible array overlap its header, so no alignment can part them.

@@ -27,6 +27,7 @@ class patch_writer {
       if (const frame* nearer = coming[(at + ahead) % coming.size()]) __builtin_prefetch(nearer->words);
     }
     resolve_batch();
+    for (const displaced_patch& one : displaced_) displace(one);
     return std::move(findings_);
   }
 
@@ -36,6 +37,14 @@ class patch_writer {
     edge pointer;
     std::size_t frame_index;
     std::size_t hint;
+  };
+
+  /// It gets the value for the start of its block first.
+  struct displaced_patch {
+    patch* at;
+    displacement by;
+    address slot;
+    std::size_t frame_index;
   };
 
   [[gnu::always_inline]] void add_frame(const frame& holder, std::size_t index) {
@@ -141,9 +150,25 @@ class patch_writer {
         break;
       case edge_kind::constant: add(e.slot, e.size, e.target); break;
       case edge_kind::code: add(e.slot, word, translate_code(e, index)); break;
+      case edge_kind::displacement:
+        // Only a frame with listed edges has one, and it follows its pointer's edge.
+        displaced_.push_back({next_ - 1, {(&e)[-1], e}, e.slot, index});
+        break;
+      case edge_kind::bridge:
       case edge_kind::block:
       case edge_kind::exclusion: break;
     }
+  }
+
+  void displace(const displaced_patch& one) const {
+    const address start = one.at->value;
+    const bool is_in_image = start != 0 && flip_empty_pointer(start) > start;
+    if (is_in_image && ((start + one.by.offset) & one.by.flag_mask) != 0) {
+      throw error(errc::bad_alignment, path_to_slot(graph_, one.frame_index, one.slot, settings_.names),
+                  "its new address needs a bit that tagged() keeps for flags; give what it points to an alignment "
+                  "greater than the mask, with alignas or .aligned()");
+    }
+    one.at->value = one.by.applied_to(start);
   }
 
   /// Makes the shifted range of a target that has a block the latest. That is a long one, or the run after the latest
@@ -252,15 +277,18 @@ class patch_writer {
   address last_slot_ = 0;
   std::array<lookup, 32> batch_;
   std::size_t batched_ = 0;
+  std::vector<displaced_patch> displaced_;
 };
 
 /// Gives a link that points into the host's memory for a scratch array the same place in the device's.
-bool aim_into_scratch(const stray_pointer& stray, std::span<const edge> scratch, const patch_settings& settings) {
+bool aim_into_scratch(const stray_pointer& stray, std::span<const edge> scratch, const object_graph& walked,
+                      const patch_settings& settings) {
   const auto after = std::ranges::upper_bound(scratch, stray.which.target, {}, &edge::target);
   if (after == scratch.begin() || stray.which.target - after[-1].target > after[-1].size) return false;
-  stray.at->value = settings.empty == empty_pointers::null
-                        ? 0
-                        : settings.image.value_of(after[-1]) + (stray.which.target - after[-1].target);
+  const address value = settings.image.value_of(after[-1]) + (stray.which.target - after[-1].target);
+  stray.at->value = walked.frames[stray.frame_index]
+                        .displacement_at(stray.which.slot)
+                        .applied_to(settings.empty == empty_pointers::null ? 0 : value);
   return true;
 }
 
@@ -274,6 +302,7 @@ std::vector<edge> scratch_arrays_in(const object_graph& walked, const memory_sou
       room.reuse();
       const bool in_place = source == nullptr || walked.frames[index].holds_root();
       e.target = load_word(in_place ? bytes_at(e.slot) : source->read({e.slot, e.slot + sizeof(address)}, room).raw);
+      e.target = walked.frames[index].displacement_at(e.slot).start_for(e.target);
       if (e.target != 0 && e.size != 0) arrays.push_back(e);
     }
   }
@@ -304,7 +333,7 @@ bool report_strays(std::vector<stray_pointer> strays, const object_graph& walked
   const std::vector<edge> scratch = scratch_arrays_in(walked, settings.names.source);
   std::erase_if(strays, [&](const stray_pointer& stray) {
     return !stray.into_constant && (std::ranges::binary_search(empty_arrays, stray.which.target) ||
-                                    aim_into_scratch(stray, scratch, settings) ||
+                                    aim_into_scratch(stray, scratch, walked, settings) ||
                                     (settings.excused != nullptr && (*settings.excused)(stray.which)));
   });
   if (strays.empty() || settings.flaws != on_flaw::raise) return !strays.empty();

@@ -13,6 +13,13 @@ namespace {
 
 constexpr std::size_t most_alignment = 1024 * mib;
 
+/// Each takes an edge.
+constexpr std::size_t most_rows = std::size_t{1} << 26U;
+
+/// The bits of an address that can be kept clear: the low ones by alignment, and those above any address.
+constexpr address low_flag_bits = 0xFFF;
+constexpr address high_flag_bits = address{0xFFFF} << 48U;
+
 struct outer_is_flawed {};
 
 }  // namespace
@@ -151,9 +158,29 @@ void checking_visitor::refuse(const std::byte* slot, const refusal& why) {
 
 void checking_visitor::pointer(const std::byte* slot, slot_trait traits) {
   if (!in_frame(slot)) return;
-  if (has(traits, slot_trait::scratch)) return review(add(slot, edge_kind::scratch, 0, 0, flags_of(traits)));
   const address target = load(slot);
-  review(add(slot, kind_of_unfollowed(target, traits), target, 0, flags_of(traits), flows_of_link(traits, reached_as)));
+  review(has(traits, slot_trait::scratch) ? add(slot, edge_kind::scratch, 0, 0, flags_of(traits))
+                                          : add(slot, kind_of_unfollowed(target, traits), target, 0, flags_of(traits),
+                                                flows_of_link(traits, reached_as)));
+  add_displacement(slot);
+}
+
+bool checking_visitor::admits_displaced() {
+  if ((displaced.flag_mask & ~(low_flag_bits | high_flag_bits)) == 0) return true;
+  frame_visitor::refuse(displaced.slot, errc::unsupported,
+                        "the mask of tagged() is " + address_text(displaced.flag_mask) +
+                            ", but only the lowest 12 bits and the highest 16 can hold flags; give the mask of the "
+                            "flags, not that of the address");
+  return false;
+}
+
+/// Comes straight after the slot's own edge.
+inline void checking_visitor::add_displacement(const std::byte* slot) {
+  if (slot != displaced.slot) return;
+  edge& added =
+      add(slot, edge_kind::displacement, load_word(slot + raw_distance) - displaced.target, 0, edge_flag::none);
+  added.flag_mask = displaced.flag_mask;
+  review(added);
 }
 
 void checking_visitor::blank(const std::byte* slot, std::size_t size) {
@@ -252,7 +279,57 @@ std::size_t checking_visitor::usable_part(const reference& pointer, std::size_t 
   return policy.flaws == on_flaw::truncate ? size : 0;
 }
 
+/// The number of elements from the first row's start to the last one's end.
+count checking_visitor::joined_rows(const reference& pointer) {
+  const count rows = displaced.rows;
+  if (rows.negative || (rows.bits > most_rows && displaced.pitch > pointer.size.bits)) {
+    refuse(pointer.slot, errc::bad_count,
+           "the number of rows is " + count_text(rows) + "; it must not be negative, nor over " +
+               std::to_string(most_rows));
+    return {};
+  }
+  if (rows.bits == 0 || pointer.size.bits == 0 || pointer.size.negative) return rows.bits == 0 ? count{} : pointer.size;
+  count all;
+  const bool overflows = __builtin_mul_overflow(rows.bits - 1, displaced.pitch, &all.bits) ||
+                         __builtin_add_overflow(all.bits, pointer.size.bits, &all.bits);
+  return overflows ? count{~std::uint64_t{0}} : all;
+}
+
 void checking_visitor::on_reference(const reference& pointer) {
+  if (pointer.slot != displaced.slot || displaced.rows.bits == 1) return on_block(pointer);
+  reference all_rows = pointer;
+  all_rows.size = joined_rows(pointer);
+  const bool has_gaps = displaced.pitch > pointer.size.bits && !has(pointer.traits, slot_trait::scratch);
+  if (!has_gaps || pointer.target == 0) return on_block(all_rows);
+  const std::size_t size = bytes_in(all_rows, all_rows.size, "extent of the rows");
+  if (size == 0 || flaw_pending_) all_rows.size = {};
+  on_block(all_rows.size.bits == 0 ? all_rows : pointer);
+  if (all_rows.size.bits != 0) add_further_rows(pointer, size);
+}
+
+/// The first row has been added, and `size` is the extent of them all.
+void checking_visitor::add_further_rows(const reference& first_row, std::size_t size) {
+  const std::size_t pitch = displaced.pitch * first_row.elements->size;
+  const std::size_t width = size - (displaced.rows.bits - 1) * pitch;
+  const access_mode reached = mode_below(first_row);
+  reference row = first_row;
+  const address end = first_row.target + size;
+  address sound_end = first_row.target;
+  for (bool is_sound = flawed_element_ != element_of(row.slot); is_sound && row.target + width != end;) {
+    row.target += pitch;
+    is_sound = usable_part(row, width) == width;
+    edge& added =
+        add(row.slot, edge_kind::block, row.target, is_sound ? width : 0,
+            flags_of(row.traits & ~slot_trait::aligned, reached), flows_of(row, reached), row.elements->alignment);
+    // The second row and the bridge tell all about the others.
+    if (row.target == first_row.target + pitch || !is_sound) review(added);
+    if (is_sound) sound_end = row.target + width;
+    add_elements(row, added.bytes(), reached);
+  }
+  review(add(row.slot, edge_kind::bridge, first_row.target, sound_end - first_row.target, edge_flag::none));
+}
+
+void checking_visitor::on_block(const reference& pointer) {
   const slot_trait traits = pointer.traits;
   std::size_t live = 0;
   std::size_t room = 0;
@@ -265,10 +342,13 @@ void checking_visitor::on_reference(const reference& pointer) {
         pointer.slot, errc::bad_count,
         "the count is " + count_text(pointer.size) + ", which exceeds the capacity of " + count_text(pointer.capacity));
   }
-  const std::size_t alignment = alignment_of(pointer);
+  const address low_flags = pointer.slot == displaced.slot ? displaced.flag_mask & low_flag_bits : 0;
+  const std::size_t alignment = std::max(alignment_of(pointer), std::bit_ceil(low_flags + 1));
   if (storage != nullptr && room != 0) note_use(pointer.elements);
-  if (has(traits, slot_trait::scratch))
-    return review(add(pointer.slot, edge_kind::scratch, 0, room, flags_of(traits), flow::none, alignment));
+  if (has(traits, slot_trait::scratch)) {
+    review(add(pointer.slot, edge_kind::scratch, 0, room, flags_of(traits), flow::none, alignment));
+    return add_displacement(pointer.slot);
+  }
 
   if (searched_ && !has(traits, slot_trait::text)) traits_seen_ |= graph_trait::reads_through_pointers;
   if (has(traits, slot_trait::unbounded)) {
@@ -294,6 +374,7 @@ void checking_visitor::add_block(const reference& pointer, std::size_t live, std
     return std::size_t{added.size};
   };
   live = add_edge(kind_of_followed(traits), live, flows);
+  if (!has(traits, slot_trait::no_slot)) add_displacement(pointer.slot);
   add_elements(pointer, {pointer.target, pointer.target + live}, reached);
   if (!has(traits, slot_trait::capacity) || room == 0) return;
 

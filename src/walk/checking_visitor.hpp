@@ -32,6 +32,7 @@ class checking_visitor final : public walk_visitor {
 
  private:
   bool admits(const entry_preview& entry) override;
+  bool admits_displaced() override;
   void pointer(const std::byte* slot, slot_trait traits) override;
   void on_reference(const reference& pointer) override;
   void blank(const std::byte* slot, std::size_t size) override;
@@ -51,12 +52,16 @@ class checking_visitor final : public walk_visitor {
   edge& add(const std::byte* slot, edge_kind kind, address target, std::size_t size, edge_flag flags,
             flow flows = flow::none, std::size_t alignment = 1);
   void review(edge& found);
+  void add_displacement(const std::byte* slot);
   void sort_edges(const frame& which);
   [[nodiscard]] std::size_t element_of(const std::byte* slot) const noexcept;
   std::size_t bytes_in(const reference& pointer, const count& elements, const char* noun);
   std::size_t alignment_of(const reference& pointer);
   std::size_t usable_part(const reference& pointer, std::size_t size);
   void add_block(const reference& pointer, std::size_t live, std::size_t room, std::size_t alignment);
+  [[nodiscard]] count joined_rows(const reference& pointer);
+  void add_further_rows(const reference& first_row, std::size_t size);
+  void on_block(const reference& pointer);
   void add_elements(const reference& pointer, range bytes, access_mode reached);
 
   std::vector<edge> edges_;

@@ -12,7 +12,8 @@ namespace {
 std::string member_text(const frame& holder, const edge& which, const path_context& names) {
   const bool flexible = has(which.flags, edge_flag::glued);  // its slot is only a stand-in
   std::string text = flexible ? "" : members_at(holder, which.slot, names);
-  const bool has_name = which.kind != edge_kind::code && which.entry != nullptr && *which.entry->member != '\0';
+  const bool has_name = which.kind != edge_kind::code && which.kind != edge_kind::displacement &&
+                        which.entry != nullptr && *which.entry->member != '\0';
   return text.empty() && has_name ? std::string(".") + which.entry->member : text;
 }
 

@@ -293,6 +293,11 @@ address pattern_visitor::vtable_at(const std::byte* slot, address /*target*/) {
   return 0;
 }
 
+bool pattern_visitor::admits_displaced() {
+  if (in_frame(displaced.slot)) abandon();
+  return !gave_up_;
+}
+
 void pattern_visitor::refuse(const std::byte* slot, errc /*code*/, std::string_view /*problem*/) {
   if (in_frame(slot)) give_up();
 }

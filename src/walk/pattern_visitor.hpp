@@ -60,6 +60,7 @@ class pattern_visitor final : public walk_visitor {
   std::span<const std::byte> searchable(const std::byte* slot, address target) override;
   address vtable_at(const std::byte* slot, address target) override;
   void refuse(const std::byte* slot, errc code, std::string_view problem) override;
+  bool admits_displaced() override;
   void wait_for_more(range /*searched*/) override { give_up(); }
 
   /// These two return false if they meet an outcome, that the description has yet to show, or a bad pointer.

@@ -70,6 +70,15 @@ struct reference {
   slot_trait traits;
 };
 
+/// How to read a slot that does not simply hold the start of one block.
+struct pointer_form {
+  const std::byte* slot = nullptr;
+  address target = 0;       ///< the start. The slot's value keeps its distance from it, on every side
+  address flag_mask = 0;    ///< bits of the value that are no part of an address
+  count rows = {1};         ///< how many blocks of the same size there are
+  std::uint64_t pitch = 0;  ///< from one to the next, in elements
+};
+
 /// Elements of a table that the visitor wants its owner's element rule run over, here and now.
 struct table_rows {
   const std::byte* first = nullptr;
@@ -132,6 +141,8 @@ class visitor {
   /// Reports a problem at the current step. It returns only in a walk that tolerates problems.
   virtual void refuse(const std::byte* slot, errc code, std::string_view problem) = 0;
 
+  /// Asked once `displaced` has been set: whether to go on with that slot.
+  virtual bool admits_displaced() { return true; }
   /// Asked while `staged`, with the entry on the trail: whether to run it now.
   virtual bool admits(const entry_preview& /*entry*/) { return true; }
   /// Asked while `staged`, before an object's vtable pointers are read: whether they are now the host's.
@@ -142,8 +153,10 @@ class visitor {
     return address_of(first) < window_end && address_of(first) + size > window_begin;
   }
 
-  /// The word in a slot.
+  /// The word in a slot, or the start of its block if that is elsewhere.
   [[nodiscard]] address load(const std::byte* slot) const noexcept {
+    if (slot == displaced.slot) [[unlikely]]
+      return displaced.target;
     address word;
     std::memcpy(&word, slot + raw_distance, sizeof word);
     return word;
@@ -164,6 +177,8 @@ class visitor {
   access_mode reached_as = access_mode::none;
   const step* trail = nullptr;
   enclosure* enclosing = nullptr;
+  /// While a rule is applied to such a slot.
+  pointer_form displaced;
 
  protected:
   visitor() = default;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ferry/detail/describe/binding.hpp>
+#include <ferry/detail/describe/displaced_bindings.hpp>
 #include <ferry/detail/describe/polymorphic.hpp>
 
 #include <cstddef>

@@ -83,6 +83,8 @@ constexpr std::uint64_t signature_of(const R& value) {
 
 template <class Rule, slot_trait Modifiers>
 struct modified_rule;
+template <class Rule>
+struct from_rule;
 
 template <class Rule>
 class modifiable {
@@ -97,6 +99,10 @@ class modifiable {
   [[nodiscard]] constexpr auto capacity(given_count elements) const { return with<slot_trait::capacity>(elements); }
   /// Starts at a multiple of that many bytes on the device.
   [[nodiscard]] constexpr auto aligned(given_count alignment) const { return with<slot_trait::aligned>(alignment); }
+  /// For `array` and `bytes`: the first element is `p[first]` and not `p[0]`.
+  [[nodiscard]] constexpr auto from(given_count first) const {
+    return from_rule<Rule>{{}, static_cast<const Rule&>(*this), first};
+  }
 
  private:
   template <slot_trait Modifier>
@@ -170,6 +176,39 @@ template <class T, class Rule>
 struct as_rule : modifiable<as_rule<T, Rule>> {
   static constexpr bool stateless = is_stateless<Rule>;
   Rule inner;
+  [[nodiscard]] constexpr std::uint64_t signature() const { return signature_of(inner); }
+};
+
+template <class Rule>
+struct from_rule : modifiable<from_rule<Rule>> {
+  static constexpr bool stateless = false;
+  Rule inner;
+  count first;
+  // Doubled, so that -1 is not taken for an unknown signature.
+  [[nodiscard]] constexpr std::uint64_t signature() const { return mix(signature_of(inner), 2 * first.bits); }
+};
+
+struct pitched_rule : modifiable<pitched_rule> {
+  static constexpr bool stateless = false;
+  count rows;
+  count width;
+  count pitch;
+  [[nodiscard]] constexpr std::uint64_t signature() const { return mix(mix(rows.bits, width.bits), 2 * pitch.bits); }
+};
+
+template <class Rule>
+struct tagged_rule : modifiable<tagged_rule<Rule>> {
+  static constexpr bool stateless = false;
+  std::uint64_t mask;
+  Rule inner;
+  [[nodiscard]] constexpr std::uint64_t signature() const { return mix(mask, signature_of(inner)); }
+};
+
+/// `AsOwner` is an `as_rule` for the member's class.
+template <auto Member, class AsOwner>
+struct member_of_rule : modifiable<member_of_rule<Member, AsOwner>> {
+  static constexpr bool stateless = is_stateless<AsOwner>;
+  AsOwner inner;
   [[nodiscard]] constexpr std::uint64_t signature() const { return signature_of(inner); }
 };
 
