@@ -9,7 +9,7 @@
 namespace ferry::detail {
 namespace {
 
-constexpr range possible_addresses{least_page, address{1} << 57U};
+constexpr range user_addresses{least_page, address{1} << 57U};
 
 /// The `size` bytes round `target` that start at a multiple of `size`.
 range page_of(address target, std::size_t size) noexcept { return {target / size * size, (target / size + 1) * size}; }
@@ -66,7 +66,7 @@ allocation_info& allocation_table::at_or_before(address target, certainty what) 
 }
 
 allocation_table::entry allocation_table::classify(address target, certainty what) {
-  if (!possible_addresses.contains(target)) return {{}, &unallocated_};
+  if (!user_addresses.contains(target)) return {{}, &unallocated_};
   const memory_info memory = device_.device().classify_mapped(target);
   if (memory.kind != memory_kind::pageable) {
     const address_kind otherwise =
