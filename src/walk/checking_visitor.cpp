@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t most_alignment = 1024 * mib;
 
 /// Each takes an edge.
-constexpr std::size_t most_rows = std::size_t{1} << 26U;
+constexpr std::size_t most_pitched_rows = std::size_t{1} << 26U;
 
 /// The bits of an address that can be kept clear: the low ones by alignment, and those above any address.
 constexpr address low_flag_bits = 0xFFF;
@@ -282,10 +282,10 @@ std::size_t checking_visitor::usable_part(const reference& pointer, std::size_t 
 /// The number of elements from the first row's start to the last one's end.
 count checking_visitor::joined_rows(const reference& pointer) {
   const count rows = displaced.rows;
-  if (rows.negative || (rows.bits > most_rows && displaced.pitch > pointer.size.bits)) {
+  if (rows.negative || (rows.bits > most_pitched_rows && displaced.pitch > pointer.size.bits)) {
     refuse(pointer.slot, errc::bad_count,
            "the number of rows is " + count_text(rows) + "; it must not be negative, nor over " +
-               std::to_string(most_rows));
+               std::to_string(most_pitched_rows));
     return {};
   }
   if (rows.bits == 0 || pointer.size.bits == 0 || pointer.size.negative) return rows.bits == 0 ? count{} : pointer.size;
