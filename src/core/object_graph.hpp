@@ -208,6 +208,12 @@ struct object_graph {
   [[nodiscard]] std::size_t tasks() const noexcept {
     return std::min(tasks_for(edge_count + frames.size()), std::max<std::size_t>(frames.size(), 1));
   }
+  /// Runs `work(share)` over shares of the frames' indices.
+  template <class Work>
+  void in_parallel(const Work& work) const {
+    const std::size_t shares = tasks();
+    parallel_for(shares, [&](std::size_t index, unsigned) { work(share_of(frames.size(), shares, index)); });
+  }
   [[nodiscard]] std::size_t first_in_image() const noexcept { return from_root ? 1 : 0; }
   [[nodiscard]] range window_of(std::size_t index) const noexcept {
     return index < windows.size() ? windows[index] : everything;

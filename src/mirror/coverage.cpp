@@ -1,6 +1,7 @@
 #include "mirror/coverage.hpp"
 
 #include "plan/growth.hpp"
+#include "support/collect.hpp"
 #include "support/text.hpp"
 #include "walk/replay.hpp"
 
@@ -61,9 +62,23 @@ std::vector<coverage> other_views(const transfer_history& history, const plan& p
       views.back().windows.push_back(bytes);
     });
   };
+  // Most segments are plain data, and never were anything else. Those are passed over in parallel.
+  const std::span<const segment> all = part.segments_by_host();
   for (const range bytes : shared) {
-    part.for_each_segment_in(
-        bytes, [&](const segment& s) { history.for_each_frame(s.on_host(), add_if_other, layers::reached); });
+    const segment* const first = first_ending_after<&segment::on_host>(all, bytes.begin);
+    const std::span<const segment> some(
+        first, std::ranges::lower_bound(first, std::to_address(all.end()), bytes.end, {}, &segment::host));
+    const std::size_t tasks = tasks_for(8 * some.size());
+    const buffer<range> with_frames = collect<range>(tasks, [&](std::size_t task, const auto& emit) {
+      const range share = share_of(some.size(), tasks, task);
+      for (const segment& s : some.subspan(share.begin, share.size())) {
+        const auto if_structured = [&](const plan&, const segment& known) {
+          if (has(known.flows, flow::structured)) emit(known.on_host());
+        };
+        history.for_each_segment(s.on_host() & bytes, if_structured, layers::reached);
+      }
+    });
+    for (const range piece : with_frames) history.for_each_frame(piece, add_if_other, layers::reached);
   }
   return views;
 }

@@ -138,8 +138,8 @@ void find_moved(std::span<out_block> blocks, const transfer_history& history) {
 
 device_only_memory::device_only_memory(const object_graph& walked, const transfer_history& history,
                                        const address_map& image) {
-  std::vector<char> has_some(walked.followed_count);
-  parallel_shares(has_some.size(), [&](range share) {
+  std::vector<char> has_some(walked.frames.size());
+  walked.in_parallel([&](range share) {
     for (std::size_t index = share.begin; index != share.end; ++index)
       has_some[index] = std::ranges::any_of(walked.frames[index].all_edges(), is_device_only) ? 1 : 0;
   });

@@ -53,7 +53,9 @@ resized_vectors::resized_vectors(const mirror_call& call, const coverage& what, 
     if (vector.storage && !vector.old.elements.empty()) movers_.push_back(&vector);
   }
   std::ranges::sort(movers_, {}, [](const resized* vector) { return vector->old.elements.begin; });
+  if (!what.is_whole()) parts_.emplace();
   find_links(what, next);
+  if (parts_) finish_parts();
   map_new_elements();
 }
 
@@ -165,7 +167,6 @@ address resized_vectors::after_moves(address host) const noexcept {
 }
 
 void resized_vectors::find_links(const coverage& what, const plan& next) {
-  if (!what.is_whole()) parts_ = what.parts;
   if (movers_.empty()) return;
   const auto add_from = [&](const plan& source) {
     for (std::size_t index = 0; index != source.walked().frames.size(); ++index) {
@@ -173,14 +174,13 @@ void resized_vectors::find_links(const coverage& what, const plan& next) {
         if (!e.is_pointer() || after_moves(e.target) == e.target) continue;
         for (address slot = e.slot; slot != e.slot + e.slot_size(); slot += sizeof(address)) links_.push_back(slot);
         // One that the host has changed since the last push is not what the device has.
-        if (parts_ && next.segment_at(e.slot) == nullptr && call_.history().holds(e))
+        if (!what.is_whole() && (&source == &next || (next.segment_at(e.slot) == nullptr && call_.history().holds(e))))
           parts_->push_back({e.slot, e.slot + e.slot_size()});
       }
     }
   };
   add_from(next);
-  if (parts_) add_from(*plan_of_host(call_));
-  if (parts_) parts_->resize(merge_ranges(*parts_));
+  if (!what.is_whole()) add_from(*plan_of_host(call_));
   std::ranges::sort(links_);
   links_.erase(std::ranges::unique(links_).begin(), links_.end());
   std::vector<address> own(movers_.size());
@@ -188,6 +188,18 @@ void resized_vectors::find_links(const coverage& what, const plan& next) {
   std::ranges::sort(own);
   std::erase_if(links_, [&](address slot) { return std::ranges::binary_search(own, slot); });
   for (address& slot : links_) slot = after_moves(slot);
+}
+
+/// The slots that change are the vectors' own and the links. Those among the elements come with their vector.
+void resized_vectors::finish_parts() {
+  for (const edit& link : new_links_) parts_->push_back({link.where, link.where + link.size});
+  std::erase_if(*parts_, [&](range slots) {
+    const segment* const run = call_.image().run_at(slots.begin);
+    return run != nullptr && run->in_room &&
+           std::ranges::binary_search(vectors_, call_.image().at(run->offset), {}, &resized::on_device);
+  });
+  for (const resized& vector : vectors_) parts_->push_back(vector.old.slots());
+  parts_->resize(merge_ranges(*parts_));
 }
 
 /// The new storage may have addresses that the image still holds for memory which the host has freed.

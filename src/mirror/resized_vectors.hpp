@@ -56,6 +56,7 @@ class resized_vectors {
   [[nodiscard]] std::optional<address> final_address(address on_device) const;
   [[nodiscard]] address after_moves(address host) const noexcept;
   void find_links(const coverage& what, const plan& next);
+  void finish_parts();
   void map_new_elements();
 
   const mirror_call& call_;

@@ -30,7 +30,7 @@ std::vector<range> reach_of(std::span<const edge> pointers, const address_map& i
 
 bool has_new_pointer_into(std::span<const range> reach, const object_graph& walked, const transfer_history& history) {
   std::atomic<bool> found{false};
-  parallel_shares(walked.frames.size(), [&](range share) {
+  walked.in_parallel([&](range share) {
     for (std::size_t index = share.begin; index != share.end && !found.load(std::memory_order_relaxed); ++index) {
       for (const edge& e : walked.frames[index].all_edges()) {
         if (e.has_block() && !ranges_overlapping(reach, e.bytes()).empty() && !leads_as_recorded(history, e))

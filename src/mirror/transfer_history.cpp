@@ -1,5 +1,7 @@
 #include "mirror/transfer_history.hpp"
 
+#include "support/collect.hpp"
+
 #include <algorithm>
 #include <new>
 
@@ -40,7 +42,9 @@ void transfer_history::apply(const history_change& change) {
     if (!change.whole) amend(change.unlinked);
     for (const segment& s : change.unlinked->segments()) unlinked_.assign(s.on_host(), change.unlinked);
   }
-  if (change.part) change.rest ? keep_only(*change.rest, change.part) : amend(change.part);
+  if (change.part)
+    change.rest ? keep_only(*change.rest, change.part, change.part->segments().size() > change.rest->size())
+                : amend(change.part);
   // What is linked again is no longer safe from being dropped.
   if (const plan* linked = change.whole ? change.whole.get() : change.part.get();
       linked != nullptr && change.relinks && !unlinked_.empty()) {
@@ -51,16 +55,36 @@ void transfer_history::apply(const history_change& change) {
 }
 
 void transfer_history::amend(const shared_plan& part) {
+  if (2 * part->segments().size() > base_->segments().size() + parallel_grain)
+    return keep_only(bytes_outside(*part), part, true);
   traits_ |= part->walked().traits;
   for (const range bytes : part->mixed_ranges()) reached_in_several_ways_.insert(bytes);
   for (const segment& reached : part->segments()) note_other_ways(*part, reached);
   for (const segment& reached : part->segments()) amendments_.assign(reached.on_host(), part);
 }
 
-/// Whichever of the two has fewer pieces amends the other.
-void transfer_history::keep_only(std::span<const range> rest, const shared_plan& part) {
+/// The recorded bytes that the part does not have, or has with other directions.
+std::vector<range> transfer_history::bytes_outside(const plan& part) const {
+  const std::span<const segment> segments = base_->segments_by_host();
+  const std::size_t tasks = tasks_for(segments.size());
+  const buffer<range> in_base = collect<range>(tasks, [&](std::size_t task, const auto& emit) {
+    const range share = share_of(segments.size(), tasks, task);
+    for (const segment& s : segments.subspan(share.begin, share.size())) {
+      const auto unless_alike = [&](const segment& own) {
+        if (has(own.flows ^ s.flows, flow::directions) || has(own.flows, flow::structured)) emit(own.on_host());
+      };
+      part.for_each_segment_in(s.on_host(), unless_alike, emit);
+    }
+  });
+  std::vector<range> outside(in_base.begin(), in_base.end());
+  amendments_.for_each(everything, [&](range bytes, const shared_plan&) { outside.push_back(bytes); });
+  outside.resize(merge_ranges(outside));
+  return outside;
+}
+
+/// If the part `is_most` of the structure, the rest amends it, and otherwise it amends the rest.
+void transfer_history::keep_only(std::span<const range> rest, const shared_plan& part, bool is_most) {
   if (base_ == part) return;
-  const bool is_most = part->segments().size() > rest.size();
   interval_map<shared_plan> kept;
   const auto keep = [&](range bytes, const shared_plan& source) {
     part->for_each_segment_in(bytes, [](const segment&) {}, [&](range gap) { kept.assign(gap, source); });
@@ -75,6 +99,7 @@ void transfer_history::keep_only(std::span<const range> rest, const shared_plan&
     for (const segment& reached : part->segments()) kept.assign(reached.on_host(), part);
     for (const range bytes : part->mixed_ranges()) reached_in_several_ways_.insert(bytes);
   }
+  for (const range bytes : base_->mixed_ranges()) reached_in_several_ways_.insert(bytes);
   traits_ |= part->walked().traits;
   amendments_ = std::move(kept);
   if (is_most) base_ = part;

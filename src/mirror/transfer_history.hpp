@@ -90,7 +90,8 @@ class transfer_history {
   /// Making a change twice is harmless.
   void apply(const history_change& change);
   void amend(const shared_plan& part);
-  void keep_only(std::span<const range> rest, const shared_plan& part);
+  void keep_only(std::span<const range> rest, const shared_plan& part, bool is_most);
+  [[nodiscard]] std::vector<range> bytes_outside(const plan& part) const;
   void note_other_ways(const plan& part, const segment& reached);
 
   shared_plan current_;

@@ -14,7 +14,7 @@ class run_matcher {
   run_matcher(const address_map& image, const interval_set& must_move) : image_(&image), must_move_(&must_move) {}
 
   void operator()(range bytes, std::size_t /*first_offset*/, flow /*flows*/, run_demands demands) {
-    const segment* const old = image_->run_at(bytes.begin);
+    const segment* const old = run_at(bytes.begin);
     const bool starts_inside = old != nullptr && old->on_host().contains(bytes.begin) && !old->in_room;
     const std::uint64_t offset = starts_inside ? old->offset + (bytes.begin - old->host) : 0;
     const bool may_stay =
@@ -52,6 +52,18 @@ class run_matcher {
   std::vector<matched_runs::unplaced> without_room;
 
  private:
+  /// Runs come in order, so the search goes on from the last.
+  const segment* run_at(address host) noexcept {
+    const layout& held = image_->held;
+    const bool goes_on = latest_ != nullptr && image_->changes == nullptr;
+    const segment* const found = goes_on
+                                     ? held.finish_search(static_cast<std::size_t>(latest_ - held.runs().data()), host)
+                                     : image_->run_at(host);
+    if (found != nullptr) latest_ = found;
+    return found;
+  }
+
+  const segment* latest_ = nullptr;
   const address_map* image_;
   const interval_set* must_move_;
   address tail_end_ = 0;  // of the old run that the latest stays in

@@ -9,9 +9,23 @@
 #include "support/trace.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <vector>
 
 namespace ferry::detail {
+
+namespace {
+
+bool is_in_order(std::span<const patch> patches) {
+  std::atomic<bool> in_order{true};
+  parallel_shares(patches.size(), [&](range share) {
+    const range with_next = range{share.begin, share.end + 1} & range{0, patches.size()};
+    if (!std::ranges::is_sorted(patches.subspan(with_next.begin, with_next.size()), {}, &patch::key)) in_order = false;
+  });
+  return in_order;
+}
+
+}  // namespace
 
 plan::plan(object_graph walked, sorted_blocks blocks, lineage origin, const patch_settings& settings)
     : graph_(std::move(walked)), lineage_(origin) {
@@ -77,8 +91,7 @@ void plan::build_patches(std::span<const sorted_frames::part> parts, const patch
   if (!strays.empty())
     graph_.traits |= only_if(report_strays(std::move(strays), graph_, settings), graph_trait::flawed);
   if (!ascending || frames_overlap_) return reconcile_patches();
-  if (!settings.image.held.is_first() && !std::ranges::is_sorted(patches_, {}, &patch::key))
-    patches_ = sort_by_key(patches());
+  if (!settings.image.held.is_first() && !is_in_order(patches())) patches_ = sort_by_key(patches());
 }
 
 void plan::reconcile_patches() {
