@@ -1,0 +1,5 @@
+ferry_program(simulation simulation.cu)
+ferry_example_test(simulation --agents=5000)
+if(FERRY_BUILD_TESTS AND FERRY_WITH_CUDA)
+  add_test(NAME example.simulation_on_host COMMAND simulation --agents=5000 --host)
+endif()
