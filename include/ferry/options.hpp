@@ -37,6 +37,9 @@ struct FERRY_DETAIL_HOLDS_CONTAINERS options {
   detail::memory_ref memory = {};
   /// Probe each block before touching it. Off unless the environment sets `FERRY_CHECK_POINTERS`.
   bool check_pointers = detail::check_pointers_by_default();
+  /// Keep a second copy on the device of all that comes back. Each `pull` then moves little more than what kernels
+  /// changed, and stores only those bytes, so the host's other edits survive.
+  bool track_changes = false;
 };
 
 }  // namespace ferry

@@ -1,15 +1,40 @@
 #include "core/copy_bytes.hpp"
 
 #ifdef __SSE2__
-#include <emmintrin.h>
+#include <immintrin.h>
 #endif
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
 namespace ferry::detail {
+namespace {
+
+void copy_runs(address to, address from, std::uint64_t mask) noexcept {
+  for (; mask != 0; mask &= mask + (mask & -mask)) {
+    const auto first = static_cast<unsigned>(std::countr_zero(mask));
+    const auto size = static_cast<unsigned>(std::countr_one(mask >> first));
+    if (size >= 8) {
+      std::memcpy(bytes_at(to + first), bytes_at(from + first), size);
+    } else {
+      for (unsigned at = first; at != first + size; ++at) *bytes_at(to + at) = *bytes_at(from + at);
+    }
+  }
+}
+
+}  // namespace
 
 #ifdef __SSE2__
+
+__attribute__((target("avx512bw"))) static void copy_with_avx512(address to, address from,
+                                                                 std::uint64_t mask) noexcept {
+  _mm512_mask_storeu_epi8(bytes_at(to), mask, _mm512_maskz_loadu_epi8(mask, bytes_at(from)));
+}
+
+void copy_masked(address to, address from, std::uint64_t mask) noexcept {
+  __builtin_cpu_supports("avx512bw") ? copy_with_avx512(to, from, mask) : copy_runs(to, from, mask);
+}
 
 void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept {
   std::size_t done = std::min(size, -reinterpret_cast<std::uintptr_t>(to) % cache_line);
@@ -28,6 +53,8 @@ void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexce
 void finish_streaming() noexcept { _mm_sfence(); }
 
 #else
+
+void copy_masked(address to, address from, std::uint64_t mask) noexcept { copy_runs(to, from, mask); }
 
 void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept { std::memcpy(to, from, size); }
 

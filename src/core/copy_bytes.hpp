@@ -56,6 +56,9 @@ inline void copy_pages_ahead(std::byte* to, const std::byte* from, std::size_t s
   std::memcpy(to, from, size);
 }
 
+/// Copies those of 64 bytes whose bits are set in `mask`. It neither reads nor writes the others, which need not exist.
+void copy_masked(address to, address from, std::uint64_t mask) noexcept;
+
 /// Copies to the host. With `flow::back_if_changed` alone it writes nothing if the bytes are equal.
 inline void write_to_host(flow flows, std::byte* to, const std::byte* from, std::size_t size) noexcept {
   if (has(flows, flow::back) || std::memcmp(to, from, size) != 0) copy_bytes(to, from, size);

@@ -14,7 +14,7 @@ if(FERRY_WITH_CUDA)
     cuda/cuda_driver.cpp
     cuda/cuda_malloc.cpp
     cuda/cuda_status.cpp
-    cuda/find_nonzero.cu
+    cuda/differences.cu
     cuda/kernel_heap.cu)
   target_compile_definitions(ferry PRIVATE FERRY_WITH_CUDA)
   set_target_properties(ferry PROPERTIES CUDA_RUNTIME_LIBRARY None)

@@ -4,6 +4,7 @@
 
 #include <ferry/device.hpp>
 
+#include "device/difference_scan.hpp"
 #include "support/bytes.hpp"
 #include "support/function_ref.hpp"
 
@@ -39,15 +40,6 @@ struct piece {
   std::size_t size;
 };
 
-/// Device memory to be searched for bytes that are not zero. It lies within one aligned window of 64 granules.
-struct zero_scan {
-  static constexpr std::size_t granule = 256;
-  static constexpr std::size_t window = 64 * granule;
-
-  range bytes;
-  std::uint64_t nonzero_granules = 0;  ///< a bit for each granule of the window; written only if one is set
-};
-
 /// Any thread may make any call. Failures are `ferry::error`s.
 class backend {
  public:
@@ -81,8 +73,11 @@ class backend {
   /// The list is in pinned memory, and is read when the copies run.
   virtual void copy_pieces(stream on, std::span<const piece> pieces) = 0;
   virtual void fill_zero(stream on, void* first, std::size_t size) = 0;
-  /// The list is in pinned memory, and is read and written when the scans run. No byte outside them is read.
-  virtual void find_nonzero(stream on, std::span<zero_scan> scans) = 0;
+  /// Sets the bits of `differing`, which start as zero; for a new scan it need not. The list is in pinned memory, and
+  /// is read and written when the scans run.
+  virtual void find_differences(stream on, std::span<difference_scan> scans) = 0;
+  /// Reports or updates the granules whose bits are set, as each scan asks. The list is in pinned memory.
+  virtual void pack_differences(stream on, std::span<const difference_scan> scans) = 0;
 
   virtual stream create_stream() = 0;
   virtual void wait(stream on) = 0;

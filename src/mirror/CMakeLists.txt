@@ -1,6 +1,7 @@
 target_sources(ferry PRIVATE
   added_sections.cpp
   calls.cpp
+  change_tracker.cpp
   commit.cpp
   copied_host.cpp
   coverage.cpp

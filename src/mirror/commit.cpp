@@ -9,7 +9,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
+#include <mutex>
 
 namespace ferry::detail {
 
@@ -78,13 +80,12 @@ void future_host::store(range bytes, const std::byte* copy, flow flows) const no
   if (!kept_.empty()) {
     const address to_copy = address_of(copy) - bytes.begin;
     for (const range kept : ranges_overlapping(kept_, bytes)) {
-      if (kept.begin > bytes.begin)
-        write_to_host(flows, bytes_at(bytes.begin), bytes_at(bytes.begin + to_copy), kept.begin - bytes.begin);
+      if (kept.begin > bytes.begin) staged_.store({bytes.begin, kept.begin}, bytes_at(bytes.begin + to_copy), flows);
       bytes.begin = std::min(kept.end, bytes.end);
     }
     copy = bytes_at(bytes.begin + to_copy);
   }
-  write_to_host(flows, bytes_at(bytes.begin), copy, bytes.size());
+  staged_.store(bytes, copy, flows);
 }
 
 /// What either plan brings back, and is not among the copies.
@@ -132,15 +133,79 @@ void future_host::require_writable(const plan& next, std::span<const segment> fl
   }
 }
 
+/// Late bytes were downloaded whole. `changes` are the scans of their offsets.
+void future_host::keep_unchanged(std::span<const difference_scan> changes, std::span<const range> offsets) {
+  interval_set changed;
+  std::mutex mutex;
+  std::vector<difference_scan> compared;
+  for (const difference_scan& scan : changes) {
+    scan.is_new ? changed.insert({scan.offset, scan.offset + scan.bytes.size()}) : compared.push_back(scan);
+  }
+  download_differences(call.link(), compared, [&](const difference_scan& scan) {
+    const std::lock_guard lock(mutex);
+    for_each_downloaded(scan, [&](std::uint64_t first, std::uint64_t mask, const std::byte*) {
+      for (; mask != 0; mask &= mask - 1) {
+        const std::uint64_t at = first + static_cast<unsigned>(std::countr_zero(mask));
+        changed.insert({at, at + 1});
+      }
+    });
+  });
+  const range* next = offsets.data();
+  late_.for_each(everything, [&](range bytes, address) {
+    const address to_host = bytes.begin - next->begin;
+    changed.for_each_gap(*next++, [&](range same) { kept_.push_back({same.begin + to_host, same.end + to_host}); });
+  });
+}
+
+/// Stores what kernels changed of the flat segments, and brings the tracker up to date with all that comes back.
+void future_host::download_changes(const plan& next, std::span<const segment> flat, selection wanted) {
+  change_tracker& tracker = *call.state().tracker;
+  std::vector<range> late;
+  late_.for_each(everything, [&](range bytes, address) { late.push_back(call.image().offsets_of(bytes)); });
+  if (&next != &sent) tracker.reserve(call.image(), next);
+  tracker.reserve(call.image(), late);
+  std::vector<difference_scan> copied = tracker.find_changes(call.link(), late);
+  keep_unchanged(copied, late);
+  copied.insert(copied.end(), staged_.changes().begin(), staged_.changes().end());
+
+  const auto is_wanted = [&](const segment& s) { return wanted.contains(s); };
+  std::vector<difference_scan> scans = tracker.find_changes(call.link(), joined_offsets(flat, is_wanted));
+  for (const difference_scan& scan : copied) scans.emplace_back(scan).reports = false;
+  for (difference_scan& scan : scans) scan.updates = true;
+  const auto store_changes = [&](const difference_scan& scan) {
+    const segment* first = first_ending_after<&segment::in_image>(flat, scan.offset);
+    const segment* const end = std::to_address(flat.end());
+    for_each_granule(scan,
+                     [&](std::uint64_t at) { __builtin_prefetch(bytes_at(first->host + (at - first->offset)), 1); });
+    for_each_downloaded(scan, [&](std::uint64_t at, std::uint64_t mask, const std::byte* bytes) {
+      while (first != end && first->in_image().end <= at) ++first;
+      for (const segment* s = first; s != end && s->offset < at + difference_scan::granule; ++s)
+        copy_masked(s->host + (at - s->offset), address_of(bytes), mask & mask_of(s->in_image(), at));
+    });
+  };
+  try {
+    download_differences(call.link(), scans, store_changes);
+  } catch (const error&) {
+    // The second copy may have changes that the host has not.
+    for (const difference_scan& scan : scans) tracker.forget({scan.offset, scan.offset + scan.bytes.size()});
+    throw;
+  }
+  tracker.note_received(scans, next);
+  for (const range slot : unlike_host_) tracker.forget(call.image().offsets_of(slot));
+}
+
 void future_host::commit(const plan& next) {
   backend& device = call.link().to.device();
   const bool is_as_planned = &next == &sent && late_.empty();
   const std::vector<segment> flat = is_as_planned ? std::vector<segment>() : flat_segments(next);
   require_writable(next, flat);
-  kept_.resize(merge_ranges(kept_));
 
   // Flat data goes straight from staging. The objects follow, when no call is left that could fail.
-  if (!is_as_planned) {
+  const bool is_tracked = call.state().tracker.has_value();
+  if (is_tracked) {
+    is_as_planned ? download_changes(next, sent.segments(), staged_.the_rest())
+                  : download_changes(next, flat, {flow::any_back});
+  } else if (!is_as_planned) {
     if (!flat.empty()) download(call.link(), route(device, flat, {flow::any_back}, direction::down));
   } else if (!has(staged_.the_rest().none, flow::back)) {
     if (!routes_.flat || !routes_.flat->current())
@@ -149,6 +214,7 @@ void future_host::commit(const plan& next) {
   }
 
   const trace_range traced("ferry: write objects");
+  kept_.resize(merge_ranges(kept_));
   parallel_for(staged_.tasks(), [&](std::size_t task, unsigned) {
     if (task_differs_[task] == 0) return;
     if (kept_.empty()) {
@@ -162,7 +228,7 @@ void future_host::commit(const plan& next) {
     store(bytes, bytes_at(bytes.begin + distance), flow::back_if_changed);
   });
   // An edit may lie in bytes that were left out above.
-  if (kept_.empty() && !has(sent.walked().traits, graph_trait::has_blanks)) return;
+  if (!is_tracked && kept_.empty() && !has(sent.walked().traits, graph_trait::has_blanks)) return;
   for (const edit_list& list : lists_) {
     for (const edit& change : list.edits) {
       for_each_copy({change.where, change.where + change.size}, [](range piece, const std::byte* copy) {

@@ -8,13 +8,23 @@
 #include <cstring>
 
 namespace ferry::detail {
+namespace {
+
+/// A count that moved alone may have made the host reach more than any transfer has.
+const change_tracker* reserved_tracker(const mirror_call& call, const plan& planned) {
+  std::optional<change_tracker>& tracker = call.state().tracker;
+  if (tracker && &planned != call.history().current().get()) tracker->reserve(call.image(), planned);
+  return tracker ? &*tracker : nullptr;
+}
+
+}  // namespace
 
 future_host::future_host(const mirror_call& of, const plan& planned, download_routes& routes)
     : copied_host(of.bounds()),
       call(of),
       sent(planned),
       routes_(routes),
-      staged_(of.link(), planned, routes.staged),
+      staged_(of.link(), planned, routes.staged, reserved_tracker(of, planned)),
       reader_(of.link(), of.image()),
       task_differs_(staged_.tasks(), 1) {}
 

@@ -59,6 +59,9 @@ class future_host : public copied_host {
 
   [[nodiscard]] std::vector<edit> links_into_scratch() const;
 
+  /// Says that the device's word there is not what a push would send, so no later pull may assume that it is.
+  void note_unlike_host(range slot) { unlike_host_.push_back(slot); }
+
   /// Makes the linked copy of what rules may read of `planned`, and of all late bytes.
   void link_for(const plan& planned, std::span<const frame> seeds);
 
@@ -90,6 +93,8 @@ class future_host : public copied_host {
   void for_each_restored_part(std::size_t task, const Use& use) const;
   [[nodiscard]] std::vector<segment> flat_segments(const plan& next) const;
   void require_writable(const plan& next, std::span<const segment> flat) const;
+  void keep_unchanged(std::span<const difference_scan> changes, std::span<const range> offsets);
+  void download_changes(const plan& next, std::span<const segment> flat, selection wanted);
   void store(range bytes, const std::byte* copy, flow flows) const noexcept;
 
   download_routes& routes_;
@@ -100,6 +105,7 @@ class future_host : public copied_host {
   interval_map<address> late_;      // the distance from the host's bytes to their copies
   std::vector<buffer<std::byte>> late_storage_;
   std::vector<edit_list> lists_;
+  std::vector<range> unlike_host_;
   std::vector<range> kept_;  // sorted by `commit`
 };
 

@@ -50,10 +50,20 @@ void image::record_resized() {
   if (!state.resized) return;
   const mirror_call call(state, options_, link(state), root_holder());
   const coverage what = *state.resized ? cover_parts(call, **state.resized, direction::down) : cover_whole(call);
-  const shared_plan now = replan(call, what, call.held(), on_flaw::truncate);
+  object_graph walked = walk_from(call, what, call.held(), on_flaw::truncate);
+  // A vector's new storage may be where the history has objects that the host has freed.
+  interval_set storage;
+  for (const room& vector : rooms_in(walked)) storage.insert(vector.elements);
+  std::vector<range> shared;
+  storage.for_each_gap(everything, [&](range bytes) { shared.push_back(bytes); });
+  sorted_blocks blocks(walked, what.own_blocks);
+  const shared_plan now =
+      plan_walk(call, what, std::move(walked), std::move(blocks), call.held(), on_flaw::truncate, shared);
   remember_root(state, *now, flow::any_back);
   state.record({.whole = what.is_whole() ? now : nullptr, .part = what.is_whole() ? nullptr : now});
   state.resized.reset();
+  const std::lock_guard lock(state.mutex);
+  state.history->catch_up();
 }
 
 void image::rebuild() {
@@ -135,6 +145,7 @@ std::unique_ptr<image_state> image::plan_and_allocate() {
   if (options_.check_pointers) require_writable(*first, mappings, names);
   note_unlisted(*fresh, first, mappings, names);
   fresh->history.emplace(first);
+  if (options_.track_changes) fresh->tracker.emplace(allocator_).reserve(fresh->placed, *first);
   if (value_size_ <= largest_remembered_root) fresh->root_value.resize(value_size_);
   return fresh;
 }
@@ -179,7 +190,8 @@ void image::remember_root(image_state& of, const plan& moved, flow flows) const 
   moved.for_each_segment_in({root, root + of.root_value.size()}, [&](const segment& s) {
     if (!has(s.flows, flows)) return;
     std::byte* const copy = of.root_value.data() + (s.host - root);
-    copy_racing_bytes(copy, s.on_host());
+    // With a tracker, the host may have edits that the device lacks, and the pull has read the device's values.
+    if (flows == flow::send || !of.tracker) copy_racing_bytes(copy, s.on_host());
     patch_cursor(moved.patches(), s.offset).apply(s.in_image(), copy);
   });
 }

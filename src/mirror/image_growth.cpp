@@ -300,6 +300,7 @@ void image_growth::prepare(const plan& next) {
     zero_up_to(s.on_host().end);
   }
   unsent_.add_copies(before, after, copies);
+  const std::size_t first_of_rest = copies.size();
   for (const range run : moved_) {
     for (const range kept : ranges_overlapping(rest_.reach, run)) {
       state_.changes.for_each_run_at(kept & run, [&](const segment& old) {
@@ -309,6 +310,11 @@ void image_growth::prepare(const plan& next) {
     }
   }
   if (layout_) find_word_updates();
+  if (state_.tracker) {
+    state_.tracker->reserve(after, next);
+    state_.tracker->note_filled(after, std::span(copies).first(first_of_rest));
+    state_.tracker->note_moved(call_.link(), after, std::span(copies).subspan(first_of_rest));
+  }
   copy_on_device(call_.link(), copies);
 }
 

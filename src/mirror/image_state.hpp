@@ -3,6 +3,7 @@
 #include "device/device_context.hpp"
 #include "device/suspects.hpp"
 #include "mirror/added_sections.hpp"
+#include "mirror/change_tracker.hpp"
 #include "mirror/growth_records.hpp"
 #include "mirror/transfer_history.hpp"
 #include "mirror/unlisted_words.hpp"
@@ -46,6 +47,7 @@ struct image_state {
   /// The routes of the current plan.
   std::optional<route> up;
   download_routes down;
+  std::optional<change_tracker> tracker;
   unlisted_words unlisted;
   std::vector<suspect_note> suspect_notes;
   /// The root as the device had it at the last transfer.

@@ -28,6 +28,17 @@ host_plan check_host(const mirror_call& call, const coverage& what, shape_check 
   return {std::move(sent), comparison.saw_difference()};
 }
 
+/// The root's value after a pull, which the host's root does not give when its own edits survive.
+std::vector<std::byte> root_on_device(const mirror_call& call, const plan& next, const image_reader& reader,
+                                      address holder) {
+  std::vector<std::byte> value = call.state().root_value;
+  const address root = load_word(bytes_at(holder));
+  next.for_each_segment_in({root, root + value.size()}, [&](const segment& s) {
+    if (has(s.flows, flow::any_back)) reader.read(s.on_host(), &value[s.host - root]);
+  });
+  return value;
+}
+
 }  // namespace
 
 void image::pull(shape_check check) {
@@ -63,12 +74,21 @@ void image::pull(const mirror_call& call, const coverage& what, shape_check chec
 
   resized_vectors resized(call, what, *next, transaction);
 
+  std::vector<std::byte> root_value;
+  std::vector<range> appended;
+  if (state.tracker) {
+    root_value = root_on_device(call, *next, transaction.reader(), roots_.where());
+    state.tracker->reserve(call.image(), appended = resized.appended_offsets());
+  }
+
   transaction.commit(*next);
   unlisted.apply();
+  if (const std::lock_guard lock(state.mutex); state.tracker) state.root_value.swap(root_value);
   remember_root(state, *next, flow::any_back);
   state.record(std::move(change));
   resized.commit();
   try {
+    if (!appended.empty()) state.tracker->note_agreed(call.link(), appended), context_.device().wait(on());
     state.history->catch_up();
     record_resized();
   } catch (...) {  // NOLINT(bugprone-empty-catch): the pull is done, and the next call tries again

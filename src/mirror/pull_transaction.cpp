@@ -2,9 +2,10 @@
 
 #include "mirror/history_check.hpp"
 #include "mirror/moved_counts.hpp"
+#include "plan/patches.hpp"
 #include "support/parallel.hpp"
 #include "support/trace.hpp"
-#include "transfer/nonzero.hpp"
+#include "transfer/differences.hpp"
 #include "walk/replay.hpp"
 
 #include <algorithm>
@@ -209,14 +210,11 @@ bool pull_transaction::bring_the_rest(const plan& next) {
     }
   });
 
+  interval_set dropped;
   std::vector<range> plain;
   std::vector<std::pair<std::size_t, range>> objects;
   for (const segment& s : fresh) {
-    // Plain elements past the end of a shortened array are still the host's, as long as the array is.
-    for_each_dropped(s.on_host(), [&](range gap) {
-      if (call.image().run_around(gap.begin).begin != gap.begin && !was_dropped(gap.begin - 1)) return;
-      throw error(errc::shape_changed, next.path_to_block(gap, call.names(this)), reaches_dropped_memory());
-    });
+    for_each_dropped(s.on_host(), [&](range gap) { dropped.insert(gap); });
     if (!has(s.flows, flow::any_back) || !has(s.flows, read_by_rules)) continue;
     for_each_missing(s.on_host(), [&](range gap) { plain.push_back(gap); });
     if (!has(s.flows, flow::structured)) continue;
@@ -225,9 +223,24 @@ bool pull_transaction::bring_the_rest(const plan& next) {
           gap, [&](std::size_t index) { objects.emplace_back(index, gap & next.walked().frames[index].bytes()); });
     });
   }
+  if (!dropped.empty()) require_only_tails(next, dropped);
   bring(plain);
   if (!objects.empty()) bring_elements(next.walked(), objects);
   return !plain.empty() || !objects.empty();
+}
+
+/// Plain elements past the end of a shortened array are still the host's, as long as the array is.
+void pull_transaction::require_only_tails(const plan& next, const interval_set& dropped) const {
+  const std::vector<address> emptied = empty_arrays_in((whole_host_ ? *whole_host_ : sent).walked());
+  const object_graph& walked = next.walked();
+  for (std::size_t index = 0; index != walked.followed_count; ++index) {
+    for (const edge& e : walked.frames[index].all_edges()) {
+      if (!e.has_block() || has(e.flags, edge_flag::glued) || !dropped.overlaps({e.target, e.target + 1})) continue;
+      if (!std::ranges::binary_search(emptied, e.target))
+        throw error(errc::shape_changed, path_to_slot(walked, index, e.slot, call.names(this)),
+                    reaches_dropped_memory());
+    }
+  }
 }
 
 /// Brings the spare elements that a kernel wrote or aimed a pointer at, from those arrays that have one of the flows.

@@ -35,6 +35,7 @@ class pull_transaction final : public future_host {
   [[nodiscard]] bool has_same_edges(const plan& planned) const;
   shared_plan follow_changes();
   bool bring_the_rest(const plan& next);
+  void require_only_tails(const plan& next, const interval_set& dropped) const;
   void bring_elements(const object_graph& walking, std::span<const std::pair<std::size_t, range>> frames);
   bool bring_spare_elements(const plan& planned, flow kinds);
   void require_host_unchanged(const plan& next);

@@ -114,6 +114,7 @@ void image::push(std::span<const range> parts, shape_check check) {
 
 void image::send(image_state& to, const plan& what, const route& way) {
   upload(link(to), way, what.patches());
+  if (to.tracker) to.tracker->note_sent(link(to), what);
   if (to.placed.symbol != 0) {
     const address root = *to.placed.to_host(to.placed.symbol);
     what.for_each_segment_in({root, root + to.placed.stand_in.size()}, [&](const segment& s) {

@@ -227,6 +227,15 @@ void resized_vectors::map_new_elements() {
   }
 }
 
+std::vector<range> resized_vectors::appended_offsets() const {
+  std::vector<range> offsets;
+  for (const resized& vector : vectors_) {
+    if (!vector.appended.empty())
+      offsets.push_back({vector.offset + vector.old.elements.size(), vector.offset + vector.size});
+  }
+  return offsets;
+}
+
 void resized_vectors::commit() noexcept {
   if (vectors_.empty()) return;
   for (const resized& vector : vectors_) {

@@ -24,6 +24,9 @@ class resized_vectors {
   resized_vectors& operator=(const resized_vectors&) = delete;
   ~resized_vectors() = default;
 
+  /// Where the new elements are in the image.
+  [[nodiscard]] std::vector<range> appended_offsets() const;
+
   /// Call it once the rest of the host has been written, and the pull recorded. The history then lacks a plan of the
   /// parts that `image_state::resized` lists.
   void commit() noexcept;

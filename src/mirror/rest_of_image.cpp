@@ -80,7 +80,10 @@ rest_of_image::rest_of_image(const mirror_call& call, const coverage& part, cons
   detached_pointers known = call.state().growth.detached;
   const auto is_attached = [&](const edge& e) {
     const auto found = known.find(e.slot);
-    if (found == known.end() || found->second.pointer != e) return true;
+    if (found == known.end()) return true;
+    // A pointer with a capacity, or to a class with virtual functions, has two edges.
+    const edge& pointer = found->second.pointer;
+    if (pointer != e && (has(pointer.flags ^ e.flags, edge_flag::glued) || !history.holds(pointer))) return true;
     detached.insert(*found);
     return false;
   };

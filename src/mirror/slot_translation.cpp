@@ -128,6 +128,8 @@ bool slot_translation::find_changed_patches() {
 void slot_translation::translate_changed_patches() {
   // These may be plain data now, so they get the device's bytes back until `translate` has run their rules.
   for (const changed_patch& changed : conditional_) {
+    if (changed.sent.kind == patch_kind::blank)
+      future_.note_unlike_host({changed.slot, changed.slot + changed.bytes.size()});
     future_.for_each_copy({changed.slot, changed.slot + changed.bytes.size()}, [&](range piece, std::byte* copy) {
       std::memcpy(copy, &changed.bytes[piece.begin - changed.slot], piece.size());
     });
@@ -139,6 +141,7 @@ bool slot_translation::apply(std::vector<edit_list> lists) {
   bool any = false;
   for (const edit_list& list : lists) {
     any = any || !list.edits.empty();
+    for (const range slot : list.kept) future_.note_unlike_host(slot);
     if (sent_.walked().spare_arrays.empty()) continue;
     std::ranges::transform(list.edits, std::back_inserter(targets_), &edit::value);
   }

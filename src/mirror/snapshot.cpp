@@ -1,5 +1,7 @@
 #include "mirror/snapshot.hpp"
 
+#include "core/copy_bytes.hpp"
+#include "mirror/copied_host.hpp"
 #include "support/assert.hpp"
 #include "support/parallel.hpp"
 
@@ -9,6 +11,9 @@
 
 namespace ferry::detail {
 namespace {
+
+constexpr std::size_t longest_gap = 48;
+constexpr std::size_t granule = difference_scan::granule;
 
 /// A small plan is copied whole, which saves a second round trip. So is a larger one whose rules may read any of it.
 flow flows_to_copy(const plan& sent) {
@@ -30,7 +35,6 @@ flow flows_that_rules_read(graph_trait traits) noexcept {
 }
 
 std::vector<range> snapshot::find_offsets() const {
-  constexpr std::size_t longest_gap = 48;
   std::vector<std::vector<range>> parts(tasks_for(segments_.size()));
   parallel_for(parts.size(), [&](std::size_t part, unsigned) {
     const range share = share_of(segments_.size(), parts.size(), part);
@@ -56,7 +60,8 @@ std::vector<range> snapshot::find_offsets() const {
   return all;
 }
 
-snapshot::snapshot(const image_link& image, const plan& sent, std::optional<std::vector<range>>& offsets)
+snapshot::snapshot(const image_link& image, const plan& sent, std::optional<std::vector<range>>& offsets,
+                   const change_tracker* tracker)
     : segments_(sent.segments()), kinds_(flows_to_copy(sent)) {
   if (!offsets) offsets = find_offsets();
   if (offsets->empty()) {
@@ -68,7 +73,7 @@ snapshot::snapshot(const image_link& image, const plan& sent, std::optional<std:
   std::size_t total = 0;
   for (std::size_t index = 0; index != ranges_.size(); ++index) {
     const range next = (*offsets)[index];
-    size += (next.begin - size) % 16;  // objects keep their alignment
+    size += (next.begin - size) % (tracker != nullptr ? granule : 16);  // objects keep their alignment
     ranges_[index].set(size, next.begin, next.size(), flow::back);
     size += next.size();
     total += next.size();
@@ -76,8 +81,11 @@ snapshot::snapshot(const image_link& image, const plan& sent, std::optional<std:
   bytes_ = buffer<std::byte>(size);
   for (segment& copied : ranges_) copied.host += address_of(bytes_.data());
   tasks_ = tasks_for(size / 32);
+  tracker != nullptr ? download_changes(image, sent, *tracker) : download_all(image, sent, total);
+}
 
-  // Long ranges are compared with their patches on the way, while they are in the cache.
+/// Long ranges are compared with their patches on the way, while they are in the cache.
+void snapshot::download_all(const image_link& image, const plan& sent, std::size_t total) {
   std::atomic<std::size_t> intact{0};
   const auto compare = [&](range part, const std::byte* bytes) {
     bool same = true;
@@ -89,8 +97,49 @@ snapshot::snapshot(const image_link& image, const plan& sent, std::optional<std:
   };
   const inspector inspect = compare;
   download(image, route(image.to.device(), ranges_, {flow::back}, direction::down),
-           size / ranges_.size() >= parallel_grain ? &inspect : nullptr);
+           bytes_.size() / ranges_.size() >= parallel_grain ? &inspect : nullptr);
   known_intact_ = intact == total;
+}
+
+void snapshot::download_changes(const image_link& image, const plan& sent, const change_tracker& tracker) {
+  changes_ = tracker.find_changes(
+      image, joined_offsets(segments_, [&](const segment& s) { return has_kind(s); }, longest_gap));
+  known_intact_ = changes_.empty();
+  changed_bytes_.resize(bytes_.size() / granule + 1);
+  parallel_for(tasks_, [&](std::size_t task, unsigned) {
+    patch_cursor patches(sent.patches(), offsets_of(task).begin);
+    for_each_part(task, [&](const segment& s, range part, std::byte* copy) {
+      copy_racing_bytes(copy, {s.host + (part.begin - s.offset), s.host + (part.end - s.offset)});
+      patches.apply(part, copy);
+    });
+  });
+  download_differences(image, changes_, [&](const difference_scan& scan) {
+    const segment scanned(0, scan.offset, scan.bytes.size(), flow::none);
+    const address to_copy = address_of(find(scanned)) - scan.offset;
+    patch_cursor patches(sent.patches(), scan.offset);
+    for_each_downloaded(scan, [&](std::uint64_t first, std::uint64_t changed, const std::byte* bytes) {
+      // The device's slot may not have held the patch's value, so a changed one is taken whole.
+      std::uint64_t taken = changed;
+      patches.for_each_in(range{first, first + granule} & scanned.in_image(), [&](const patch& p) {
+        const std::uint64_t slot = mask_of(p.in_image() & scanned.in_image(), first);
+        if ((slot & changed) != 0) taken |= slot;
+      });
+      copy_masked(first + to_copy, address_of(bytes), taken);
+      std::atomic_ref(changed_bytes_[(first + to_copy - address_of(bytes_.data())) / granule]) |= changed;
+    });
+  });
+}
+
+void snapshot::store(range host, const std::byte* copy, flow flows) const noexcept {
+  const range positions{address_of(copy) - address_of(bytes_.data()),
+                        address_of(copy + host.size()) - address_of(bytes_.data())};
+  if (changed_bytes_.empty() || positions.begin >= bytes_.size())
+    return write_to_host(flows, bytes_at(host.begin), copy, host.size());
+  if (!has(flows, flow::back) && std::memcmp(bytes_at(host.begin), copy, host.size()) == 0) return;
+  for (std::size_t first = positions.begin / granule * granule; first < positions.end; first += granule) {
+    if (const std::uint64_t mask = changed_bytes_[first / granule] & mask_of(positions, first); mask != 0)
+      copy_masked(host.begin + (first - positions.begin), address_of(bytes_.data()) + first, mask);
+  }
 }
 
 std::byte* snapshot::find(const segment& piece) const noexcept {

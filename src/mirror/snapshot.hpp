@@ -1,5 +1,6 @@
 #pragma once
 
+#include "mirror/change_tracker.hpp"
 #include "plan/plan.hpp"
 #include "support/buffer.hpp"
 #include "transfer/engine.hpp"
@@ -15,7 +16,14 @@ namespace ferry::detail {
 class snapshot {
  public:
   /// `offsets` are those that the last snapshot of this plan had, and are worked out if there are none.
-  snapshot(const image_link& image, const plan& sent, std::optional<std::vector<range>>& offsets);
+  /// With a tracker it downloads only what kernels changed, and the rest is what a push would send.
+  snapshot(const image_link& image, const plan& sent, std::optional<std::vector<range>>& offsets,
+           const change_tracker* tracker);
+
+  /// With a tracker: the scans that found what kernels changed.
+  [[nodiscard]] std::span<const difference_scan> changes() const noexcept { return changes_; }
+  /// Writes some of the copy to the host; with a tracker, only the bytes that kernels changed.
+  void store(range host, const std::byte* copy, flow flows) const noexcept;
 
   /// Whether the segment is one of those that it copies.
   [[nodiscard]] bool has_kind(const segment& s) const noexcept {
@@ -75,12 +83,16 @@ class snapshot {
   static constexpr std::size_t far = 16 * kib;
 
   [[nodiscard]] std::vector<range> find_offsets() const;
+  void download_all(const image_link& image, const plan& sent, std::size_t total);
+  void download_changes(const image_link& image, const plan& sent, const change_tracker& tracker);
   [[nodiscard]] std::uint64_t cut(std::size_t task) const noexcept;
 
   std::span<const segment> segments_;
   flow kinds_;
   buffer<segment> ranges_;  // their `host` is in `bytes_`
   buffer<std::byte> bytes_;
+  std::vector<difference_scan> changes_;
+  std::vector<std::uint64_t> changed_bytes_;  // with a tracker, a bit for each of `bytes_`
   std::size_t tasks_ = 0;
   bool known_intact_ = false;
 };

@@ -3,6 +3,6 @@ target_sources(ferry PRIVATE
   engine.cpp
   gather.cpp
   job.cpp
-  nonzero.cpp
+  differences.cpp
   route.cpp
   slice_copy.cpp)

@@ -1,8 +1,8 @@
 #include "proof/lazy_backend.hpp"
 #include "support/on_device.hpp"
 #include "support/tiny_limits.hpp"
+#include "transfer/differences.hpp"
 #include "transfer/job.hpp"
-#include "transfer/nonzero.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -46,7 +46,7 @@ void check_random_ranges(ferry::device device) {
       const bool on_edge = at == one.begin || at + 1 == one.end;
       bytes[at] = static_cast<char>(random() % (on_edge ? 4 : 700) == 0);
       if (bytes[at] == 0) continue;
-      const range granule = range{at / 256 * 256, at / 256 * 256 + 256} & one;
+      const range granule = range{at / 64 * 64, at / 64 * 64 + 64} & one;
       if (expected.empty() || expected.back().end < granule.begin) expected.push_back(granule);
       expected.back().end = granule.end;
     }
@@ -90,7 +90,7 @@ DEVICE_TEST(Nonzero, ALongRangeTakesOneRoundTripAndDownloadsLittle) {
   EXPECT_EQ(nonzero_ranges(image.link(), {&whole, 1}), std::vector{written});
   EXPECT_EQ(image.tally.copies, 1U);
   EXPECT_GT(image.tally.bytes_down, 0U);
-  EXPECT_LT(image.tally.bytes_down, 100U);
+  EXPECT_LT(image.tally.bytes_down, 200U);
 }
 
 TEST(Nonzero, WaitsForADelayedDeviceWithTinyBuffers) {

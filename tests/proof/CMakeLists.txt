@@ -4,11 +4,14 @@ target_include_directories(proof_support PRIVATE ${PROJECT_SOURCE_DIR}/tests ${P
 target_link_libraries(proof_support PUBLIC ferry::ferry)
 target_compile_options(proof_support PRIVATE -Og)
 
-ferry_test(property_tests property_test.cpp)
+ferry_test(property_tests failing_allocator.cpp property_test.cpp world_trial.cpp)
 target_link_libraries(property_tests PRIVATE proof_support)
 
 ferry_test(fault_tests bad_input_test.cpp fault_test.cpp parts_test.cpp)
 target_link_libraries(fault_tests PRIVATE proof_support)
+
+ferry_test(pull_tests pull_test.cpp tracking_test.cu)
+target_link_libraries(pull_tests PRIVATE proof_support)
 
 if(FERRY_WITH_CUDA)
   # Some measure the GPU's free memory, which other processes would change.

@@ -126,9 +126,14 @@ void lazy_backend::fill_zero(stream on, void* first, std::size_t size) {
   if (planted_ != sabotage::no_zeroing) queues_[on].waiting.emplace_back([=] { std::memset(first, 0, size); });
 }
 
-void lazy_backend::find_nonzero(stream on, std::span<ferry::detail::zero_scan> scans) {
+void lazy_backend::find_differences(stream on, std::span<ferry::detail::difference_scan> scans) {
   const auto lock = begin(operation::copy);
-  queues_[on].waiting.emplace_back([=, this] { host_backend::find_nonzero(on, scans); });
+  queues_[on].waiting.emplace_back([=, this] { host_backend::find_differences(on, scans); });
+}
+
+void lazy_backend::pack_differences(stream on, std::span<const ferry::detail::difference_scan> scans) {
+  const auto lock = begin(operation::copy);
+  queues_[on].waiting.emplace_back([=, this] { host_backend::pack_differences(on, scans); });
 }
 
 ferry::stream lazy_backend::create_stream() {

@@ -32,10 +32,13 @@ struct oracle::arrivals {
   bool any = false;
 };
 
-oracle::oracle(const specimen& subject)
+oracle::oracle(const specimen& subject, bool tracks_changes)
     : host(subject.bytes().begin(), subject.bytes().end()),
       device(host.size()),
       subject_(subject),
+      tracks_changes_(tracks_changes),
+      agreed_(host.size()),
+      tracked_(host.size()),
       places_(host.size()),
       recorded_(host.size()),
       last_reach_(host.size()),
@@ -200,6 +203,13 @@ void oracle::note_reach(const reach& whole, scope part, const reach& moved) {
   for (std::size_t at = 0; at != host.size(); ++at) {
     if (whole.bytes[at] != 0) standings_[at] = standing::kept;
     if (!whole.is_only_fillable(at)) is_pristine_[at] = false;
+    if ((whole.bytes[at] & (reach::sent | reach::back)) == 0 && !part) tracked_[at] = tracking::no;
+    // A part knows only its own ways, and what is only const may have no second copy.
+    const bool is_spare_in_part =
+        part && (moved.bytes[at] & (reach::sent | reach::back | reach::spare)) == reach::spare;
+    if ((whole.bytes[at] & reach::back) == 0 || is_spare_in_part ||
+        (moved.bytes[at] & (reach::sent | reach::back)) == reach::sent)
+      tracked_[at] = std::min(tracked_[at], tracking::doubtful);
     recorded_[at] = (part ? recorded_[at] | moved.bytes[at] : moved.bytes[at]) & whole.bytes[at];
   }
   last_reach_ = whole.bytes;
@@ -239,6 +249,11 @@ std::vector<bool> oracle::push(scope part, std::vector<word> new_places, bool is
       std::fill_n(is_open.begin() + static_cast<std::ptrdiff_t>(s.at), sizeof(word), true);
     }
   }
+  for (std::size_t at = 0; tracks_changes_ && at != host.size(); ++at) {
+    if (is_rebuild) tracked_[at] = tracking::no;
+    if (is_open[at]) tracked_[at] = std::min(tracked_[at], tracking::doubtful);
+    if ((found.bytes[at] & reach::sent) != 0) agreed_[at] = device[at], tracked_[at] = tracking::yes;
+  }
   note_reach(whole, part, found);
   moved_parts_ = part.has_value();
   return is_open;
@@ -258,7 +273,10 @@ void oracle::receive(extent block, bool live, arrivals& arriving) const {
   }
   for (std::size_t at = block.first; at != block.end(); ++at) {
     if (arriving.received[at]) continue;
-    arriving.to[at] = device[at];
+    const bool may_be_skipped = tracked_[at] != tracking::no && device[at] == agreed_[at];
+    if (!may_be_skipped || !subject_.is_payload[at] ||
+        (tracked_[at] == tracking::doubtful && arriving.actual[at] != host[at]))
+      arriving.to[at] = device[at];
     arriving.received[at] = arriving.any = true;
   }
   for (const slot* s : kept) store(arriving.to, s->at, load<word>(host, s->at));
@@ -343,14 +361,18 @@ pull_outcome oracle::foresee_pull(scope part, std::span<const unsigned char> act
   } while (arriving.any);
 
   pull_outcome outcome{arriving.to, judge_dropped(after, arriving)};
+  outcome.received = arriving.received;
   outcome.is_open = before.overruns || after.overruns || has_changed_const_object(halfway, arriving.to);
   const bool leaves_overrun = part && walk(arriving.to, {}, bounds::image, nullptr, nullptr).overruns;
   if (outcome.is_open || (leaves_overrun && outcome.refusal == verdict::succeeds)) outcome.refusal = verdict::either;
   return outcome;
 }
 
-void oracle::finish_pull(scope part, memory pulled) {
-  host = std::move(pulled);
+void oracle::finish_pull(scope part, pull_outcome outcome) {
+  host = std::move(outcome.host);
+  for (std::size_t at = 0; tracks_changes_ && at != host.size(); ++at) {
+    if (outcome.received[at]) agreed_[at] = device[at], tracked_[at] = tracking::yes;
+  }
   // A count that moves alone unlinks memory outside the part, which looks like the host's doing.
   for (std::size_t at = 0; part && at != host.size(); ++at) {
     if (last_reach_[at] != 0) standings_[at] = standing::doubtful;

@@ -39,6 +39,7 @@ struct pull_outcome {
   /// The contract does not say how far the pull follows: a count is beyond the image, or an object was newly reached
   /// both as const and not. Each byte may then have the host's value or the device's.
   bool is_open = false;
+  std::vector<bool> received = {};  ///< for each byte
 };
 
 class oracle {
@@ -46,7 +47,7 @@ class oracle {
   /// A part, or nothing for the whole structure.
   using scope = std::optional<extent>;
 
-  explicit oracle(const specimen& subject);
+  oracle(const specimen& subject, bool tracks_changes);
 
   memory host;
   memory device;
@@ -81,12 +82,14 @@ class oracle {
   std::vector<bool> push(scope part, std::vector<word> new_places, bool is_rebuild);
   /// `actual` is the host after ferry's pull. It settles only what the contract leaves to ferry.
   [[nodiscard]] pull_outcome foresee_pull(scope part, std::span<const unsigned char> actual) const;
-  void finish_pull(scope part, memory pulled);
+  void finish_pull(scope part, pull_outcome outcome);
 
  private:
   enum class bounds { none, image };
   /// Whether a push has dropped a byte, so that the host may have freed it.
   enum class standing : unsigned char { kept, doubtful, dropped };
+  /// Whether a pull stores a byte only if a kernel has changed it.
+  enum class tracking : unsigned char { no, doubtful, yes };
   struct arrivals;
 
   reach walk(const memory& in, scope part, bounds within, const reach* whole, arrivals* arriving) const;
@@ -100,6 +103,9 @@ class oracle {
   void note_reach(const reach& whole, scope part, const reach& moved);
 
   const specimen& subject_;
+  bool tracks_changes_;
+  memory agreed_;  // the device's twin, when each byte last moved
+  std::vector<tracking> tracked_;
   std::vector<word> places_;
   std::vector<unsigned char> recorded_;
   std::vector<unsigned char> last_reach_;  // of the whole host, after the last transfer

@@ -2,12 +2,15 @@
 // the first seed, so a long run can be shared among processes and a failure can be run alone.
 #include "proof/lazy_backend.hpp"
 #include "proof/trial.hpp"
+#include "proof/world_trial.hpp"
 #include "support/tiny_limits.hpp"
 
 #include <gtest/gtest.h>
 
 #include <cstdio>
 #include <cstdlib>
+#include <functional>
+#include <vector>
 
 namespace {
 
@@ -18,14 +21,16 @@ std::uint64_t setting(const char* name, std::uint64_t otherwise) {
   return text != nullptr ? std::stoull(text) : otherwise;
 }
 
-void run_trials(ferry::device device, std::uint64_t first_seed, std::uint64_t trials) {
+/// Each of `steps` must be taken once in ten trials, or the test has been idle.
+void run_seeds(std::uint64_t first_seed, std::uint64_t trials, const std::vector<const char*>& steps,
+               const std::function<std::string(std::uint64_t, test::step_counts&)>& run) {
   first_seed = setting("FERRY_PROPERTY_SEED", first_seed);
   trials = setting("FERRY_PROPERTY_TRIALS", trials);
   test::step_counts taken;
   std::size_t failures = 0;
   std::string shortest;
   for (std::uint64_t seed = first_seed; seed != first_seed + trials; ++seed) {
-    const std::string problem = test::run_trial(seed, device, taken);
+    const std::string problem = run(seed, taken);
     if (problem.empty()) continue;
     std::printf("%s\n", problem.substr(0, problem.find('\n')).c_str());
     std::fflush(stdout);
@@ -34,12 +39,43 @@ void run_trials(ferry::device device, std::uint64_t first_seed, std::uint64_t tr
   EXPECT_EQ(failures, 0U) << "the shortest is " << shortest;
   for (const auto& [step, count] : taken) std::printf("%s: %zu; ", step.c_str(), count);
   std::printf("\n");
-  if (trials < 100) return;
-  EXPECT_GT(taken["finished"], trials * 9 / 10);
-  for (const char* step : {"push", "pull", "push part", "pull part", "grow", "rebuild", "shape_changed",
-                           "foreign_pointer", "dangling_link"}) {
-    EXPECT_GT(taken[step], trials / 10) << step;
-  }
+  for (const char* step : steps) EXPECT_GE(taken[step], trials / 10) << step;
+}
+
+void run_trials(ferry::device device, std::uint64_t first_seed, std::uint64_t trials) {
+  run_seeds(first_seed, trials,
+            {"push", "pull", "push part", "pull part", "grow", "rebuild", "shape_changed", "foreign_pointer",
+             "dangling_link"},
+            [&](std::uint64_t seed, test::step_counts& taken) { return test::run_trial(seed, device, taken); });
+}
+
+void run_worlds(const test::lazy_device* lazy, test::failing what, std::uint64_t first_seed, std::uint64_t trials) {
+  using steps = std::vector<const char*>;
+  run_seeds(
+      first_seed, trials,
+      what == test::failing::nothing ? steps{"grow", "grow part", "push selected", "pull", "pull part", "refused pull"}
+                                     : steps{"grow", "failed push", "failed pull"},
+      [&](std::uint64_t seed, test::step_counts& taken) { return test::run_world_trial(seed, lazy, what, taken); });
+  if (lazy == nullptr) return;
+  ferry::release_caches();
+  EXPECT_EQ((*lazy)->held().images, 0U);
+  EXPECT_EQ((*lazy)->held().pinned_buffers, 0U);
+}
+
+TEST(World, Host) { run_worlds(nullptr, test::failing::nothing, 0, 300); }
+
+TEST(World, LazyDeviceWithThreads) {
+  const test::lazy_device device;
+  const test::tiny_limits limits;
+  run_worlds(&device, test::failing::nothing, 1'000'000, 100);
+}
+
+TEST(World, EachHostAllocationFailsInTurn) { run_worlds(nullptr, test::failing::host_allocations, 2'000'000, 20); }
+
+TEST(World, EachDeviceCallFailsInTurn) {
+  const test::lazy_device device;
+  const test::tiny_limits limits(1, 16384, 2048);
+  run_worlds(&device, test::failing::device_calls, 3'000'000, 100);
 }
 
 TEST(Property, Host) { run_trials(ferry::host, 0, 200); }

@@ -27,7 +27,7 @@ class trial {
   trial(std::uint64_t seed, ferry::device device, step_counts& taken)
       : random_(seed),
         subject_(random_, device.is_host()),
-        model_(subject_),
+        model_(subject_, tracks_changes_),
         where_(device),
         device_(ferry::detail::open_device(device).device()),
         taken_(taken) {}
@@ -38,6 +38,7 @@ class trial {
   }
 
   void run() {
+    if (tracks_changes_) note("with track_changes");
     rebuild();
     for (std::size_t steps = 4 + random_.below(20); steps != 0; --steps) take_step();
     pull({});
@@ -310,7 +311,7 @@ class trial {
       return write_device(s->count_at, count, count);
     }
     if (s->fixed) return;
-    const word value = held_value(*s, model_.device, random_.one_in(4));
+    const word value = held_value(*s, model_.device, random_.one_in(2));
     if (s->tag_at != nowhere) {
       // Null for a `when` that was off would look like no write at all.
       const int on = value != 0 && !random_.one_in(3) ? 1 : 0;
@@ -449,7 +450,7 @@ class trial {
     note("rebuild");
     send({}, true, [&] {
       if (mirror_.get() != nullptr) return mirror_.rebuild();
-      mirror_ = ferry::mirror(root(), {.device = where_, .check_pointers = probes_});
+      mirror_ = ferry::mirror(root(), {.device = where_, .check_pointers = probes_, .track_changes = tracks_changes_});
     });
     ++taken_["rebuild"];
   }
@@ -496,6 +497,7 @@ class trial {
   }
 
   void pull(scope part) {
+    if (tracks_changes_ && random_.one_in(2)) edit_host_data();
     const bool same_shape = random_.one_in(4);
     note("pull " + name_of(part) + (same_shape ? ", same_shape" : ""));
     const bool refused = is_refused([&] {
@@ -511,7 +513,7 @@ class trial {
     }
     if (outcome.refusal == verdict::is_refused) throw disagreement{"a kernel reached what a push had dropped"};
     accept_either_value(outcome);
-    model_.finish_pull(part, std::move(outcome.host));
+    model_.finish_pull(part, outcome);
     ++taken_[outcome.is_open ? "open pull" : part ? "pull part" : "pull"];
     if (!outcome.is_open) return compare_after_transfer(part);
     compare_host();
@@ -570,6 +572,7 @@ class trial {
 
   dice random_;
   specimen subject_;
+  bool tracks_changes_ = random_.one_in(2);
   oracle model_;
   ferry::device where_;
   ferry::detail::backend& device_;

@@ -3,7 +3,7 @@
 #include "device/cuda/copy_pieces.hpp"
 #include "device/cuda/cuda_driver.hpp"
 #include "device/cuda/cuda_status.hpp"
-#include "device/cuda/find_nonzero.hpp"
+#include "device/cuda/differences.hpp"
 #include "support/page_cache.hpp"
 
 #include <cuda_runtime_api.h>
@@ -186,8 +186,12 @@ class cuda_backend final : public backend {
     on_stream(on, [&] { require(cudaMemsetAsync(first, 0, size, on), "zeroing the image"); });
   }
 
-  void find_nonzero(stream on, std::span<zero_scan> scans) override {
-    on_stream(on, [&] { require(launch_find_nonzero(on, scans), "looking for what kernels wrote"); });
+  void find_differences(stream on, std::span<difference_scan> scans) override {
+    on_stream(on, [&] { require(launch_find_differences(on, scans), "looking for what kernels wrote"); });
+  }
+
+  void pack_differences(stream on, std::span<const difference_scan> scans) override {
+    on_stream(on, [&] { require(launch_pack_differences(on, scans), "downloading what kernels wrote"); });
   }
 
   stream create_stream() override {

@@ -10,6 +10,31 @@
 #include <cstring>
 
 namespace ferry::detail {
+namespace {
+
+/// The scan's bytes in one of its granules. Empty past the last.
+range granule_of(const difference_scan& scan, std::size_t index) noexcept {
+  const address first = (scan.bytes.begin / difference_scan::granule + index) * difference_scan::granule;
+  return range{first, first + difference_scan::granule} & scan.bytes;
+}
+
+const std::byte* reference_of(const difference_scan& scan, range granule) noexcept {
+  static constexpr std::array<std::byte, difference_scan::granule> zeros{};
+  return scan.reference != 0 ? bytes_at(scan.reference + (granule.begin - scan.bytes.begin)) : zeros.data();
+}
+
+template <class Scan, class Use>
+void for_each_scan(std::span<Scan> scans, const Use& use) {
+  std::size_t granules = 0;
+  for (const Scan& scan : scans) granules += scan.bytes.size() / difference_scan::granule;
+  const std::size_t tasks = std::min(scans.size(), tasks_for(granules));
+  parallel_for(tasks, [&](std::size_t task, unsigned) {
+    const range share = share_of(scans.size(), tasks, task);
+    std::ranges::for_each(scans.subspan(share.begin, share.size()), use);
+  });
+}
+
+}  // namespace
 
 void* host_backend::allocate(stream /*on*/, std::size_t size, std::size_t alignment) {
   void* block = nullptr;
@@ -39,19 +64,35 @@ void host_backend::copy_pieces(stream /*on*/, std::span<const piece> pieces) {
 
 void host_backend::fill_zero(stream /*on*/, void* first, std::size_t size) { std::memset(first, 0, size); }
 
-void host_backend::find_nonzero(stream /*on*/, std::span<zero_scan> scans) {
-  static constexpr std::array<std::byte, zero_scan::granule> zeros{};
-  parallel_shares(scans.size(), [&](range share) {
-    for (zero_scan& scan : scans.subspan(share.begin, share.size())) {
-      FERRY_ASSERT(scan.bytes.end <= align_up(scan.bytes.begin + 1, zero_scan::window));
-      for (address next = scan.bytes.begin; next != scan.bytes.end;) {
-        const address end = std::min(scan.bytes.end, align_up(next + 1, zero_scan::granule));
-        if (std::memcmp(bytes_at(next), zeros.data(), end - next) != 0) {
-          scan.nonzero_granules |= std::uint64_t{1} << (next % zero_scan::window / zero_scan::granule);
-        }
-        next = end;
-      }
+void host_backend::find_differences(stream /*on*/, std::span<difference_scan> scans) {
+  for_each_scan(scans, [](difference_scan& scan) {
+    for (std::size_t index = 0; !scan.is_new && !granule_of(scan, index).empty(); ++index) {
+      const range bytes = granule_of(scan, index);
+      if (std::memcmp(bytes_at(bytes.begin), reference_of(scan, bytes), bytes.size()) != 0)
+        scan.differing[index / 64] |= std::uint64_t{1} << index % 64;
     }
+  });
+}
+
+void host_backend::pack_differences(stream /*on*/, std::span<const difference_scan> scans) {
+  for_each_scan(scans, [](const difference_scan& scan) {
+    std::array<std::uint64_t, difference_scan::most_granules> masks;
+    std::size_t count = 0;
+    for (std::size_t index = 0; !granule_of(scan, index).empty(); ++index) {
+      if ((scan.differing[index / 64] >> index % 64 & 1U) == 0) continue;
+      const range bytes = granule_of(scan, index);
+      const std::byte* const now = bytes_at(bytes.begin);
+      const std::byte* const before = reference_of(scan, bytes);
+      const std::size_t lead = bytes.begin % difference_scan::granule;
+      if (scan.reports) {
+        masks[count] = 0;
+        for (std::size_t at = 0; at != bytes.size(); ++at)
+          masks[count] |= std::uint64_t{scan.is_new || now[at] != before[at]} << (lead + at);
+        std::memcpy(scan.report + count++ * difference_scan::granule + lead, now, bytes.size());
+      }
+      if (scan.updates) std::memcpy(bytes_at(address_of(before)), now, bytes.size());
+    }
+    if (count != 0) std::memcpy(scan.report + count * difference_scan::granule, masks.data(), count * sizeof masks[0]);
   });
 }
 

@@ -20,7 +20,8 @@ class host_backend : public backend {
   void copy(stream on, void* to, const void* from, std::size_t size) override;
   void copy_pieces(stream on, std::span<const piece> pieces) override;
   void fill_zero(stream on, void* first, std::size_t size) override;
-  void find_nonzero(stream on, std::span<zero_scan> scans) override;
+  void find_differences(stream on, std::span<difference_scan> scans) override;
+  void pack_differences(stream on, std::span<const difference_scan> scans) override;
 
   stream create_stream() override { return nullptr; }
   void wait(stream /*on*/) override {}

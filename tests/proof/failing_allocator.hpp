@@ -1,0 +1,13 @@
+// Replaces `operator new` in the program that links it.
+#pragma once
+
+#include <cstddef>
+
+namespace test {
+
+/// After `successes` more allocations, on any thread, one throws `std::bad_alloc`.
+void fail_allocation(std::size_t successes) noexcept;
+/// Stops failing. Returns whether any allocation did.
+bool recover_allocations() noexcept;
+
+}  // namespace test
