@@ -193,8 +193,8 @@ vtable_lookup future_host::vtable_of(address object) const {
   return held_memory::vtable_of(object);
 }
 
-std::vector<edit> future_host::links_into_scratch() const {
-  std::vector<edit> all;
+std::vector<scratch_link> future_host::links_into_scratch() const {
+  std::vector<scratch_link> all;
   for (const edit_list& list : lists_) all.insert(all.end(), list.into_scratch.begin(), list.into_scratch.end());
   return all;
 }

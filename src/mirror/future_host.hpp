@@ -24,11 +24,18 @@ struct edit {
   std::uint8_t size = sizeof value;
 };
 
+/// A link that a kernel has aimed at memory which only the device has.
+struct scratch_link {
+  address slot;
+  address start;  ///< on the device
+  displacement by;
+};
+
 /// What is to be done to some copies.
 struct edit_list {
   std::vector<edit> edits;
-  std::vector<range> kept;              ///< bytes that keep the host's value, and are not stored to
-  std::vector<edit> into_scratch = {};  ///< those of them that are links, with their device values
+  std::vector<range> kept;                      ///< bytes that keep the host's value, and are not stored to
+  std::vector<scratch_link> into_scratch = {};  ///< those of them that are links
 };
 
 class future_host : public copied_host {
@@ -57,7 +64,7 @@ class future_host : public copied_host {
   /// Changes the copies, and what `commit` stores.
   void apply(std::vector<edit_list> lists);
 
-  [[nodiscard]] std::vector<edit> links_into_scratch() const;
+  [[nodiscard]] std::vector<scratch_link> links_into_scratch() const;
 
   /// Says that the device's word there is not what a push would send, so no later pull may assume that it is.
   void note_unlike_host(range slot) { unlike_host_.push_back(slot); }

@@ -4,6 +4,7 @@
 #include "mirror/copied_host.hpp"
 #include "mirror/device_only_memory.hpp"
 #include "mirror/pushed_memory.hpp"
+#include "mirror/recorded_pointers.hpp"
 #include "mirror/writable.hpp"
 #include "support/text.hpp"
 
@@ -201,7 +202,8 @@ address image::root_in(const image_state& state, std::size_t offset) const noexc
   const std::optional<edge> pointer = root_edge(state.history->current()->walked(), offset);
   if (!pointer) return load_word(bytes_at(roots_.where() + offset));
   if (pointer->kind == edge_kind::blank) return 0;
-  return state.placed.sent_value_of(*pointer);
+  const frame& holder = state.history->current()->walked().frames[0];
+  return holder.displacement_at(pointer->slot).applied_to(state.placed.sent_value_of(*pointer));
 }
 
 void image::read_value(void* into, std::size_t size, std::size_t offset) {
@@ -244,10 +246,11 @@ address image::target(address slot) const {
     for (const patch& p : source.patches_in(s.in_image())) value = p.value, patched = true;
   });
   // Its block may have moved since that plan was made.
-  state_->history->for_each_edge({slot, slot + 1}, [&](const edge& e) {
+  const std::vector<edge> edges = recorded_in(*state_->history, std::array{range{slot, slot + 1}});
+  for (const edge& e : edges) {
     const address now = e.is_pointer() || e.kind == edge_kind::scratch ? state_->placed.value_of(e) : 0;
-    if (now != 0 && !state_->growth.detached.contains(slot)) value = now;
-  });
+    if (now != 0 && !state_->growth.detached.contains(slot)) value = displacement_in(edges).applied_to(now);
+  }
   if (!patched) std::memcpy(&value, bytes_at(slot), sizeof value);  // it travelled as bits
   return value;
 }

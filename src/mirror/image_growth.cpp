@@ -1,6 +1,7 @@
 #include "mirror/image_growth.hpp"
 
 #include "mirror/image_reader.hpp"
+#include "mirror/recorded_pointers.hpp"
 #include "mirror/summary.hpp"
 #include "support/text.hpp"
 #include "support/trace.hpp"
@@ -335,10 +336,13 @@ void image_growth::find_word_updates() {
   for (const edge& e : changed) {
     std::array<address, 3> words{};
     reader.read({e.slot, e.slot + e.slot_size()}, reinterpret_cast<std::byte*>(words.data()));
-    if (words[0] != before.sent_value_of(e)) continue;
+    displacement by = displacement_in(recorded_in(call_.history(), std::array{range{e.slot, e.slot + 1}}));
+    by.flags = words[0] & by.flag_mask;
+    if (words[0] != by.applied_to(before.sent_value_of(e))) continue;
     const std::uint64_t offset = image_->offsets_of({e.slot, e.slot + 1}).begin;
     for (std::size_t at = 0; at != e.slot_size() / sizeof(address); ++at)
-      word_updates_.push_back({offset + at * sizeof(address), words[at] - words[0] + image_->sent_value_of(e)});
+      word_updates_.push_back(
+          {offset + at * sizeof(address), words[at] - words[0] + by.applied_to(image_->sent_value_of(e))});
   }
   std::ranges::sort(word_updates_, {}, &word_update::offset);
   word_updates_.erase(std::ranges::unique(word_updates_, {}, &word_update::offset).begin(), word_updates_.end());

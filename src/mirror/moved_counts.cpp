@@ -59,9 +59,12 @@ class transferred_host final : public copied_host {
         if (reads_host_) copy_racing_bytes(place(slot), {slot, slot + offsets.size()});
       });
       source.for_each_frame_in(s.on_host(), [&](std::size_t index) {
-        for (const edge& e : source.walked().frames[index].edges_in(s.on_host())) {
-          if (e.is_pointer() && !has(e.flags, edge_flag::frozen) && e.slot + sizeof e.target <= s.on_host().end)
-            std::memcpy(place(e.slot), &e.target, sizeof e.target);
+        const frame& holder = source.walked().frames[index];
+        for (const edge& e : holder.edges_in(s.on_host())) {
+          if (!e.is_pointer() || has(e.flags, edge_flag::frozen) || e.slot + sizeof e.target > s.on_host().end)
+            continue;
+          const address sent = holder.displacement_at(e.slot).applied_to(e.target);
+          std::memcpy(place(e.slot), &sent, sizeof sent);
         }
       });
     });

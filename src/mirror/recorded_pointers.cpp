@@ -6,7 +6,9 @@
 namespace ferry::detail {
 namespace {
 
-bool has_target(const edge& e) noexcept { return (e.is_pointer() || e.kind == edge_kind::block) && e.target != 0; }
+bool has_target(const edge& e) noexcept {
+  return (e.is_pointer() || e.kind == edge_kind::block || e.kind == edge_kind::bridge) && e.target != 0;
+}
 
 }  // namespace
 

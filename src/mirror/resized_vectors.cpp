@@ -46,8 +46,8 @@ resized_vectors::resized_vectors(const mirror_call& call, const coverage& what, 
   if (vectors_.empty()) return;
   std::ranges::sort(vectors_, {}, &resized::offset);
   download_appended(next);
-  for (const edit& link : future.links_into_scratch()) {
-    if (const std::optional<address> host = final_address(link.value)) new_links_.push_back({link.where, *host});
+  for (const auto& [slot, start, by] : future.links_into_scratch()) {
+    if (const std::optional<address> host = final_address(start)) new_links_.push_back({slot, by.applied_to(*host)});
   }
   for (const resized& vector : vectors_) {
     if (vector.storage && !vector.old.elements.empty()) movers_.push_back(&vector);
@@ -129,10 +129,14 @@ void resized_vectors::translate_appended(const resized& vector, const plan& next
     const auto translate = [&](const slot_found& slot) {
       if (slot.kind == slot_kind::blank) std::memset(bytes_at(slot.where), 0, slot.size);
       if (slot.kind != slot_kind::pointer && slot.kind != slot_kind::code) return;
-      const address value = load_word(slot.bytes);
+      const address value = slots->load(slot.bytes);
+      const address displaced_by = load_word(slot.bytes) - value;
+      const address flags =
+          slots->displaced.slot == slot.bytes ? load_word(slot.bytes) & slots->displaced.flag_mask : 0;
       const std::optional<address> host =
           slot.kind == slot_kind::code ? call_.link().to.code().to_host(*slot.table, value) : final_address(value);
-      if (host || call_.image().in_scratch(value)) return store_word(slot.where, host.value_or(0));
+      if (host || call_.image().in_scratch(value))
+        return store_word(slot.where, host.value_or(0) != 0 ? *host + displaced_by : flags);
       const std::size_t index = (vector.old.elements.size() + (slot.where - copy)) / type.size;
       throw error(slot.kind == slot_kind::code ? errc::unknown_function : errc::foreign_pointer,
                   next.path_of(vector.old.slot, call_.names()) + "[" + std::to_string(index) + "]" + slots->members(),
@@ -172,7 +176,8 @@ void resized_vectors::find_links(const coverage& what, const plan& next) {
     for (std::size_t index = 0; index != source.walked().frames.size(); ++index) {
       for (const edge& e : source.walked().frames[index].all_edges()) {
         if (!e.is_pointer() || after_moves(e.target) == e.target) continue;
-        for (address slot = e.slot; slot != e.slot + e.slot_size(); slot += sizeof(address)) links_.push_back(slot);
+        for (address slot = e.slot; slot != e.slot + e.slot_size(); slot += sizeof(address))
+          links_.push_back({slot, source.walked().frames[index].displacement_at(e.slot)});
         // One that the host has changed since the last push is not what the device has.
         if (!what.is_whole() && (&source == &next || (next.segment_at(e.slot) == nullptr && call_.history().holds(e))))
           parts_->push_back({e.slot, e.slot + e.slot_size()});
@@ -181,18 +186,18 @@ void resized_vectors::find_links(const coverage& what, const plan& next) {
   };
   add_from(next);
   if (!what.is_whole()) add_from(*plan_of_host(call_));
-  std::ranges::sort(links_);
-  links_.erase(std::ranges::unique(links_).begin(), links_.end());
+  std::ranges::sort(links_, {}, &link::slot);
+  links_.erase(std::ranges::unique(links_, {}, &link::slot).begin(), links_.end());
   std::vector<address> own(movers_.size());
   std::ranges::transform(movers_, own.begin(), [](const resized* vector) { return vector->old.slot; });
   std::ranges::sort(own);
-  std::erase_if(links_, [&](address slot) { return std::ranges::binary_search(own, slot); });
-  for (address& slot : links_) slot = after_moves(slot);
+  std::erase_if(links_, [&](const link& one) { return std::ranges::binary_search(own, one.slot); });
+  for (link& one : links_) one.slot = after_moves(one.slot);
 }
 
 /// The slots that change are the vectors' own and the links. Those among the elements come with their vector.
 void resized_vectors::finish_parts() {
-  for (const edit& link : new_links_) parts_->push_back({link.where, link.where + link.size});
+  for (const edit& added : new_links_) parts_->push_back({added.where, added.where + added.size});
   std::erase_if(*parts_, [&](range slots) {
     const segment* const run = call_.image().run_at(slots.begin);
     return run != nullptr && run->in_room &&
@@ -244,7 +249,10 @@ void resized_vectors::commit() noexcept {
     if (!vector.appended.empty())
       std::memcpy(bytes_at(vector.first + old.size()), vector.appended.data(), vector.appended.size());
   }
-  for (const address slot : links_) store_word(slot, after_moves(load_word(bytes_at(slot))));
+  for (const auto& [slot, by] : links_) {
+    const address value = load_word(bytes_at(slot));
+    store_word(slot, value + (after_moves(by.start_for(value)) - by.start_for(value)));
+  }
   for (resized& vector : vectors_) {
     const address slot = vector.old.slot;
     if (vector.storage) {
@@ -258,7 +266,7 @@ void resized_vectors::commit() noexcept {
     }
     store_word(slot + sizeof(address), vector.first + vector.size);
   }
-  for (const edit& link : new_links_) store_word(after_moves(link.where), link.value);
+  for (const edit& added : new_links_) store_word(after_moves(added.where), added.value);
 
   image_state& state = call_.state();
   const std::lock_guard lock(state.mutex);

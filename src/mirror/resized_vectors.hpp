@@ -32,6 +32,11 @@ class resized_vectors {
   void commit() noexcept;
 
  private:
+  struct link {
+    address slot;
+    displacement by;
+  };
+
   /// Memory from a vector's allocator, which it frees.
   struct storage_deleter {
     const resizer* how;
@@ -65,7 +70,7 @@ class resized_vectors {
   const mirror_call& call_;
   std::vector<resized> vectors_;        // in the order of their rooms on the device
   std::vector<const resized*> movers_;  // those whose elements move, in the host's order
-  std::vector<address> links_;          // slots that may lead into those
+  std::vector<link> links_;             // slots that may lead into those
   std::vector<edit> new_links_;         // to appended elements
   std::optional<std::vector<range>> parts_;
   std::optional<layout_changes> changes_;

@@ -121,7 +121,7 @@ rest_of_image::rest_of_image(const mirror_call& call, const coverage& part, cons
   }
 
   for (const edge& e : pointers) {
-    const range bytes = bytes_meant_by(e, image);
+    const range bytes = e.kind == edge_kind::bridge && image.holds(e.bytes()) ? e.bytes() : bytes_meant_by(e, image);
     // A link cannot keep the elements that a vector had, since they must make way for those that it has now.
     if (bytes.empty() || (!e.has_block() && image.run_at(bytes.begin)->in_room)) continue;
     block& room = blocks.emplace_back(bytes, flow::none);

@@ -48,13 +48,12 @@ void slot_translation::translate_pointer(address slot, address on_device, bool i
     return into.edits.push_back({slot, by.applied_to(*host)});
   }
   if (is_link && call_.image().in_scratch(start)) {
-    into.into_scratch.push_back({slot, start});
+    into.into_scratch.push_back({slot, start, by});
     return into.kept.push_back({slot, slot + sizeof(address)});
   }
   const address empty = by.start_for(flip_empty_pointer(on_device));
   if (empty == old_start() || is_empty_pointer(empty)) return into.edits.push_back({slot, by.applied_to(empty)});
-  if (call_.image().may_be_vacated(start))
-    throw slot_error{errc::shape_changed, slot, {}, reaches_dropped_memory()};
+  if (call_.image().may_be_vacated(start)) throw slot_error{errc::shape_changed, slot, {}, reaches_dropped_memory()};
   throw slot_error{errc::foreign_pointer,
                    slot,
                    {},

@@ -63,6 +63,21 @@ struct Queue {
 struct Rows {
   Line* lines;
 };
+struct Views {
+  Line line;
+  Tile tile;
+  Line wider_line;
+  Tile wider_tile;
+  int* result;
+};
+struct Event {
+  Event* cause;
+};
+struct Log {
+  std::vector<Event> events;
+  Event* first;
+  Event* last;
+};
 struct Masked {
   std::uintptr_t mask;
   Leaf* leaf;
@@ -111,6 +126,10 @@ FERRY_DESCRIBE(Hook, (next, when(self.next == &outer<Queue>().head, link(), memb
 FERRY_DESCRIBE(Job, hook);
 FERRY_DESCRIBE(Queue, head);
 FERRY_DESCRIBE(Rows, (lines, pitched(2, 1, 2)));
+FERRY_DESCRIBE(Views, line, tile, wider_line, wider_tile, (result, pitched(3, 1, 2).out()));
+FERRY_DESCRIBE(Event, (cause, tagged(top_bits, link())));
+FERRY_DESCRIBE(Log, (events, nested().capacity(4)), (first, tagged(top_bits, link())),
+               (last, tagged(top_bits, link())));
 FERRY_DESCRIBE(Masked, (leaf, tagged(self.mask, one())));
 FERRY_DESCRIBE(All, line, tile, fork, boxed, queue);
 
@@ -195,8 +214,11 @@ DEVICE_TEST(Displaced, PointersKeepTheirPlaceAndTheirFlags) {
   host.all->boxed.aligned = with_flags(&host.spaced->leaf, 5);
   m.push();
   EXPECT_EQ(read_on(device, m.get())[9], 5);
+  host.all->boxed.aligned = with_flags(&host.spaced->leaf, 6);
   host.image[2] = 22;
+  m.push(host.all->boxed.aligned);
   m.push(host.all->tile);
+  EXPECT_EQ(read_on(device, m.get())[9], 6);
   EXPECT_EQ(read_on(device, m.get())[3], 22);
 }
 
@@ -244,6 +266,52 @@ DEVICE_TEST(Displaced, KernelsReaimThemAndChangeTheirFlags) {
   }
 }
 
+DEVICE_TEST(Displaced, TheyFollowBlocksThatAPushMoves) {
+  std::vector<double> cells(4000, 3);
+  std::vector<int> image(4000);
+  std::iota(image.begin(), image.end(), 0);
+  std::vector<int> results[2] = {std::vector<int>(5), std::vector<int>(5)};
+  const auto views =
+      std::make_unique<Views>(Views{{2, -1, &cells[11]}, {2, 3, 100, &image[10]}, {}, {}, results[0].data()});
+  ferry::mirror m(*views, {.device = device});
+  test::run(device, m.get(), [] HD(Views * v) { v->result[0] = 1, v->result[2] = 2, v->result[4] = 3; });
+
+  // The second overlaps only the last row.
+  views->wider_line = {4000, 0, cells.data()};
+  views->wider_tile = {3000, 1, 0, &image[211]};
+  m.push(views->wider_line);
+  m.push(views->wider_tile);
+  EXPECT_EQ(test::peek(device, m.get()).line.u, m.translate(&cells[11]));
+  EXPECT_EQ(test::peek(device, test::peek(device, m.get()).tile.first + 201), 211);
+
+  views->result = results[1].data();
+  m.push();
+  m.pull();
+  EXPECT_EQ(results[1], (std::vector{1, 0, 2, 0, 3}));
+}
+
+DEVICE_TEST(Displaced, TheyFollowAVectorThatAKernelGrows) {
+  Log log{std::vector<Event>(1), nullptr, nullptr};
+  log.first = with_flags(log.events.data(), top_bits);
+  ferry::mirror m(log, {.device = device});
+  test::run(device, m.get(),
+            [] HD(Log * l) { l->last = with_flags(ferry::push_back(l->events, {l->first}), top_bits); });
+  m.pull();
+  ASSERT_EQ(log.events.size(), 2);
+  EXPECT_EQ(log.first, with_flags(log.events.data(), top_bits));
+  EXPECT_EQ(log.last, with_flags(&log.events[1], top_bits));
+  EXPECT_EQ(log.events[1].cause, log.first);
+}
+
+DEVICE_TEST(Displaced, ARootMayBeOne) {
+  std::array<int, 3> numbers{4, 5, 6};
+  const auto rule = ferry::array(3).from(-2);
+  const ferry::mirror m(&numbers[2], rule, {.device = device});
+  EXPECT_EQ(m.get(), m.translate(&numbers[2]));
+  EXPECT_EQ(m.value(), 6);
+  EXPECT_EQ(ferry::fetch(m.get(), rule, {.device = device}).get()[-2], 4);
+}
+
 DEVICE_TEST(Displaced, APullRefusesOneThatLeavesItsBlock) {
   sample host;
   ferry::mirror m(*host.all, {.device = device});
@@ -270,6 +338,7 @@ DEVICE_TEST(Displaced, EmptyAndScratchArrays) {
   ferry::mirror w(work, {.device = device});
   const Work there = test::peek(device, w.get());
   EXPECT_EQ(there.cursor, there.ghosts - 1);
+  EXPECT_EQ(w.target(work.ghosts), there.ghosts);
   EXPECT_EQ(test::address(there.ghosts - 2) % 16, 0);
   EXPECT_TRUE(ferry::audit(w.get(), {.device = device}).empty());
 }
