@@ -17,6 +17,20 @@ std::string container_changed() {
          "ferry::push_back and ferry::shrink";
 }
 
+namespace {
+
+/// Kernels move those two words, and rules are to see the host's until the vector has been resized.
+bool is_end_of_growing_vector(const plan& sent, address slot) {
+  bool found = false;
+  sent.for_each_frame_in({slot, slot + 1}, [&](std::size_t index) {
+    for (const edge& e : sent.walked().frames[index].edges_in({slot, slot + sizeof(address) + 1}))
+      found = found || e.is_room();
+  });
+  return found;
+}
+
+}  // namespace
+
 std::string reaches_dropped_memory() {
   return "a kernel made it reach memory that a push had dropped from the structure, and that the host may have freed; "
          "give the array .capacity() for the elements that kernels may add, or link that memory on the host and push";
@@ -93,7 +107,7 @@ void slot_translation::check_patch(const patch& sent, const std::byte* bytes, ed
     }
   }
   if (sent.kind == patch_kind::frozen) throw slot_error{errc::shape_changed, slot, {}, container_changed()};
-  if (sent.conditional) {
+  if (sent.conditional && !(sent.kind == patch_kind::blank && is_end_of_growing_vector(sent_, slot))) {
     conditional.push_back({slot, sent, {bytes, bytes + sent.size}});
   } else if (sent.kind == patch_kind::function) {
     sent_.for_each_frame_in({slot, slot + 1}, [&](std::size_t index) {
