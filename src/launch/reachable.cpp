@@ -1,5 +1,5 @@
 #include <ferry/detail/bridge/code_table.hpp>
-#include <ferry/detail/launch/reachable.hpp>
+#include <ferry/detail/bridge/pointer_checks.hpp>
 
 #include "device/device_context.hpp"
 #include "launch/argument_text.hpp"

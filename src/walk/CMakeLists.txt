@@ -3,10 +3,8 @@ target_sources(ferry PRIVATE
   const_links.cpp
   frame_recorder.cpp
   frame_visitor.cpp
-  header_support.cpp
   host_memory.cpp
   path.cpp
   pattern_visitor.cpp
   replay.cpp
-  vtables.cpp
   walk.cpp)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ferry/detail/bridge/host_device.hpp>
+#include <ferry/detail/bridge/layout_error.hpp>
 #include <ferry/detail/bridge/types.hpp>
 #include <ferry/detail/bridge/visitor.hpp>
 
@@ -54,9 +55,6 @@ struct template_parts<Template<Arguments...>> {
 
 template <class C, class... Arguments>
 using sample_of = typename template_parts<C>::template with<Arguments...>;
-
-/// Throws `errc::unsupported`.
-[[noreturn]] void refuse_layout(const char* type);
 
 /// Runs the adapter's check until it has passed. It takes no lock, which a child of `fork` might find held.
 template <class Adapter>

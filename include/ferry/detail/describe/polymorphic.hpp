@@ -2,6 +2,7 @@
 // are the distance to the complete object, and that object's type_info.
 #pragma once
 
+#include <ferry/detail/bridge/vtables.hpp>
 #include <ferry/detail/describe/announce.hpp>
 #include <ferry/detail/describe/binding.hpp>
 #include <ferry/detail/describe/entries.hpp>
@@ -21,18 +22,6 @@ struct ferry_derived {
 };
 
 namespace ferry::detail {
-
-struct dynamic_type {
-  const std::type_info& type;
-  std::ptrdiff_t to_complete_object;
-};
-
-dynamic_type dynamic_type_from(address vtable_pointer) noexcept;
-void refuse_unknown_type(visitor& v, const std::byte* slot, const std::type_info& found, std::string_view base);
-[[noreturn]] void refuse_unknown_part(const std::type_info& found, std::string_view base);
-
-/// Reports the vtable pointers of the complete object at `object`. False if it is not of the table's class.
-bool visit_vtable_pointers(visitor& v, const std::byte* object, code_table& table);
 
 /// Whether `test(name)` holds for any member that the description of `T` lists, itself or through FERRY_BASE. The name
 /// of a hidden pointer is empty.

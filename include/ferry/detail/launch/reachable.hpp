@@ -1,6 +1,7 @@
 // Refuses host pointers in values that go to a GPU as they are: kernel arguments, and what is written to a symbol.
 #pragma once
 
+#include <ferry/detail/bridge/pointer_checks.hpp>
 #include <ferry/detail/describe/container_adapter.hpp>
 #include <ferry/detail/describe/has_vtable.hpp>
 #include <ferry/detail/describe/member_bindings.hpp>
@@ -13,20 +14,6 @@
 #include <type_traits>
 
 namespace ferry::detail {
-
-/// Where a value is going, for the message.
-struct destination {
-  std::size_t argument = 0;  ///< counted from 1
-  std::string_view symbol = {};
-  bool is_array = false;
-  std::size_t first_index = 0;
-};
-
-/// Throws `errc::host_pointer` unless the pointer is null or the current GPU can reach it.
-void require_reachable(address pointer, const destination& to);
-
-/// The same for every pointer in those elements that is not skipped. None is followed.
-void require_reachable(const view& elements, const void* first, std::size_t count, const destination& to);
 
 template <class T>
 concept object_pointer = pointer_type<T> && !std::is_function_v<pointee<T>>;

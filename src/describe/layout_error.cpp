@@ -1,5 +1,5 @@
-// The compiled end of layout.hpp.
-#include <ferry/detail/containers/layout.hpp>
+#include <ferry/detail/bridge/layout_error.hpp>
+#include <ferry/error.hpp>
 
 #include <string>
 

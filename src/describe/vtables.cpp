@@ -1,5 +1,5 @@
-// The compiled end of polymorphic.hpp. It reads vtables as the Itanium C++ ABI lays them out.
-#include <ferry/detail/describe/polymorphic.hpp>
+// Reads vtables as the Itanium C++ ABI lays them out.
+#include <ferry/detail/bridge/vtables.hpp>
 
 #include "support/bytes.hpp"
 #include "support/text.hpp"
