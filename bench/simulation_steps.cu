@@ -81,6 +81,47 @@ class flat_shape {
   std::uint64_t generation_ = 0;
 };
 
+/// Changes that share of the runs of `run_words` words, chosen at random by `seed`.
+__global__ void change_runs(flat_shape::root_type* words, std::size_t run_words, unsigned percent, std::uint64_t seed) {
+  const std::size_t threads = std::size_t{gridDim.x} * blockDim.x;
+  for (std::size_t index = blockIdx.x * blockDim.x + threadIdx.x; index < words->size(); index += threads) {
+    if ((mixed(seed + index / run_words) >> 32) % 100 < percent) (*words)[index] += 0x01010101;
+  }
+}
+
+/// The pull of a flat GiB after a kernel has changed some of it.
+double time_pull_of_changes(flat_shape& shape, const ferry::options& settings, std::size_t run_bytes,
+                            unsigned percent) {
+  ferry::mirror m(shape.root(), settings);
+  const std::uint64_t before = host_checksum(shape);
+  std::uint64_t round = 0;
+  const double seconds = median_of([&] {
+    change_runs<<<2048, 256, 0, stream()>>>(m.get(), run_bytes / sizeof(word), percent, ++round << 32);
+    check(cudaGetLastError()), wait();
+    return seconds_for([&] { m.pull(); });
+  });
+  verify(host_checksum(shape) != before, "nothing came back");
+  verify_on_device(shape, m.get());
+  return seconds;
+}
+
+void add_tracked_pulls() {
+  const auto method = method_adder<flat_shape>("tracked", gib);
+  const auto add_pull = [&](const std::string& name, bool tracks, std::size_t run_bytes, unsigned percent) {
+    method(name, [=](flat_shape& shape) {
+      return time_pull_of_changes(shape, {.stream = stream(), .track_changes = tracks}, run_bytes, percent);
+    });
+  };
+  method("link_down", [](flat_shape& shape) { return time_copy(pinned_buffer(), device_buffer(), shape.bytes); });
+  for (const std::size_t run_bytes : {std::size_t{64}, 4 * kib}) {
+    for (const unsigned percent : {1, 10}) {
+      add_pull("pull_" + std::to_string(percent) + "pct_" + size_name(run_bytes), true, run_bytes, percent);
+    }
+  }
+  add_pull("pull_all", true, 64, 100);
+  add_pull("untracked", false, 64, 100);
+}
+
 __device__ std::uint64_t nanoseconds_now() {
   std::uint64_t now = 0;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
@@ -223,6 +264,7 @@ void add_appends() {
 
 void add_simulation_steps() {
   add_agents();
+  add_tracked_pulls();
   add_overlap("beside_push", direction::push);
   add_overlap("beside_pull", direction::pull);
   add_appends();

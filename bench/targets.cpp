@@ -110,6 +110,11 @@ void variations(table& targets) {
 void simulation_steps(table& targets) {
   targets.within("agents/push_births", "agents/first", 1);
   targets.within("agents/push_selected", "agents/push_one", 10);
+  for (const std::string runs : {"64B", "4KiB"}) {
+    targets.within("tracked/pull_1pct_" + runs, "tracked/link_down", 0.1);
+    targets.within("tracked/pull_10pct_" + runs, "tracked/link_down", 0.35);
+  }
+  targets.within("tracked/pull_all", "tracked/untracked", 1.25);
   for (const std::string name : {"beside_push/", "beside_pull/"}) {
     targets.at_most(name + "start", 1e3 * seconds(name + "start"), 0.1, "ms");
     const double blocking = seconds(name + "blocking");
