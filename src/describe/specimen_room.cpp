@@ -4,13 +4,20 @@
 #include "support/text.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <cstdint>
 #include <cstring>
 
 namespace ferry::detail {
 namespace {
 
-// A marker is these bits, then 16 for its member, then 24 for its word's index in the member.
-constexpr address marker_prefix = 0xF3A17C;
+// A marker has 24 bits for its specimen, 16 for its member, and 24 for its word's index in the member. Specimens differ
+// because a member's padding may be filled from the stack, where an earlier one has left its markers.
+address next_marker_prefix() noexcept {
+  static std::atomic<std::uint16_t> serial{0};
+  return 0xF30000U | serial++;
+}
+
 constexpr unsigned word_index_bits = 24;
 constexpr address word_index_mask = (address{1} << word_index_bits) - 1;
 
@@ -29,12 +36,13 @@ specimen_room::stand_in::~stand_in() = default;
 
 specimen_room::specimen_room(const type_tag& type, std::size_t alignment, std::size_t members)
     : type_(type),
+      prefix_(next_marker_prefix()),
       start_(aligned_room(specimen_bytes_, type.size, alignment)),
       value_(aligned_room(value_bytes_, type.size, std::max(alignment, alignof(std::max_align_t)))),
       stand_ins_(members + 1) {}
 
-address specimen_room::marker(std::size_t member) noexcept {
-  return (marker_prefix << 16U | member) << word_index_bits;
+address specimen_room::marker(std::size_t member) const noexcept {
+  return (prefix_ << 16U | member) << word_index_bits;
 }
 
 void* specimen_room::value(std::size_t member, std::size_t size) noexcept {

@@ -176,6 +176,13 @@ void unlisted_table::visit(visitor& v, const std::byte* object, hidden_words hid
   }
 }
 
+void refuse_unseen_description(const type_tag& type) {
+  const std::string name = tidy_type_name(type.name);
+  throw error(
+      errc::unsupported, name,
+      "a file uses this type without seeing FERRY_DESCRIBE(" + name + ", ...); move that into the type's header");
+}
+
 void refuse_inherited_reference(const type_tag& owner) {
   throw error(errc::unsupported, tidy_type_name(owner.name),
               "a reference in a virtual base cannot be listed here; list it in that base's description");

@@ -52,6 +52,14 @@ class Sealed {
 
 }  // namespace inferred
 
+// unlisted_test.cpp mirrors it without this description.
+namespace unlisted {
+struct DescribedElsewhere {
+  std::vector<int> v;
+};
+}  // namespace unlisted
+FERRY_DESCRIBE(unlisted::DescribedElsewhere, (v, skip()));
+
 using namespace inferred;
 
 FERRY_DESCRIBE(inferred::Cell, (values, array(self.n)));
@@ -191,14 +199,15 @@ TEST(Describe, EachSuppliesTheElementRuleThatATemplateLeavesOpen) {
   EXPECT_TRUE(material.density == 4 && row[1] == 7);
 }
 
-TEST(Describe, ASpareElementThatAKernelCountsKeepsTheHostsString) {
-  Named named[2]{{1, "abc", "lead"}, {2, "def", std::string(40, 'x')}};
-  Vec<Named> all{named, 1, 2, nullptr};
+TEST(Describe, SpareElementsThatAKernelCountsKeepTheHostsStrings) {
+  const std::string long_name(40, 'x');
+  Named named[3]{{1, "abc", "lead"}, {2, "def", long_name}, {3, "ghi", "gold"}};
+  Vec<Named> all{named, 1, 3, nullptr};
   ferry::mirror m(all, on_host);
+  m.get()->size = 3;
   m.pull();
-  m.get()->size = 2;
-  m.pull();
-  EXPECT_TRUE(all.size == 2 && named[1].name == std::string(40, 'x'));
+  EXPECT_EQ(all.size, 3);
+  EXPECT_TRUE(named[1].name == long_name && named[1].name.capacity() >= 40 && named[2].name == "gold");
 }
 
 TEST(Describe, ExposedMembersCanBeNamedFromOutside) {

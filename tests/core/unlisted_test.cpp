@@ -23,6 +23,9 @@ class Boxed { public: explicit Boxed(int* p) : secret_(p), data_(p + 1) {} int* 
 struct Constants { double gamma; };
 struct Solver { const Constants& constants; double dt; };
 
+__extension__ struct Anonymous { bool is_text; union { long number; char* text; }; struct { long* log; int id; }; std::vector<int> v; };
+struct DescribedElsewhere { std::vector<int> v; };
+
 struct Header { double scale = 1; int id = 0; };
 struct Record : Header { int host_only = 0; };
 struct Cache { void* table = nullptr; int hits = 0; };
@@ -52,6 +55,7 @@ FERRY_DESCRIBE(unlisted::Wrapper, v, FERRY_KEEP_REST);
 FERRY_DESCRIBE(unlisted::Ends, FERRY_HIDDEN(self.data(), array(self.size())));
 FERRY_DESCRIBE(unlisted::Boxed, FERRY_HIDDEN(self.data(), one()), FERRY_NOTHING_ELSE);
 FERRY_DESCRIBE(unlisted::Solver, FERRY_HIDDEN(&self.constants, one()));
+FERRY_DESCRIBE(unlisted::Anonymous, (text, when(self.is_text, c_string(), keep())), v, FERRY_SKIP_REST);
 FERRY_DESCRIBE(unlisted::Model, (cache, skip()), (log, skip()));
 
 namespace unlisted {
@@ -141,6 +145,18 @@ TEST(Unlisted, AHiddenReferenceKeepsItsConstness) {
   m.get()->dt = m.get()->constants.gamma;
   m.pull();
   EXPECT_EQ(solver.dt, 1.5);
+}
+
+TEST(Unlisted, SkipRestLooksIntoAnonymousMembers) {
+  long log = 0;
+  Anonymous anonymous{false, {5}, {&log, 6}, {7}};
+  const ferry::mirror m(anonymous, on_host);
+  EXPECT_TRUE(m.get()->number == 5 && m.get()->log == nullptr && m.get()->id == 6 && m.get()->v[0] == 7);
+}
+
+TEST(Unlisted, ADescriptionThatOnlyAnotherFileSeesIsRefused) {
+  DescribedElsewhere object;
+  EXPECT_NE(test::message_of([&] { ferry::mirror(object, on_host); }).find("type's header"), std::string::npos);
 }
 
 TEST(DataSize, ABaseDoesNotCoverTheMembersInItsTailPadding) {

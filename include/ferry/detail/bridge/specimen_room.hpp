@@ -8,7 +8,7 @@
 
 namespace ferry::detail {
 
-/// Room for one specimen, and the values of its members. A thread has one at a time.
+/// Room for one specimen, and the values of its members.
 class specimen_room {
  public:
   /// The number of a member whose place is not wanted.
@@ -28,7 +28,7 @@ class specimen_room {
   [[nodiscard]] void* data() const noexcept { return start_; }
 
   /// The first word of that member's value.
-  [[nodiscard]] static address marker(std::size_t member) noexcept;
+  [[nodiscard]] address marker(std::size_t member) const noexcept;
   /// The value of that member: markers, or zeros if it is `unmarked`. Valid until the next call.
   [[nodiscard]] void* value(std::size_t member, std::size_t size) noexcept;
   /// A function whose next result is taken for that member.
@@ -39,6 +39,7 @@ class specimen_room {
 
  private:
   const type_tag& type_;
+  address prefix_;
   std::vector<std::byte> specimen_bytes_;
   std::vector<std::byte> value_bytes_;
   std::byte* start_;

@@ -62,6 +62,10 @@ concept complete_object = std::is_object_v<T> && requires { sizeof(T); };
 template <class T>
 concept described = requires { typename ::ferry_description<T>::ferry_type; };
 
+/// Set before `main` by a description in any file, so that a file which does not see it cannot infer another.
+template <class T>
+inline bool is_described_in_program = false;
+
 /// The number of entries in the description of `T`. Reading it instantiates none of them. The macro counts
 /// them, because g++ 13.3 leaves an array's deduced bound unknown in the description of a template.
 template <class T>

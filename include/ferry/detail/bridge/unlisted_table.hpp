@@ -66,6 +66,9 @@ class unlisted_table {
   std::unique_ptr<contents> contents_;
 };
 
+/// Throws for a type whose description is being inferred, though another file has one.
+[[noreturn]] void refuse_unseen_description(const type_tag& type);
+
 /// Throws for a reference member that is listed from a class that inherits it through a virtual base.
 [[noreturn]] void refuse_inherited_reference(const type_tag& owner);
 

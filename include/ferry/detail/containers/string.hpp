@@ -40,6 +40,8 @@ struct container_adapter<C, template_named("std::basic_string")> {
     report_host_only(v, object, text_at);
     v.pointer(object + text_at, slot_trait::frozen);
     v.constant(object + length_at, word_size);
+    // Zeros, as in the spare room of `.capacity()`, must not come back over the text or capacity of the host's string.
+    if (v.load(object + text_at) == 0) report_constants(v, object + buffer_at, 2 * word_size);
   }
 
   template <class Element, class Place>

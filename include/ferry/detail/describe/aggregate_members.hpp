@@ -2,7 +2,7 @@
 //
 //   opens<M>   whether a member of type `M` is replaced by its own members
 //   rule<M>    otherwise the stateless rule for it, or `void` to leave it alone
-//   strict     whether it is a compile error if the members cannot be located; if not, they are left alone
+//   strict     whether the members must travel as their types say. If not, those that cannot be located are left alone
 #pragma once
 
 #include <ferry/detail/bridge/unlisted_table.hpp>
@@ -11,12 +11,15 @@
 #include <ferry/detail/describe/member_names.hpp>
 #include <ferry/detail/describe/specimen.hpp>
 
-#include <array>
 #include <cstddef>
 #include <type_traits>
 #include <utility>
 
 namespace ferry::detail {
+
+inline const std::byte* bytes_of(const volatile void* object) noexcept {
+  return static_cast<const std::byte*>(const_cast<const void*>(object));
+}
 
 /// What a member is in memory: a reference is a pointer.
 template <class M>
@@ -93,22 +96,6 @@ concept has_locatable_members = has_member_names<T> || has_specimen<T>;
 template <class T>
 struct write_FERRY_DESCRIBE_with_every_member_of;
 
-/// The addresses of the members of `object` that are not plain, without its bases.
-template <class T, std::size_t... Own>
-auto locate_members(const std::byte* object, std::index_sequence<Own...>) {
-  std::array<const std::byte*, sizeof...(Own)> found{};
-  if constexpr (has_member_names<T>) {
-    const auto members = decompose(*reinterpret_cast<const T*>(object), take_addresses{});
-    found = {static_cast<const std::byte*>(const_cast<const void*>(members.addresses[Own]))...};
-  } else {
-    specimen_room room(tag_of<T>, alignof(T), members_of<T>::size);
-    make_specimen<T>(room, specimen_values<T>{});
-    found = {(plain<type_at<members_of<T>, base_count<T> + Own>> ? nullptr
-                                                                 : object + room.offset_of(base_count<T> + Own))...};
-  }
-  return found;
-}
-
 template <class Treatment, class T>
 void add_members(unlisted_table& table, const std::byte* object);
 
@@ -139,23 +126,42 @@ void add_member([[maybe_unused]] unlisted_table& table, [[maybe_unused]] const s
 template <class Treatment, class T, class... Bases, std::size_t... Index>
 void add_bases([[maybe_unused]] unlisted_table& table, [[maybe_unused]] const T* object, type_list<Bases...>,
                std::index_sequence<Index...>) {
-  (add_member<Treatment, T, Index>(table, reinterpret_cast<const std::byte*>(static_cast<const Bases*>(object))), ...);
+  (add_member<Treatment, T, Index>(table, bytes_of(static_cast<const Bases*>(object))), ...);
 }
 
-template <class Treatment, class T, std::size_t... Own>
-void add_own_members(unlisted_table& table, const std::byte* object, std::index_sequence<Own...> own) {
-  const auto found = locate_members<T>(object, own);
-  // An array, not a fold: clang limits a fold to 256 terms.
-  [[maybe_unused]] const bool done[] = {(add_member<Treatment, T, base_count<T> + Own>(table, found[Own]), true)...};
+/// The indices, in `members_of<T>`, of the members that are treated, without the bases.
+template <class Treatment, class T, std::size_t... Index>
+auto list_treated(std::index_sequence<Index...>) -> joined<
+    std::conditional_t<(Index >= base_count<T> && is_treated<Treatment, innermost<type_at<members_of<T>, Index>>>()),
+                       type_list<std::integral_constant<std::size_t, Index>>, type_list<>>...>;
+
+template <class Treatment, class T, class... Index>
+void add_own_members(unlisted_table& table, const std::byte* object, type_list<Index...>) {
+  // Arrays, not folds: clang limits a fold to 256 terms.
+  if constexpr (has_member_names<T>) {
+    const auto members = decompose(*reinterpret_cast<const T*>(object), take_addresses{});
+    [[maybe_unused]] const bool done[] = {
+        (add_member<Treatment, T, Index::value>(table, bytes_of(members.addresses[Index::value - base_count<T>])),
+         true)...};
+  } else {
+    specimen_room room(tag_of<T>, alignof(T), members_of<T>::size);
+    make_specimen<T>(room, specimen_values<T>{});
+    [[maybe_unused]] const bool done[] = {
+        (add_member<Treatment, T, Index::value>(table, object + room.offset_of(Index::value)), true)...};
+  }
 }
 
 template <class Treatment, class T>
 void add_members(unlisted_table& table, const std::byte* object) {
+  if constexpr (Treatment::strict && !described<T>) {
+    if (is_described_in_program<T>) refuse_unseen_description(tag_of<T>);
+  }
   add_bases<Treatment>(table, reinterpret_cast<const T*>(object), probed_bases<T>{},
                        std::make_index_sequence<base_count<T>>{});
-  if constexpr (any_is_treated<Treatment>(sublist<members_of<T>, base_count<T>>{})) {
+  using treated = decltype(list_treated<Treatment, T>(std::make_index_sequence<members_of<T>::size>{}));
+  if constexpr (treated::size != 0) {
     if constexpr (has_locatable_members<T>) {
-      add_own_members<Treatment, T>(table, object, std::make_index_sequence<own_member_count<T>>{});
+      add_own_members<Treatment, T>(table, object, treated{});
     } else if constexpr (Treatment::strict) {
       static_assert(sizeof(write_FERRY_DESCRIBE_with_every_member_of<T>) != 0);
       static_assert(never<T>,

@@ -34,6 +34,11 @@ constexpr bool announce_subject(const announcement<T>*) {
 }
 
 template <class T>
+bool note_description(const announcement<T>*) noexcept {
+  return is_described_in_program<T> = true;
+}
+
+template <class T>
 code_table& vtable_of() {
   ::ferry::detail::announce(static_cast<const T*>(nullptr));
   return code_of<T>;
@@ -42,8 +47,9 @@ code_table& vtable_of() {
 }  // namespace ferry::detail
 
 // It is a class so that FERRY_FRIEND can let it name a private type.
-#define FERRY_DETAIL_ANNOUNCE(Type)                                             \
-  template <>                                                                   \
-  struct ferry::detail::announcement<FERRY_DETAIL_TYPE(Type)> {                 \
-    static_assert(announce_subject(static_cast<const announcement*>(nullptr))); \
+#define FERRY_DETAIL_ANNOUNCE(Type)                                                               \
+  template <>                                                                                     \
+  struct ferry::detail::announcement<FERRY_DETAIL_TYPE(Type)> {                                   \
+    static_assert(announce_subject(static_cast<const announcement*>(nullptr)));                   \
+    static inline const bool noted = note_description(static_cast<const announcement*>(nullptr)); \
   }

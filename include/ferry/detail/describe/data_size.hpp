@@ -30,6 +30,10 @@ constexpr std::size_t size_of_member() {
   }
 }
 
+/// How g++ presents an anonymous struct or union. It has no constructor, and must not be made a member of anything.
+template <class M>
+concept anonymous_type = std::is_trivially_copyable_v<M> && !std::is_destructible_v<M>;
+
 template <class T>
 struct with_unnamed_byte {
   with_unnamed_byte();
@@ -60,7 +64,7 @@ constexpr std::size_t data_size_of() {
     return size_of_member<M>();
   } else if constexpr (std::is_empty_v<M>) {
     return 0;
-  } else if constexpr (std::is_abstract_v<M>) {
+  } else if constexpr (std::is_abstract_v<M> || anonymous_type<M>) {
     return sizeof(M);
   } else {
     return sizeof(M) - reusable_tail<std::remove_cv_t<M>>();

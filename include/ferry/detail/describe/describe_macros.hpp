@@ -21,10 +21,11 @@
 
 #pragma GCC system_header  // offsetof on any struct, and the address of a packed member, would both warn
 
-// clang reports a packed member's address where the user names the member, which is in no system header.
+// clang reports those where the user names the member, which is in no system header.
 #if defined(__clang__) && !defined(__NVCC__)
-#define FERRY_DETAIL_ALLOW_PACKED \
-  _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Waddress-of-packed-member\"")
+#define FERRY_DETAIL_ALLOW_PACKED                                                                     \
+  _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Waddress-of-packed-member\"") \
+      _Pragma("clang diagnostic ignored \"-Winvalid-offsetof\"")
 #define FERRY_DETAIL_END_ALLOW_PACKED _Pragma("clang diagnostic pop")
 #else
 #define FERRY_DETAIL_ALLOW_PACKED

@@ -41,10 +41,6 @@ inline constexpr bool is_member_entry = false;
 template <class M, class MakeRule, class OffsetOf>
 inline constexpr bool is_member_entry<member_entry<M, MakeRule, OffsetOf>> = true;
 
-inline const std::byte* bytes_of(const volatile void* object) noexcept {
-  return static_cast<const std::byte*>(const_cast<const void*>(object));
-}
-
 /// The address of a reference is that of its target, so the reference itself is found by its offset.
 template <class M, class T, class MakeRule, class OffsetOf>
 member_entry<M, MakeRule, OffsetOf> make_member_entry([[maybe_unused]] const T& self,

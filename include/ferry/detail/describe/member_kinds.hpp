@@ -85,12 +85,12 @@ constexpr member_kind find_kind() {
     return member_kind::holder;
   } else if constexpr (described<T>) {
     return is_vouched_plain<T>() ? member_kind::plain : member_kind::holder;
-  } else if constexpr (std::is_empty_v<T> || is_known_plain<T>()) {
-    return member_kind::plain;
   } else if constexpr (inline_container<T>) {
     return all_plain(typename adapter_of<T>::held{}) ? member_kind::plain : member_kind::holder;
   } else if constexpr (container<T>) {
     return member_kind::holder;
+  } else if constexpr (std::is_empty_v<T> || is_known_plain<T>()) {
+    return member_kind::plain;
   } else if constexpr (enumerable<T>) {
     return all_plain(members_of<T>{}) ? member_kind::plain : member_kind::aggregate;
   } else {

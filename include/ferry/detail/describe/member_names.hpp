@@ -23,7 +23,7 @@ union unmade {
 };
 
 template <class T>
-inline unmade<T> some;
+inline constexpr unmade<T> some;
 
 template <class T>
 consteval auto addresses_in_some() {

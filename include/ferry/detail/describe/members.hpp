@@ -31,7 +31,7 @@ constexpr bool may_be_anonymous() {
   if constexpr (std::is_class_v<M> || std::is_union_v<M>) {
     constexpr std::string_view name = type_name<M>();
     if (name.ends_with(')')) return name.substr(name.rfind("::(") + 1).starts_with(":(anonymous");
-    return (std::is_union_v<M> || std::is_trivially_destructible_v<M>) &&
+    return (std::is_union_v<M> || std::is_trivially_copyable_v<M>) &&
            (name.ends_with("<unnamed>") || name.ends_with("<unnamed union>") || name.ends_with("<unnamed struct>") ||
             name.ends_with("<unnamed class>"));
   } else {
@@ -77,11 +77,13 @@ constexpr bool any_may_be_anonymous(type_list<Members...>) {
   return any_of({may_be_anonymous<Members>()...});
 }
 
-/// A structured binding can name the members of `T`. It cannot if a base has some too, or one is anonymous.
+/// A structured binding can name the members of `T`. It cannot if a base has some too, or it or one of them is
+/// anonymous.
 template <class T>
-concept decomposable = enumerable<T> && own_member_count<T> != 0 && own_member_count<T> <= most_decomposed &&
-                       !probed_members<T>::ends_with_empty_array && !requires { std::tuple_size<T>::value; } &&
-                       have_no_members(probed_bases<T>{}) && !any_may_be_anonymous(typename probed_members<T>::types{});
+concept decomposable =
+    enumerable<T> && !may_be_anonymous<T>() && own_member_count<T> != 0 && own_member_count<T> <= most_decomposed &&
+    !probed_members<T>::ends_with_empty_array && !requires { std::tuple_size<T>::value; } &&
+    have_no_members(probed_bases<T>{}) && !any_may_be_anonymous(typename probed_members<T>::types{});
 
 /// How a member is passed out of a structured binding. No reference binds to a volatile bit-field.
 template <class M>

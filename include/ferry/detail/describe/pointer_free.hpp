@@ -30,21 +30,21 @@ struct std::allocator<ferry::detail::read_as<Number>> {
 namespace ferry::detail {
 
 template <class T>
-struct zero_bytes {
+struct bytes_for {
   unsigned char bytes[sizeof(T)] = {};
 };
 
 /// A union is a literal type even if `T` is none.
 template <class T>
 union cast_from_zeros {
-  constexpr cast_from_zeros() : object(__builtin_bit_cast(T, zero_bytes<T>{})) {}
+  constexpr cast_from_zeros() : object(__builtin_bit_cast(T, bytes_for<T>{})) {}
   char nothing;
   T object;
 };
 
 template <class T>
 constexpr bool cast_directly() {
-  static_cast<void>(__builtin_bit_cast(T, zero_bytes<T>{}));
+  static_cast<void>(__builtin_bit_cast(T, bytes_for<T>{}));
   return true;
 }
 

@@ -40,7 +40,9 @@ template <class T, std::size_t Index, std::size_t Low = 1, std::size_t High = 0>
 constexpr std::size_t search_for_length() {
   using all = typename probed_members<T>::types;
   constexpr std::size_t guess = High == 0 ? 2 * Low : (Low + High) / 2;
-  if constexpr (guess == Low) {
+  if constexpr (Low * sizeof(type_at<all, Index>) > sizeof(T)) {
+    return 1;  // nvcc lets an anonymous struct take any number
+  } else if constexpr (guess == Low) {
     return Low;
   } else if constexpr (takes_elements<T, type_at<all, Index>>(sublist<all, 0, Index>{}, sublist<all, Index + 1>{},
                                                               std::make_index_sequence<guess>{})) {
@@ -72,7 +74,9 @@ struct marked_value {
 
   __attribute__((no_sanitize("undefined"))) static M make(specimen_room& room) {
     if constexpr (std::is_reference_v<M>) {
-      return static_cast<M>(*reinterpret_cast<std::remove_reference_t<M>*>(specimen_room::marker(Member)));
+      return static_cast<M>(*reinterpret_cast<std::remove_reference_t<M>*>(room.marker(Member)));
+    } else if constexpr (anonymous_type<M>) {
+      return __builtin_bit_cast(M, *static_cast<const bytes_for<M>*>(room.value(Member, sizeof(M))));
     } else if constexpr (!copies_as_bytes<M>) {
       return reinterpret_cast<M (*)()>(reinterpret_cast<void (*)()>(room.expect(Member)))();
     } else if constexpr (std::is_trivially_move_constructible_v<M>) {
