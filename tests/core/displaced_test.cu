@@ -18,10 +18,6 @@
 #include <numeric>
 #include <vector>
 
-using ferry::member_of;
-using ferry::pitched;
-using ferry::tagged;
-
 namespace displaced {
 
 struct Line {

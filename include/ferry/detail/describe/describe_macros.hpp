@@ -47,6 +47,8 @@ struct ferry_vocabulary {
   static constexpr const auto& nested = ::ferry::nested;
   static constexpr const auto& each = ::ferry::each;
   static constexpr const auto& trailing = ::ferry::trailing;
+  static constexpr const auto& pitched = ::ferry::pitched;
+  static constexpr const auto& tagged = ::ferry::tagged;
   static constexpr const auto& when = ::ferry::when;
   static constexpr const auto& skip = ::ferry::skip;
   static constexpr const auto& keep = ::ferry::keep;
@@ -55,6 +57,11 @@ struct ferry_vocabulary {
   template <class T, class Rule>
   static constexpr auto as(Rule inner) {
     return ::ferry::as<T>(inner);
+  }
+
+  template <auto Member, class Rule>
+  static constexpr auto member_of(Rule inner) {
+    return ::ferry::member_of<Member>(inner);
   }
 
   template <auto... Functions>

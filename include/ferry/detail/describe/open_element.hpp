@@ -41,6 +41,18 @@ constexpr auto with_element(const modified_rule<Rule, Modifier>& open, const Ele
 }
 
 template <class Rule, class Element>
+constexpr auto with_element(const from_rule<Rule>& open, const Element& element)
+    -> from_rule<decltype(with_element(open.inner, element))> {
+  return {{}, with_element(open.inner, element), open.first};
+}
+
+template <class Rule, class Element>
+constexpr auto with_element(const tagged_rule<Rule>& open, const Element& element)
+    -> tagged_rule<decltype(with_element(open.inner, element))> {
+  return {{}, open.mask, with_element(open.inner, element)};
+}
+
+template <class Rule, class Element>
 using rule_with_element = decltype(with_element(std::declval<const Rule&>(), std::declval<const Element&>()));
 
 template <class Held, class... Arguments>

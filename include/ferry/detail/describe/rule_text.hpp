@@ -2,7 +2,7 @@
 //
 // `pull` and `fetch` run rules on copies. Most rules, such as `array(self.n)`, read only `self` and `outer`, and then
 // nothing else need be copied first. The compiler cannot be asked what an expression reads, so the text is searched for
-// `->`, a subscript, a unary `*`, and a call of anything unknown. A false alarm costs only time.
+// `->`, a subscript, a unary `*` or `&`, and a call of anything unknown. A false alarm costs only time.
 #pragma once
 
 #include <cstddef>
@@ -50,22 +50,30 @@ constexpr bool ends_with_unknown_function(std::string_view before) {
   if (before.ends_with(')')) return true;
   const std::string_view name = last_name_in(before.ends_with('>') ? before_last_brackets(before, '<', '>') : before);
   for (const std::string_view known :
-       {"",         "array",  "one",     "link",     "nested",      "each",   "bytes",  "c_string",
-        "trailing", "when",   "skip",    "keep",     "custom",      "follow", "as",     "outer",
-        "function", "in",     "out",     "scratch",  "if",          "switch", "return", "sizeof",
-        "int",      "size_t", "aligned", "capacity", "static_cast", "min",    "max"}) {
+       {"",         "array",       "one",  "link",   "nested", "each",    "bytes",  "c_string", "trailing",
+        "when",     "skip",        "keep", "custom", "follow", "as",      "outer",  "function", "in",
+        "out",      "scratch",     "if",   "switch", "return", "sizeof",  "int",    "size_t",   "aligned",
+        "capacity", "static_cast", "min",  "max",    "from",   "pitched", "tagged", "member_of"}) {
     if (name == known) return false;
   }
   return true;
 }
 
+/// Whether an `&` between these texts takes an address, which on a copy compares as on the host only once the copies
+/// point to each other. It may also be part of `&&`, a capture, a template's argument or a reference's type.
+constexpr bool takes_address(std::string_view before, std::string_view after) {
+  return !ends_with_operand(before) && !after.starts_with('&') && !before.ends_with('&') && !before.ends_with('[') &&
+         !before.ends_with('<') && !before.ends_with('>');
+}
+
 constexpr bool may_read_through_pointers(std::string_view rule) {
   for (std::size_t at = 0; at != rule.size(); ++at) {
     const char letter = rule[at];
-    if (letter != '>' && letter != '[' && letter != '*' && letter != '(') continue;
+    if (letter != '>' && letter != '[' && letter != '*' && letter != '&' && letter != '(') continue;
     const std::string_view before = without_last_spaces(rule.substr(0, at));
     if (letter == '>'   ? before.ends_with('-')
         : letter == '[' ? ends_with_operand(before) || before.ends_with(')')
+        : letter == '&' ? takes_address(before, rule.substr(at + 1))
         : letter == '*' ? !ends_with_operand(before)
                         : ends_with_unknown_function(before)) {
       return true;
