@@ -41,6 +41,8 @@ class slot_visitor : public frame_visitor {
     staged = staged || handlers.on_entry.has_value();
   }
 
+  virtual ~slot_visitor() = default;
+
   using frame_visitor::members;
 
  protected:
