@@ -1,20 +1,24 @@
 #!/usr/bin/env bash
-# compilers.sh [conda] [clang]: builds and tests with the compilers that CI has no time for, by default both.
+# compilers.sh [conda] [clang] [arm]: builds and tests with the compilers that CI has no time for, by default all.
 # MPI and the benchmark are left out.
 #   conda  g++ 13 and nvcc 12.9, which micromamba installs from conda-forge under build/compilers
 #   clang  clang++ 19, without CUDA
+#   arm    g++ for aarch64, without CUDA; the tests run under qemu-user
 # TARGETS limits the build to those test programs, and CONDA_COMPILERS names another folder for micromamba to fill.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 jobs=${JOBS:-$(nproc)}
 read -ra targets <<<"${TARGETS:-}"
 
-# build_and_test NAME OPTION...
+left_out=
+
+# build_and_test NAME OPTION... runs the tests whose names do not match $left_out.
 build_and_test() {
   local folder=build/compilers/$1
   cmake --preset ci -B "$folder" -DFERRY_BUILD_BENCH=OFF -DFERRY_WITH_MPI=OFF "${@:2}"
   cmake --build "$folder" --parallel "$jobs" --target "${targets[@]:-all}"
-  ctest --test-dir "$folder" --parallel "$jobs" --output-on-failure --no-tests=error ${TARGETS:+-L "${TARGETS// /|}"}
+  ctest --test-dir "$folder" --parallel "$jobs" --output-on-failure --no-tests=error \
+    ${left_out:+-E "$left_out"} ${TARGETS:+-L "${TARGETS// /|}"}
 }
 
 conda() (
@@ -38,9 +42,26 @@ clang() {
   CXX=clang++-19 build_and_test clang -DFERRY_WITH_CUDA=OFF -DCMAKE_CXX_FLAGS=-Wno-error=deprecated-declarations
 }
 
-(($#)) || set -- conda clang
+arm() {
+  local prefix=$PWD/build/compilers/arm-prefix
+  local cross=(-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++)
+  # qemu 7.2 aborts if the child of a threaded process starts a thread.
+  # Under it, too, the first question about memory takes the snapshot.
+  local left_out='^Fork\.|^Mappings\.OnlyManyQuestionsTakeTheSnapshot$'
+  scripts/need.sh g++-aarch64-linux-gnu qemu-user googletest
+  if [[ ! -f $prefix/lib/libgtest.a ]]; then
+    cmake -S /usr/src/googletest -B "$prefix/build" -G Ninja "${cross[@]}" -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc \
+      -DBUILD_GMOCK=OFF -DCMAKE_INSTALL_PREFIX="$prefix" -DCMAKE_INSTALL_LIBDIR=lib
+    cmake --build "$prefix/build" --parallel "$jobs" --target install
+  fi
+  # Without FERRY_INSTALL there are no packaging tests, which run what they build.
+  QEMU_LD_PREFIX=/usr/aarch64-linux-gnu build_and_test arm "${cross[@]}" -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64 \
+    -DCMAKE_PREFIX_PATH="$prefix" -DFERRY_WITH_CUDA=OFF -DFERRY_INSTALL=OFF
+}
+
+(($#)) || set -- conda clang arm
 for name; do
-  [[ $name == conda || $name == clang ]] || { echo "usage: $0 [conda] [clang]" >&2 && exit 2; }
+  [[ $name =~ ^(conda|clang|arm)$ ]] || { echo "usage: $0 [conda] [clang] [arm]" >&2 && exit 2; }
 done
 scripts/need.sh cmake ninja-build
 for name; do "$name"; done
