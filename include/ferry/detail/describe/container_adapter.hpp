@@ -9,14 +9,14 @@
 //                                   in it, follow from these two
 //   check_layout()                  null if a live sample is laid out as the adapter expects, else the type's name
 //   what<Element, Place>            the `facts` of an element rule on it
-//   outline<Element, Place>(v, object)   as for a binding
+//   outline<Element, Place>(v, object)   as for a binding; see binding.hpp
 //   follow(v, object, element, place)    as for a binding
 //
 // For kernels it may also have `begin`, `end`, `size`, `element_at`, `find` and `target`, which <ferry/containers.hpp>
 // calls.
 //
-// An adapter also runs on copies. So it calls no member function of the container, reads each pointer with `v.load`,
-// and takes `slot + v.home_distance` for the true address of `slot`.
+// `object` may be a temporary copy. So an adapter calls no member function of the container, and reads each pointer with
+// `v.load`. The original of a slot is at `slot + v.home_distance`.
 #pragma once
 
 #include <ferry/detail/bridge/types.hpp>
