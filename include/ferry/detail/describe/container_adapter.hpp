@@ -15,8 +15,8 @@
 // For kernels it may also have `begin`, `end`, `size`, `element_at`, `find` and `target`, which <ferry/containers.hpp>
 // calls.
 //
-// `object` may be a temporary copy. So an adapter calls no member function of the container, and reads each pointer with
-// `v.load`. The original of a slot is at `slot + v.home_distance`.
+// `object` may be a temporary copy. So an adapter calls no member function of the container, and reads each pointer
+// with `v.load`. The original of a slot is at `slot + v.home_distance`.
 #pragma once
 
 #include <ferry/detail/bridge/types.hpp>

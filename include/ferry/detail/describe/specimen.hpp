@@ -35,6 +35,19 @@ constexpr bool takes_elements(type_list<Before...>, type_list<After...>, std::in
   };
 }
 
+/// Later members get no initialisers if they need none, since a number in braces makes nvcc forget an earlier mistake.
+template <class T, std::size_t Index, std::size_t Count>
+constexpr bool takes_so_many() {
+  using all = typename probed_members<T>::types;
+  using member = type_at<all, Index>;
+  if constexpr (takes_elements<T, member>(sublist<all, 0, Index>{}, type_list<>{}, std::make_index_sequence<1>{})) {
+    return takes_elements<T, member>(sublist<all, 0, Index>{}, type_list<>{}, std::make_index_sequence<Count>{});
+  } else {
+    return takes_elements<T, member>(sublist<all, 0, Index>{}, sublist<all, Index + 1>{},
+                                     std::make_index_sequence<Count>{});
+  }
+}
+
 /// How many initialisers the member at `Index` takes, which is at least `Low`, and below `High` unless that is 0.
 template <class T, std::size_t Index, std::size_t Low = 1, std::size_t High = 0>
 constexpr std::size_t search_for_length() {
@@ -44,8 +57,7 @@ constexpr std::size_t search_for_length() {
     return 1;  // nvcc lets an anonymous struct take any number
   } else if constexpr (guess == Low) {
     return Low;
-  } else if constexpr (takes_elements<T, type_at<all, Index>>(sublist<all, 0, Index>{}, sublist<all, Index + 1>{},
-                                                              std::make_index_sequence<guess>{})) {
+  } else if constexpr (takes_so_many<T, Index, guess>()) {
     return search_for_length<T, Index, guess, High>();
   } else {
     return search_for_length<T, Index, Low, guess>();
