@@ -20,9 +20,9 @@ constexpr std::size_t area_margin = 16 * 1024 * mib;
 }  // namespace
 
 zero_pages::zero_pages(std::size_t size) : is_writable_(size / chunk) {
-  void* const first = mmap(nullptr, size + chunk, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* const first = mmap(nullptr, size + alignment, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (first == MAP_FAILED) throw std::bad_alloc();
-  mapped_ = {address_of(first), address_of(first) + size + chunk};
+  mapped_ = {address_of(first), address_of(first) + size + alignment};
 }
 
 zero_pages::~zero_pages() { munmap(bytes_at(mapped_.begin), mapped_.size()); }
@@ -72,8 +72,8 @@ copy_area& device_copies::area_of(allocation_info& in) {
   if (in.area != nullptr) return *in.area;
   const auto near = std::ranges::find_if(areas_, [&](const copy_area& a) { return a.originals.contains(in.bounds); });
   if (near != areas_.end()) return *(in.area = &*near);
-  const address first = (in.bounds.begin - std::min(in.bounds.begin, area_margin)) & ~(zero_pages::chunk - 1);
-  return *(in.area = &areas_.emplace_back(range{first, align_up(in.bounds.end + area_margin, zero_pages::chunk)}));
+  const address first = (in.bounds.begin - std::min(in.bounds.begin, area_margin)) & ~(zero_pages::alignment - 1);
+  return *(in.area = &areas_.emplace_back(range{first, align_up(in.bounds.end + area_margin, zero_pages::alignment)}));
 }
 
 element_bytes device_copies::copies_of(const allocation_info& in, address first) const noexcept {

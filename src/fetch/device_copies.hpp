@@ -19,18 +19,21 @@ namespace ferry::detail {
 /// Addresses that read as zero, and cost no memory until a part is made writable.
 class zero_pages {
  public:
-  /// The pages start at a multiple of 2 MiB. Throws `std::bad_alloc`, as does `make_writable`.
+  /// The pages start at a multiple of `alignment`. Throws `std::bad_alloc`, as does `make_writable`.
   explicit zero_pages(std::size_t size);
   zero_pages(const zero_pages&) = delete;
   zero_pages& operator=(const zero_pages&) = delete;
   ~zero_pages();
 
-  [[nodiscard]] address begin() const noexcept { return align_up(mapped_.begin, chunk); }
+  [[nodiscard]] address begin() const noexcept { return align_up(mapped_.begin, alignment); }
   void make_writable(range bytes, bool densely_used);
 
-  static constexpr std::size_t chunk = 2 * mib;
+  /// With it, translation keeps a word's low half. So an `int` survives if stale padding makes it pass for a pointer.
+  static constexpr std::size_t alignment = std::size_t{1} << 32U;
 
  private:
+  static constexpr std::size_t chunk = 2 * mib;
+
   range mapped_;
   std::vector<bool> is_writable_;  // for each chunk
 };

@@ -97,8 +97,8 @@ void rule_inputs::translate_slots(const frame& holder, const edge& e) {
 /// A wild pointer keeps its low bits, which may be flags, and its distance from others like it.
 address rule_inputs::translated(address value, allocation_info& in) {
   if (in.kind > address_kind::other_gpu) return copies_.seen_address(in, value);
-  if (!zeros_) zeros_.emplace(4 * low_words);
-  return align_up(zeros_->begin() + low_words, low_words) + value % low_words;
+  if (!zeros_) zeros_.emplace(3 * low_words);
+  return zeros_->begin() + low_words + value % low_words;
 }
 
 void rule_inputs::show(address slot, address value) {
@@ -140,7 +140,8 @@ void rule_inputs::guess_pointers(unknown_bytes in, std::size_t reach, std::uint8
     const address value = load_word(raw + at);
     if (value < 64 * kib || value >> 48U != 0) continue;
     allocation_info& target = allocations_.at_or_before(value, certainty::perhaps_a_number);
-    if (target.kind <= address_kind::other_gpu) {
+    // A word in a block that is not known yet need not be translated if the host can follow it as it is.
+    if (target.kind <= address_kind::other_gpu || (depth != guessed_depth && target.is_read_in_place())) {
       wrong_guesses += in.stride == sizeof(address) && value >= low_words ? 1 : 0;
       continue;
     }

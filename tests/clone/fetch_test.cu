@@ -72,6 +72,13 @@ struct SelfDescribing {
   int buffer[2];
   int n;
 };
+struct Halves {
+  int low, high, low_again;
+};
+struct Guessed {
+  int* values;
+  Halves* halves;
+};
 struct Leaf {
   int* data;
 };
@@ -183,6 +190,8 @@ FERRY_DESCRIBE(Long, (kind, one()), (extra, one()));
 FERRY_DESCRIBE(SelfDescribing, (prefixed, array(self.prefixed[0] + 1)),
                (object, when(self.object->kind->id == 2, as<Long>(one()), one())),
                (small, when(self.small == self.buffer, link(), array(self.n))));
+FERRY_DESCRIBE(Guessed, (values, array(self.halves->low == self.halves->low_again ? 2 : -1)),
+               (halves, when(self.halves->high != -1, one())));
 FERRY_DESCRIBE(Leaf, (data, array(outer<Trunk>().sizes->lengths[0])));
 FERRY_DESCRIBE(Trunk, (leaf, one()), (sizes, one()));
 FERRY_DESCRIBE(Packet, (owner, one()), (items, trailing(self.n, one())));
@@ -293,6 +302,14 @@ BY_HAND_TEST(Fetch, ACountFarIntoABlockWhoseOwnCountComesLater) {
   const auto home = ferry::fetch(shop.put_one(csr), {.device = shop.device});
   ASSERT_NE(home->values, nullptr);
   EXPECT_EQ(std::count(home->values, home->values + 100'000, 3.0F), 100'000);
+}
+
+BY_HAND_TEST(Fetch, ACountSurvivesBeingTakenForHalfOfAPointer) {
+  int* const anywhere = shop.put_one(0);
+  const std::uint64_t bits = test::address(anywhere);
+  const Halves halves{int(bits), int(bits >> 32U), int(bits)};
+  const Guessed guessed{shop.put<int>({4, 5}), shop.put_one(halves)};
+  EXPECT_EQ(ferry::fetch(shop.put_one(guessed), {.device = shop.device})->values[1], 5);
 }
 
 BY_HAND_TEST(Fetch, CountsFromTwoPointers) {
