@@ -65,10 +65,10 @@ void copied_host::link(std::span<const segment> segments) {
 
   std::size_t size = 0;
   for (const range bytes : all) {
-    size += (bytes.begin - size) % 16;  // objects keep their alignment
+    size = aligned_copies::place(bytes.begin, size);
     positions_.push_back(std::exchange(size, size + bytes.size() + 1));
   }
-  linked_bytes_ = buffer<std::byte>(size);
+  linked_bytes_ = aligned_copies(size);
   parallel_shares(all.size(), [&](range share) {
     for (std::size_t index = share.begin; index != share.end; ++index)
       assemble(all[index], linked_bytes_.data() + positions_[index]);

@@ -14,6 +14,28 @@
 
 namespace ferry::detail {
 
+/// Memory for copies of objects. Each lies as far past a multiple of `alignment` as its original, since a rule may load
+/// it with the widest vector instruction.
+class aligned_copies {
+ public:
+  static constexpr std::size_t alignment = 64;
+
+  /// The first position from `position` on for the copy of what starts at `original`.
+  static std::size_t place(address original, std::size_t position) noexcept {
+    return position + (original - position) % alignment;
+  }
+
+  aligned_copies() = default;
+  explicit aligned_copies(std::size_t size) : bytes_(size + alignment), size_(size) {}
+
+  [[nodiscard]] std::byte* data() const noexcept { return bytes_at(align_up(address_of(bytes_.data()), alignment)); }
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+
+ private:
+  buffer<std::byte> bytes_;
+  std::size_t size_ = 0;
+};
+
 class copied_host : public held_memory {
  public:
   [[nodiscard]] element_bytes read(range bytes, copy_room& room) const final;
@@ -44,7 +66,7 @@ class copied_host : public held_memory {
 
   std::vector<range> linked_;
   std::vector<std::size_t> positions_;  // of each of those in `linked_bytes_`
-  buffer<std::byte> linked_bytes_;
+  aligned_copies linked_bytes_;
 };
 
 }  // namespace ferry::detail

@@ -80,11 +80,11 @@ void future_host::bring(std::span<const range> wanted) {
   reader_.prefetch(missing);
 
   std::size_t size = 0;
-  for (const range bytes : missing) size += (bytes.begin - size) % 16 + bytes.size();  // objects keep their alignment
+  for (const range bytes : missing) size = aligned_copies::place(bytes.begin, size) + bytes.size();
   std::byte* const storage = late_storage_.emplace_back(size).data();
   size = 0;
   for (const range bytes : missing) {
-    size += (bytes.begin - size) % 16;
+    size = aligned_copies::place(bytes.begin, size);
     reader_.read(bytes, storage + size);
     late_.assign(bytes, address_of(storage + size) - bytes.begin);
     size += bytes.size();

@@ -110,7 +110,7 @@ class future_host : public copied_host {
   bool is_restored_ = false;
   std::vector<char> task_differs_;  // from the host, as far as is known
   interval_map<address> late_;      // the distance from the host's bytes to their copies
-  std::vector<buffer<std::byte>> late_storage_;
+  std::vector<aligned_copies> late_storage_;
   std::vector<edit_list> lists_;
   std::vector<range> unlike_host_;
   std::vector<range> kept_;  // sorted by `commit`

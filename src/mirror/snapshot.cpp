@@ -1,7 +1,6 @@
 #include "mirror/snapshot.hpp"
 
 #include "core/copy_bytes.hpp"
-#include "mirror/copied_host.hpp"
 #include "support/assert.hpp"
 #include "support/parallel.hpp"
 
@@ -13,7 +12,7 @@ namespace ferry::detail {
 namespace {
 
 constexpr std::size_t longest_gap = 48;
-constexpr std::size_t granule = difference_scan::granule;
+static_assert(aligned_copies::alignment % difference_scan::granule == 0);
 
 /// A small plan is copied whole, which saves a second round trip. So is a larger one whose rules may read any of it.
 flow flows_to_copy(const plan& sent) {
@@ -73,12 +72,12 @@ snapshot::snapshot(const image_link& image, const plan& sent, std::optional<std:
   std::size_t total = 0;
   for (std::size_t index = 0; index != ranges_.size(); ++index) {
     const range next = (*offsets)[index];
-    size += (next.begin - size) % (tracker != nullptr ? granule : 16);  // objects keep their alignment
+    size = aligned_copies::place(next.begin, size);
     ranges_[index].set(size, next.begin, next.size(), flow::back);
     size += next.size();
     total += next.size();
   }
-  bytes_ = buffer<std::byte>(size);
+  bytes_ = aligned_copies(size);
   for (segment& copied : ranges_) copied.host += address_of(bytes_.data());
   tasks_ = tasks_for(size / 32);
   tracker != nullptr ? download_changes(image, sent, *tracker) : download_all(image, sent, total);
@@ -105,7 +104,7 @@ void snapshot::download_changes(const image_link& image, const plan& sent, const
   changes_ = tracker.find_changes(
       image, joined_offsets(segments_, [&](const segment& s) { return has_kind(s); }, longest_gap));
   known_intact_ = changes_.empty();
-  changed_bytes_.resize(bytes_.size() / granule + 1);
+  changed_bytes_.resize(bytes_.size() / difference_scan::granule + 1);
   parallel_for(tasks_, [&](std::size_t task, unsigned) {
     patch_cursor patches(sent.patches(), offsets_of(task).begin);
     for_each_part(task, [&](const segment& s, range part, std::byte* copy) {
@@ -120,12 +119,13 @@ void snapshot::download_changes(const image_link& image, const plan& sent, const
     for_each_downloaded(scan, [&](std::uint64_t first, std::uint64_t changed, const std::byte* bytes) {
       // The device's slot may not have held the patch's value, so a changed one is taken whole.
       std::uint64_t taken = changed;
-      patches.for_each_in(range{first, first + granule} & scanned.in_image(), [&](const patch& p) {
+      patches.for_each_in(range{first, first + difference_scan::granule} & scanned.in_image(), [&](const patch& p) {
         const std::uint64_t slot = mask_of(p.in_image() & scanned.in_image(), first);
         if ((slot & changed) != 0) taken |= slot;
       });
       copy_masked(first + to_copy, address_of(bytes), taken);
-      std::atomic_ref(changed_bytes_[(first + to_copy - address_of(bytes_.data())) / granule]) |= changed;
+      std::atomic_ref(changed_bytes_[(first + to_copy - address_of(bytes_.data())) / difference_scan::granule]) |=
+          changed;
     });
   });
 }
@@ -136,8 +136,10 @@ void snapshot::store(range host, const std::byte* copy, flow flows) const noexce
   if (changed_bytes_.empty() || positions.begin >= bytes_.size())
     return write_to_host(flows, bytes_at(host.begin), copy, host.size());
   if (!has(flows, flow::back) && std::memcmp(bytes_at(host.begin), copy, host.size()) == 0) return;
-  for (std::size_t first = positions.begin / granule * granule; first < positions.end; first += granule) {
-    if (const std::uint64_t mask = changed_bytes_[first / granule] & mask_of(positions, first); mask != 0)
+  for (std::size_t first = positions.begin / difference_scan::granule * difference_scan::granule; first < positions.end;
+       first += difference_scan::granule) {
+    if (const std::uint64_t mask = changed_bytes_[first / difference_scan::granule] & mask_of(positions, first);
+        mask != 0)
       copy_masked(host.begin + (first - positions.begin), address_of(bytes_.data()) + first, mask);
   }
 }

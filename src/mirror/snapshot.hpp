@@ -1,6 +1,7 @@
 #pragma once
 
 #include "mirror/change_tracker.hpp"
+#include "mirror/copied_host.hpp"
 #include "plan/plan.hpp"
 #include "support/buffer.hpp"
 #include "transfer/engine.hpp"
@@ -90,7 +91,7 @@ class snapshot {
   std::span<const segment> segments_;
   flow kinds_;
   buffer<segment> ranges_;  // their `host` is in `bytes_`
-  buffer<std::byte> bytes_;
+  aligned_copies bytes_;
   std::vector<difference_scan> changes_;
   std::vector<std::uint64_t> changed_bytes_;  // with a tracker, a bit for each of `bytes_`
   std::size_t tasks_ = 0;

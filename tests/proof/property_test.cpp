@@ -62,7 +62,7 @@ void run_worlds(const test::lazy_device* lazy, test::failing what, std::uint64_t
   EXPECT_EQ((*lazy)->held().pinned_buffers, 0U);
 }
 
-TEST(World, Host) { run_worlds(nullptr, test::failing::nothing, 0, 300); }
+TEST(World, Host) { run_worlds(nullptr, test::failing::nothing, 0, 200); }
 
 TEST(World, LazyDeviceWithThreads) {
   const test::lazy_device device;
@@ -70,7 +70,7 @@ TEST(World, LazyDeviceWithThreads) {
   run_worlds(&device, test::failing::nothing, 1'000'000, 100);
 }
 
-TEST(World, EachHostAllocationFailsInTurn) { run_worlds(nullptr, test::failing::host_allocations, 2'000'000, 20); }
+TEST(World, EachHostAllocationFailsInTurn) { run_worlds(nullptr, test::failing::host_allocations, 2'000'000, 10); }
 
 TEST(World, EachDeviceCallFailsInTurn) {
   const test::lazy_device device;

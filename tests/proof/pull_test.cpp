@@ -105,16 +105,11 @@ struct Weights {
 struct Net {
   Layer small, large;
 };
-struct Header {
-  double scale = 1;
-  int id = 0;
+struct alignas(64) Lined {
+  int n;
+  int* data;
 };
-struct Record : Header {
-  int host_only = 0;
-};
-struct View {
-  Header* header;
-};
+inline int misaligned_runs = 0;
 
 inline int rule_runs = 0;
 struct Counted {
@@ -159,7 +154,7 @@ FERRY_DESCRIBE(pulled::Picture, (start, array(16)), (cursor, link()));
 FERRY_DESCRIBE(pulled::Weights, (w, array(outer<pulled::Layer>().dim)));
 FERRY_DESCRIBE(pulled::Layer, (weights, one()));
 FERRY_DESCRIBE(pulled::Net, small, large);
-FERRY_DESCRIBE(pulled::View, (header, one()));
+FERRY_DESCRIBE(pulled::Lined, (data, array((pulled::misaligned_runs += test::address(&self) % 64 != 0, self.n))));
 FERRY_DESCRIBE(pulled::Counted, (first, array(self.n)),
                (second, array((pulled::rule_runs += self.n != 2, 1 + self.first[self.n - 1]))));
 
@@ -504,6 +499,18 @@ TEST(Extents, MisalignedAndUnmappedPointersAreRefusedByDefault) {
   memory.protect(PROT_NONE);
   EXPECT_FERRY_ERROR(bad_pointer, "pulled::Vec.p",
                      ferry::mirror(v, {.device = ferry::host, .check_pointers = false}).pull());
+}
+
+TEST(Extents, RulesSeeCopiesThatAreAsAlignedAsTheirObjects) {
+  for (std::size_t count = 1; count != 9; ++count) {
+    std::array<int, 2> data{};
+    std::vector<Lined> all(count, {2, data.data()});
+    ferry::mirror m(all, on_host);
+    m.get()->back().n = 1;
+    m.pull();
+    EXPECT_EQ(all.back().n, 1);
+  }
+  EXPECT_EQ(misaligned_runs, 0);
 }
 
 TEST(Roots, OneThatTravelsAsBitsIsThePointerItself) {
