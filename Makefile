@@ -29,7 +29,7 @@ demo:
 	@build/release/examples/demo/demo
 
 test:
-	@scripts/need.sh g++ cmake libgtest-dev libgmock-dev --optional git pkg-config graphviz libtinygltf-dev \
+	@scripts/need.sh g++ cmake libgtest-dev libgmock-dev --optional git pkg-config graphviz libtinygltf-dev libtinyobjloader-dev \
 	  libassimp-dev assimp-testmodels libsuitesparse-dev libeigen3-dev nlohmann-json3-dev libopenmpi-dev openmpi-bin
 	@$(call build,$(PRESET))
 	@ctest --preset $(PRESET) --parallel $(JOBS)

@@ -24,6 +24,7 @@ present() {
     libassimp-dev) has_header assimp/scene.h ;;
     libsuitesparse-dev) has_header suitesparse/cs.h ;;
     libtinygltf-dev) has_header tiny_gltf.h ;;
+    libtinyobjloader-dev) has_header tiny_obj_loader.h ;;
     libeigen3-dev) has_header eigen3/Eigen/Core ;;
     nlohmann-json3-dev) has_header nlohmann/json.hpp ;;
     *) has_program "$1" || [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]] ;;

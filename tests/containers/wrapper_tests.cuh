@@ -90,7 +90,7 @@ DEVICE_TEST(Wrappers, SmartPointersKeepSharingAndCounts) {
     *ferry::get(o->reference) = !ferry::get(o->expired) && !ferry::get(o->never_set);
     ferry::get(o->several)[1] = ferry::get(o->allocated)[1] = 5;
   });
-  const auto copy = pair;
+  const auto copy = pair;  // NOLINT(performance-unnecessary-copy-initialization): a fourth owner
   m.pull();
   EXPECT_EQ((Ints{pair->first, pair->second, *elsewhere, referred, owners.several[1], owners.allocated[1]}),
             (Ints{11, 13, 7, 1, 5, 5}));
