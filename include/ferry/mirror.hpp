@@ -18,7 +18,7 @@
 
 namespace ferry {
 
-/// As the last argument of `push` or `pull`: the host's pointers and counts are unchanged, so skip the check.
+/// As the last argument of `push` or `pull`: the host's pointers and counts are unchanged, so ferry need not check.
 struct same_shape_t {
   explicit same_shape_t() = default;
 };

@@ -44,9 +44,9 @@ enum class block_flag : std::uint8_t {
   forced = 1,  // These three are the edge's.
   array = 2,
   glued = 4,
-  apart = 8,       ///< joins no run by touching it
-  excludes = 16,   ///< takes its flows away from the blocks that it lies in
-  room_only = 32,  ///< has a place in the layout, and none in the plan
+  apart = 8,         ///< joins no run by touching it
+  excludes = 16,     ///< takes its flows away from the blocks that it lies in
+  layout_only = 32,  ///< has a place in the layout, and none in the plan
 };
 template <>
 inline constexpr bool is_flag_set<block_flag> = true;

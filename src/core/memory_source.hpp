@@ -27,7 +27,7 @@ struct element_bytes {
 };
 
 /// Room for the copies that one frame's rules need.
-class copy_room {
+class copy_buffer {
  public:
   /// Uninitialised memory for those bytes, as aligned as they are, up to 256. It lasts until `reuse`.
   std::byte* take(range bytes) {
@@ -113,11 +113,11 @@ class memory_source {
   [[nodiscard]] virtual std::size_t most_scratch_bytes() const { return most_bytes; }
 
   /// Bytes of frames that have been prepared, or of objects that hold them.
-  [[nodiscard]] virtual element_bytes read(range bytes, copy_room& /*room*/) const {
+  [[nodiscard]] virtual element_bytes read(range bytes, copy_buffer& /*room*/) const {
     return element_bytes::in_place(bytes.begin);
   }
   /// An object that `ferry::with` gave, which is in host memory.
-  [[nodiscard]] virtual const std::byte* read_context(range object, copy_room& /*room*/) const {
+  [[nodiscard]] virtual const std::byte* read_context(range object, copy_buffer& /*room*/) const {
     return bytes_at(object.begin);
   }
   /// Called before the frames with those indices are visited.

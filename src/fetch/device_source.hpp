@@ -32,7 +32,9 @@ class device_source final : public host_memory {
   [[nodiscard]] vtable_lookup vtable_of(address object) const override;
   [[nodiscard]] vtable_lookup adopt_vtables(address object, const code_table& table) const override;
   [[nodiscard]] std::optional<address> code_on_host(const code_table& table, address value) const override;
-  [[nodiscard]] element_bytes read(range bytes, copy_room& /*room*/) const override { return copies_.at(bytes.begin); }
+  [[nodiscard]] element_bytes read(range bytes, copy_buffer& /*room*/) const override {
+    return copies_.at(bytes.begin);
+  }
   [[nodiscard]] std::size_t turns_since_flawed(range object) const override {
     return inputs_.turns_since_flawed(object);
   }

@@ -10,12 +10,12 @@ std::size_t added_sections::bytes() const noexcept {
   return sum;
 }
 
-bool added_sections::add_for(std::span<const room_request> requests, std::size_t spare, allocator allocate) {
+bool added_sections::add_for(std::span<const place_request> requests, std::size_t spare, allocator allocate) {
   std::size_t total = 0;
-  for (const room_request& next : requests) total = std::min(total + next.size, most_bytes);
+  for (const place_request& next : requests) total = std::min(total + next.size, most_bytes);
   // A large block has a section to itself, so that its memory is freed when it moves on.
-  std::vector<room_request> shared;
-  for (const room_request& next : requests) {
+  std::vector<place_request> shared;
+  for (const place_request& next : requests) {
     if (next.size < std::max(mib, total / 8)) {
       shared.push_back(next);
     } else if (add_one({&next, 1}, next.size / 8, allocate)) {
@@ -28,10 +28,10 @@ bool added_sections::add_for(std::span<const room_request> requests, std::size_t
   return shared.empty() || add_one(shared, std::max({spare, total / 4, std::min(bytes() / 4, 64 * mib)}), allocate);
 }
 
-bool added_sections::add_one(std::span<const room_request> requests, std::size_t spare, allocator allocate) {
+bool added_sections::add_one(std::span<const place_request> requests, std::size_t spare, allocator allocate) {
   std::size_t alignment = large_array_alignment;
   std::size_t end = 0;
-  for (const room_request& next : requests) {
+  for (const place_request& next : requests) {
     alignment = std::max(alignment, next.demand.modulus);
     *next.offset = end + 1 + ((next.demand.residue - end - 1) & (next.demand.modulus - 1));
     end = *next.offset + next.size;
@@ -53,7 +53,7 @@ bool added_sections::add_one(std::span<const room_request> requests, std::size_t
     ++index;
   }
   if (first + size >= std::uint64_t{1} << 48U) return false;
-  for (const room_request& next : requests) *next.offset += first;
+  for (const place_request& next : requests) *next.offset += first;
   sections_.insert(sections_.begin() + index, {{first, first + size}, reinterpret_cast<address>(fresh.data())});
   memory_.insert(memory_.begin() + index, std::make_shared<const device_memory>(std::move(fresh)));
   return true;

@@ -14,7 +14,7 @@
 namespace ferry::detail {
 
 /// Room that no hole could give.
-struct room_request {
+struct place_request {
   std::uint64_t* offset;  ///< receives the answer
   std::size_t size;
   shift demand;  ///< on its device address
@@ -30,13 +30,13 @@ class added_sections {
 
   /// Adds sections for the requests, with at least `spare` bytes for later ones if they can be had. Returns false if
   /// there is not enough memory.
-  bool add_for(std::span<const room_request> requests, std::size_t spare, allocator allocate);
+  bool add_for(std::span<const place_request> requests, std::size_t spare, allocator allocate);
 
   /// Frees each section, in the order of the stream, for whose offsets `is_empty` is true.
   void release_if(function_ref<bool(range)> is_empty) noexcept;
 
  private:
-  bool add_one(std::span<const room_request> requests, std::size_t spare, allocator allocate);
+  bool add_one(std::span<const place_request> requests, std::size_t spare, allocator allocate);
 
   std::vector<section> sections_;
   std::vector<std::shared_ptr<const device_memory>> memory_;

@@ -68,7 +68,7 @@ void change_tracker::add_places(std::span<const range> offsets) {
   }
 }
 
-void change_tracker::note_agreed(const image_link& image, std::span<const range> offsets) try {
+void change_tracker::note_agreed(const device_image& image, std::span<const range> offsets) try {
   std::vector<device_copy> copies;
   for (const range one : offsets) {
     places_.for_each(one, [&](range piece, const place& copy) {
@@ -83,7 +83,7 @@ void change_tracker::note_agreed(const image_link& image, std::span<const range>
 }
 
 /// What is sent as const is tracked too if it has room, which keeps the tracked ranges few.
-void change_tracker::note_sent(const image_link& image, const plan& sent) {
+void change_tracker::note_sent(const device_image& image, const plan& sent) {
   forget_unused(sent);
   note_agreed(image, joined_offsets(sent.segments(), [](const segment& s) { return has(s.flows, flow::send); }));
 }
@@ -92,7 +92,8 @@ void change_tracker::note_filled(const address_map& image, std::span<const devic
   for (const device_copy& copy : copies) forget(offsets_at(image, copy.to, copy.size));
 }
 
-void change_tracker::note_moved(const image_link& link, const address_map& image, std::span<const device_copy> copies) {
+void change_tracker::note_moved(const device_image& link, const address_map& image,
+                                std::span<const device_copy> copies) {
   note_filled(image, copies);
   std::vector<comparison> carried;  // where tracked bytes go, and where their copy is
   for (const device_copy& copy : copies) {
@@ -118,7 +119,7 @@ void change_tracker::note_moved(const image_link& link, const address_map& image
   for (const range one : offsets) tracked_.insert(one);
 }
 
-std::vector<difference_scan> change_tracker::find_changes(const image_link& image,
+std::vector<difference_scan> change_tracker::find_changes(const device_image& image,
                                                           std::span<const range> offsets) const {
   std::vector<comparison> wanted;
   for (const range one : offsets) {

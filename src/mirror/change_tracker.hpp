@@ -44,16 +44,16 @@ class change_tracker {
   void reserve(const address_map& image, const plan& planned);
 
   /// Starts tracking those of the bytes that have room, from now in the order of the stream.
-  void note_agreed(const image_link& image, std::span<const range> offsets);
+  void note_agreed(const device_image& image, std::span<const range> offsets);
   /// Call it after the upload.
-  void note_sent(const image_link& image, const plan& sent);
+  void note_sent(const device_image& image, const plan& sent);
   /// For the places that a push fills on the device and does not send: with zeros or `out` contents, which the host
   /// does not have, or with what lay elsewhere and is as tracked as it was there.
   void note_filled(const address_map& image, std::span<const device_copy> copies) noexcept;
-  void note_moved(const image_link& link, const address_map& image, std::span<const device_copy> copies);
+  void note_moved(const device_image& link, const address_map& image, std::span<const device_copy> copies);
 
   /// The scans that find what a pull is to store of those offsets, which have room.
-  [[nodiscard]] std::vector<difference_scan> find_changes(const image_link& image,
+  [[nodiscard]] std::vector<difference_scan> find_changes(const device_image& image,
                                                           std::span<const range> offsets) const;
   /// Call it once the scans have updated the copy. `next` is the plan of the host as it is then.
   void note_received(std::span<const difference_scan> scans, const plan& next) noexcept;

@@ -141,7 +141,7 @@ void future_host::keep_unchanged(std::span<const difference_scan> changes, std::
   for (const difference_scan& scan : changes) {
     scan.is_new ? changed.insert({scan.offset, scan.offset + scan.bytes.size()}) : compared.push_back(scan);
   }
-  download_differences(call.link(), compared, [&](const difference_scan& scan) {
+  download_differences(call.device_side(), compared, [&](const difference_scan& scan) {
     const std::lock_guard lock(mutex);
     for_each_downloaded(scan, [&](std::uint64_t first, std::uint64_t mask, const std::byte*) {
       for (; mask != 0; mask &= mask - 1) {
@@ -164,12 +164,12 @@ void future_host::download_changes(const plan& next, std::span<const segment> fl
   late_.for_each(everything, [&](range bytes, address) { late.push_back(call.image().offsets_of(bytes)); });
   if (&next != &sent) tracker.reserve(call.image(), next);
   tracker.reserve(call.image(), late);
-  std::vector<difference_scan> copied = tracker.find_changes(call.link(), late);
+  std::vector<difference_scan> copied = tracker.find_changes(call.device_side(), late);
   keep_unchanged(copied, late);
   copied.insert(copied.end(), staged_.changes().begin(), staged_.changes().end());
 
   const auto is_wanted = [&](const segment& s) { return wanted.contains(s); };
-  std::vector<difference_scan> scans = tracker.find_changes(call.link(), joined_offsets(flat, is_wanted));
+  std::vector<difference_scan> scans = tracker.find_changes(call.device_side(), joined_offsets(flat, is_wanted));
   for (const difference_scan& scan : copied) scans.emplace_back(scan).reports = false;
   for (difference_scan& scan : scans) scan.updates = true;
   const auto store_changes = [&](const difference_scan& scan) {
@@ -184,7 +184,7 @@ void future_host::download_changes(const plan& next, std::span<const segment> fl
     });
   };
   try {
-    download_differences(call.link(), scans, store_changes);
+    download_differences(call.device_side(), scans, store_changes);
   } catch (const error&) {
     // The second copy may have changes that the host has not.
     for (const difference_scan& scan : scans) tracker.forget({scan.offset, scan.offset + scan.bytes.size()});
@@ -195,7 +195,7 @@ void future_host::download_changes(const plan& next, std::span<const segment> fl
 }
 
 void future_host::commit(const plan& next) {
-  backend& device = call.link().to.device();
+  backend& device = call.device_side().to.device();
   const bool is_as_planned = &next == &sent && late_.empty();
   const std::vector<segment> flat = is_as_planned ? std::vector<segment>() : flat_segments(next);
   require_writable(next, flat);
@@ -206,11 +206,11 @@ void future_host::commit(const plan& next) {
     is_as_planned ? download_changes(next, sent.segments(), staged_.the_rest())
                   : download_changes(next, flat, {flow::any_back});
   } else if (!is_as_planned) {
-    if (!flat.empty()) download(call.link(), route(device, flat, {flow::any_back}, direction::down));
+    if (!flat.empty()) download(call.device_side(), route(device, flat, {flow::any_back}, direction::down));
   } else if (!has(staged_.the_rest().none, flow::back)) {
     if (!routes_.flat || !routes_.flat->current())
       routes_.flat.emplace(device, sent.segments(), staged_.the_rest(), direction::down);
-    download(call.link(), *routes_.flat);
+    download(call.device_side(), *routes_.flat);
   }
 
   const trace_range traced("ferry: write objects");

@@ -7,7 +7,7 @@
 
 namespace ferry::detail {
 
-element_bytes copied_host::read(range bytes, copy_room& room) const {
+element_bytes copied_host::read(range bytes, copy_buffer& room) const {
   // An object that `outer` gives is read by its type's size, of which only the data size need be there.
   const std::byte* raw = find(bytes);
   if (raw == nullptr) {
@@ -20,7 +20,7 @@ element_bytes copied_host::read(range bytes, copy_room& room) const {
   return {linked != nullptr ? linked : show_to_rules(bytes, raw, room), raw};
 }
 
-const std::byte* copied_host::show_to_rules(range bytes, const std::byte* copy, copy_room& room) const {
+const std::byte* copied_host::show_to_rules(range bytes, const std::byte* copy, copy_buffer& room) const {
   if (linked_.empty()) return copy;
   std::byte* const seen = room.take(bytes);
   std::memcpy(seen, copy, bytes.size());

@@ -38,8 +38,8 @@ class aligned_copies {
 
 class copied_host : public held_memory {
  public:
-  [[nodiscard]] element_bytes read(range bytes, copy_room& room) const final;
-  [[nodiscard]] const std::byte* read_context(range object, copy_room& room) const final {
+  [[nodiscard]] element_bytes read(range bytes, copy_buffer& room) const final;
+  [[nodiscard]] const std::byte* read_context(range object, copy_buffer& room) const final {
     return read(object, room).seen;
   }
 
@@ -48,7 +48,7 @@ class copied_host : public held_memory {
   void link(std::span<const segment> segments);
 
   /// What rules are to see of a copy of those bytes.
-  [[nodiscard]] const std::byte* show_to_rules(range bytes, const std::byte* copy, copy_room& room) const;
+  [[nodiscard]] const std::byte* show_to_rules(range bytes, const std::byte* copy, copy_buffer& room) const;
 
  protected:
   explicit copied_host(const image_bounds& bounds) noexcept : held_memory(bounds, reading::copies) {}

@@ -1,87 +1,12 @@
 #include "mirror/coverage.hpp"
 
-#include "plan/growth.hpp"
-#include "support/collect.hpp"
+#include "mirror/planning.hpp"
 #include "support/text.hpp"
-#include "walk/replay.hpp"
 
 #include <algorithm>
-#include <iterator>
 
 namespace ferry::detail {
 namespace {
-
-using layers = transfer_history::layers;
-
-/// Those bytes of a frame, for the sake of their slots alone.
-coverage slots_of(const frame& seen, range bytes) {
-  return {{seen.clipped_to(bytes)}, {bytes}, {bytes}, {block(bytes, flow::structured)}};
-}
-
-/// Adds the frames of a walk of seeds for the sake of their slots. The blocks that they lead to do not come with them.
-void add_unfollowed(object_graph& walked, object_graph other) {
-  for (std::size_t index = 0; index != other.frames.size(); ++index) walked.frames.push_back(other.frames[index]);
-  walked.stages.push_back({walked.frames.size(), false});
-  walked.edge_count += other.edge_count;
-  walked.traits |= other.traits & ~graph_trait::flawed;
-  std::ranges::move(other.storage, std::back_inserter(walked.storage));
-}
-
-shared_plan plan_within_image(const mirror_call& call, object_graph walked, sorted_blocks blocks,
-                              const memory_source& source, on_flaw flaws) {
-  // The empty array that excused a link may lie outside a part.
-  const bool is_whole = walked.from_root;
-  const auto as_recorded = [&](const edge& link) { return !is_whole && call.history().holds(link); };
-  const function_ref<bool(const edge&)> excused = as_recorded;
-  const auto to_device = [&](const code_table& table, address code) {
-    return call.link().to.code().to_device(table, code);
-  };
-  const function_ref<address(const code_table&, address)> translate_code = to_device;
-  const address_map& image = call.image();
-  if (&image == &call.state().placed && walked.edge_count > image.held.runs().size() / 8) call.state().merge_changes();
-  const auto excerpt = image.changes != nullptr ? std::optional(excerpt_for(walked, blocks, image)) : std::nullopt;
-  return std::make_shared<const plan>(std::move(walked), std::move(blocks), plan::lineage::later,
-                                      patch_settings{image.with(excerpt ? *excerpt : image.held), &translate_code,
-                                                     call.names(&source), empty_pointers::distinct, flaws, &excused});
-}
-
-/// Where a part reaches bytes that the rest of the structure sees as other objects, their pointers must be translated
-/// too, though not followed. Each coverage is one such range.
-std::vector<coverage> other_views(const transfer_history& history, const plan& part, std::span<const range> shared) {
-  std::vector<coverage> views;
-  const auto add_if_other = [&](const plan& source, std::size_t index, range piece) {
-    const frame& other = source.walked().frames[index];
-    interval_set seen_alike;
-    part.for_each_frame_in(other.bytes() & piece, [&](std::size_t own) {
-      const frame& visited = part.walked().frames[own];
-      if (visited.seen_as == other.seen_as) seen_alike.insert(visited.bytes() & part.walked().window_of(own));
-    });
-    seen_alike.for_each_gap(other.bytes() & piece, [&](range bytes) {
-      if (views.empty() || views.back().parts[0] != bytes) return views.push_back(slots_of(other, bytes));
-      views.back().frames.push_back(other.clipped_to(bytes));
-      views.back().windows.push_back(bytes);
-    });
-  };
-  // Most segments are plain data, and never were anything else. Those are passed over in parallel.
-  const std::span<const segment> all = part.segments_by_host();
-  for (const range bytes : shared) {
-    const segment* const first = first_ending_after<&segment::on_host>(all, bytes.begin);
-    const std::span<const segment> some(
-        first, std::ranges::lower_bound(first, std::to_address(all.end()), bytes.end, {}, &segment::host));
-    const std::size_t tasks = tasks_for(8 * some.size());
-    const buffer<range> with_frames = collect<range>(tasks, [&](std::size_t task, const auto& emit) {
-      const range share = share_of(some.size(), tasks, task);
-      for (const segment& s : some.subspan(share.begin, share.size())) {
-        const auto if_structured = [&](const plan&, const segment& known) {
-          if (has(known.flows, flow::structured)) emit(known.on_host());
-        };
-        history.for_each_segment(s.on_host() & bytes, if_structured, layers::reached);
-      }
-    });
-    for (const range piece : with_frames) history.for_each_frame(piece, add_if_other, layers::reached);
-  }
-  return views;
-}
 
 /// Adds what the history has of the part. False, with nothing added, unless that is all of it.
 bool add_part(coverage& covered, const transfer_history& history, const address_map& image, range part, direction way) {
@@ -144,60 +69,6 @@ coverage cover_parts(const mirror_call& call, std::span<const range> parts, dire
     }
   }
   return covered;
-}
-
-object_graph walk_from(const mirror_call& call, const coverage& what, memory_source& source, on_flaw flaws,
-                       const edge_check* compare_with) {
-  walk_policy policy = call.policy(flaws, walk_depth::all, compare_with);
-  if (what.is_whole()) policy.linked_const_blocks = {};  // the walk sees every link
-  return walk({what.frames, what.windows, call.names().seed_path}, source, policy);
-}
-
-shared_plan plan_walk(const mirror_call& call, const coverage& what, object_graph walked, sorted_blocks blocks,
-                      memory_source& source, on_flaw flaws, std::span<const range> shared,
-                      const edge_check* compare_with) {
-  shared_plan made = plan_within_image(call, std::move(walked), std::move(blocks), source, flaws);
-  const std::vector<coverage> views =
-      what.is_whole() ? std::vector<coverage>() : other_views(call.history(), *made, shared);
-  if (views.empty()) return made;
-
-  object_graph again = walk_from(call, what, source, flaws, compare_with);
-  std::vector<block> extra = what.own_blocks;
-  for (const coverage& other : views) {
-    add_unfollowed(again, walk({other.frames, other.windows, call.names().seed_path}, source,
-                               call.policy(on_flaw::truncate, walk_depth::seeds, compare_with)));
-    extra.push_back(other.own_blocks.front());
-  }
-  sorted_blocks all(again, extra);
-  return plan_within_image(call, std::move(again), std::move(all), source, flaws);
-}
-
-shared_plan replan(const mirror_call& call, const coverage& what, memory_source& source, on_flaw flaws,
-                   const edge_check* compare_with) {
-  object_graph walked = walk_from(call, what, source, flaws, compare_with);
-  sorted_blocks blocks(walked, what.own_blocks);
-  return plan_walk(call, what, std::move(walked), std::move(blocks), source, flaws, {&everything, 1}, compare_with);
-}
-
-shared_plan plan_unfollowed(const mirror_call& call, const coverage& what, memory_source& source,
-                            const edge_check* compare_with) {
-  object_graph walked;
-  add_unfollowed(walked, walk({what.frames, {}, call.names().seed_path}, source,
-                              call.policy(on_flaw::truncate, walk_depth::seeds, compare_with)));
-  sorted_blocks blocks(walked, what.own_blocks);
-  return plan_within_image(call, std::move(walked), std::move(blocks), source, on_flaw::truncate);
-}
-
-/// With `check_pointers` each block is probed by a walk, so no plan is taken on trust.
-bool is_host_as_planned(const mirror_call& call) {
-  const plan& current = *call.history().current();
-  return !call.bounds().probes_held_memory && !current.flawed() && call.state().is_current_in_place &&
-         is_unchanged(current.walked(), call.held(), call.objects());
-}
-
-shared_plan plan_of_host(const mirror_call& call) {
-  return is_host_as_planned(call) ? call.history().current()
-                                  : replan(call, cover_whole(call), call.held(), on_flaw::truncate);
 }
 
 }  // namespace ferry::detail

@@ -24,8 +24,8 @@ future_host::future_host(const mirror_call& of, const plan& planned, download_ro
       call(of),
       sent(planned),
       routes_(routes),
-      staged_(of.link(), planned, routes.staged, reserved_tracker(of, planned)),
-      reader_(of.link(), of.image()),
+      staged_(of.device_side(), planned, routes.staged, reserved_tracker(of, planned)),
+      reader_(of.device_side(), of.image()),
       task_differs_(staged_.tasks(), 1) {}
 
 void future_host::restore_blanks() {
@@ -45,14 +45,14 @@ void future_host::restore_blanks() {
 
 void future_host::for_each_copy(range bytes, function_ref<void(range, std::byte*)> use) const {
   sent.for_each_segment_in(bytes, [&](const segment& s) {
-    if (staged_.has_kind(s)) use(s.on_host(), staged_.find(s));
+    if (staged_.includes(s)) use(s.on_host(), staged_.find(s));
   });
   late_.for_each(bytes, [&](range piece, address distance) { use(piece, bytes_at(piece.begin + distance)); });
 }
 
 void future_host::for_each_missing(range bytes, function_ref<void(range)> use) const {
   sent.for_each_segment_in(bytes, [&](const segment& s) {
-    if (!staged_.has_kind(s)) return;
+    if (!staged_.includes(s)) return;
     late_.for_each_gap({bytes.begin, s.host}, use);
     bytes.begin = s.on_host().end;
   });
@@ -61,7 +61,7 @@ void future_host::for_each_missing(range bytes, function_ref<void(range)> use) c
 
 void future_host::for_each_copied_range(function_ref<void(range)> use) const {
   for (const segment& s : sent.segments()) {
-    if (staged_.has_kind(s)) use(s.on_host());
+    if (staged_.includes(s)) use(s.on_host());
   }
   late_.for_each(everything, [&](range piece, address) { use(piece); });
 }
@@ -116,7 +116,7 @@ void future_host::apply(std::vector<edit_list> lists) {
   std::ranges::move(lists, std::back_inserter(lists_));
 }
 
-void future_host::link_for(const plan& planned, std::span<const frame> seeds) {
+void future_host::copy_for_rules(const plan& planned, std::span<const frame> seeds) {
   const trace_range traced("ferry: link copies");
   std::vector<segment> readable;
   const auto add_objects = [&](range bytes) {
@@ -125,7 +125,7 @@ void future_host::link_for(const plan& planned, std::span<const frame> seeds) {
   };
   for (const segment& s : planned.segments()) {
     const bool is_spare = !has(s.flows, flow::directions);
-    if ((has(s.flows, flow::structured) && !is_spare) || staged_.has_kind(s)) readable.push_back(s);
+    if ((has(s.flows, flow::structured) && !is_spare) || staged_.includes(s)) readable.push_back(s);
   }
   // A flat array may come in pieces, of which the host has some.
   late_.for_each(everything, [&](range piece, address) {
@@ -153,7 +153,7 @@ void future_host::link_for(const plan& planned, std::span<const frame> seeds) {
 const std::byte* future_host::find(range bytes) const {
   const segment* const holder = sent.segment_at(bytes.begin);
   if (holder != nullptr && holder->on_host().contains(bytes)) {
-    if (staged_.has_kind(*holder)) return staged_.find(holder->clipped_to(bytes));
+    if (staged_.includes(*holder)) return staged_.find(holder->clipped_to(bytes));
     if (!late_.overlaps(bytes)) return bytes_at(bytes.begin);
   }
   const std::byte* found = nullptr;
@@ -176,7 +176,7 @@ std::span<const std::byte> future_host::searchable(address first) const {
   if (rest.empty() || was_dropped(first)) return {};
   std::span<const std::byte> found(bytes_at(first), rest.size());
   const segment* const holder = sent.segment_at(first);
-  const range near = rest & (holder != nullptr && staged_.has_kind(*holder) ? holder->on_host() : rest);
+  const range near = rest & (holder != nullptr && staged_.includes(*holder) ? holder->on_host() : rest);
   for_each_copy({first, first + 1}, [&](range, const std::byte* copy) {
     found = {copy, near.size()};
     late_.for_each(near, [&](range piece, address) {

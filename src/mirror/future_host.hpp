@@ -70,7 +70,7 @@ class future_host : public copied_host {
   void note_unlike_host(range slot) { unlike_host_.push_back(slot); }
 
   /// Makes the linked copy of what rules may read of `planned`, and of all late bytes.
-  void link_for(const plan& planned, std::span<const frame> seeds);
+  void copy_for_rules(const plan& planned, std::span<const frame> seeds);
 
   /// Writes the host. `next` is the plan of the host as it is then. All that can fail, but for the device, does so
   /// first.

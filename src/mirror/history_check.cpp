@@ -7,7 +7,8 @@ namespace {
 
 bool is_frozen(const edge& e) noexcept { return has(e.flags, edge_flag::frozen); }
 
-/// Whether a change to the slot would make the image and the host disagree on what is where. A function is data.
+/// Whether a change to the slot would make the image and the host disagree on what is where. A change of function would
+/// not.
 bool matters(const edge& e) noexcept {
   return e.is_pointer() ? e.target != 0 || is_frozen(e)
                         : e.has_block() || has(e.flags, edge_flag::flawed | edge_flag::frozen);
@@ -38,7 +39,7 @@ std::string host_has(std::string_view change) {
          "pull(), pull(part) what has not changed, or take a copy with ferry::fetch(get())";
 }
 
-std::string history_check::unless_moved(address slot, std::string problem) const {
+std::string history_check::problem_unless_in_doubt(address slot, std::string problem) const {
   if (!history_.may_have_recounted()) return problem;
   const std::lock_guard lock(mutex_);
   doubts_.push_back({errc::shape_changed, slot, {}, std::move(problem)});
@@ -72,10 +73,11 @@ std::string history_check::review(edge& found) const {
     // Objects that the larger count adds have not come back yet, so they must not be read.
     if (has(found.flows, flow::structured)) found.size = std::min<std::uint64_t>(found.size, same_target->size);
     // No transfer changes a count that lies in the slot itself.
-    return problem.empty() || found.kind == edge_kind::pointer_and_ends ? problem : unless_moved(found.slot, problem);
+    return problem.empty() || found.kind == edge_kind::pointer_and_ends ? problem
+                                                                        : problem_unless_in_doubt(found.slot, problem);
   }
   if (duty_ != duty::enforce || (!matters(found) && !recorded_matters)) return {};
-  if (rule_changed) return unless_moved(found.slot, host_has("changed the count or the condition"));
+  if (rule_changed) return problem_unless_in_doubt(found.slot, host_has("changed the count or the condition"));
   return host_has(is_frozen(found) && !found.has_block() && found.kind != edge_kind::code ? "changed the container"
                                                                                           : "changed the pointer");
 }
@@ -90,7 +92,7 @@ std::optional<slot_error> history_check::review_slots(const frame& visited, std:
     std::string problem = host_has("set or cleared the pointer, or changed the tag that selects it,");
     // A transfer that had overwritten the pointer would have amended the history.
     const bool overwritten = e.is_pointer() && load_word(bytes_at(e.slot)) != e.target;
-    if (!overwritten) problem = unless_moved(e.slot, problem);
+    if (!overwritten) problem = problem_unless_in_doubt(e.slot, problem);
     if (!problem.empty()) refused = slot_error{errc::shape_changed, e.slot, {}, problem};
   };
   history_.for_each_edge(visited.bytes() & window, [&](const edge& recorded) {

@@ -39,7 +39,7 @@ class history_check final : public edge_check {
  private:
   [[nodiscard]] bool contradicts_history(address slot, const view& seen_as, bool exists) const;
   /// Returns the problem, unless it is only a doubt.
-  std::string unless_moved(address slot, std::string problem) const;
+  std::string problem_unless_in_doubt(address slot, std::string problem) const;
 
   const transfer_history& history_;
   duty duty_;

@@ -3,6 +3,7 @@
 
 #include "mirror/copied_host.hpp"
 #include "mirror/device_only_memory.hpp"
+#include "mirror/planning.hpp"
 #include "mirror/pushed_memory.hpp"
 #include "mirror/recorded_pointers.hpp"
 #include "mirror/writable.hpp"
@@ -51,7 +52,7 @@ void image::record_resized() {
   if (!state.resized) return;
   const mirror_call call(state, options_, link(state), root_holder());
   const coverage what = *state.resized ? cover_parts(call, **state.resized, direction::down) : cover_whole(call);
-  object_graph walked = walk_from(call, what, call.held(), on_flaw::truncate);
+  object_graph walked = walk_from(call, what, call.host(), on_flaw::truncate);
   // A vector's new storage may be where the history has objects that the host has freed.
   interval_set storage;
   for (const room& vector : rooms_in(walked)) storage.insert(vector.elements);
@@ -59,7 +60,7 @@ void image::record_resized() {
   storage.for_each_gap(everything, [&](range bytes) { shared.push_back(bytes); });
   sorted_blocks blocks(walked, what.own_blocks);
   const shared_plan now =
-      plan_walk(call, what, std::move(walked), std::move(blocks), call.held(), on_flaw::truncate, shared);
+      plan_walk(call, what, std::move(walked), std::move(blocks), call.host(), on_flaw::truncate, shared);
   remember_root(state, *now, flow::any_back);
   state.record({.whole = what.is_whole() ? now : nullptr, .part = what.is_whole() ? nullptr : now});
   state.resized.reset();
@@ -159,7 +160,7 @@ void image::anchor_root(image_state& fresh, const object_graph& walked) const {
                 "the root overlaps a block that reaches beyond it, so it cannot live in a variable of its own; use a "
                 "variable that is a pointer to the root's type");
   }
-  fresh.placed.stand_in = run.in_image();
+  fresh.placed.symbol_copy = run.in_image();
   fresh.placed.symbol = address_of(symbol_at_.where);
   fresh.placed.symbol_is_constant = symbol_at_.constant;
 }

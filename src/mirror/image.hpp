@@ -67,7 +67,7 @@ class image {
   [[nodiscard]] stream on() const noexcept { return stream_; }
   /// Throws unless a transfer can be made now.
   [[nodiscard]] mirror_call begin_call();
-  [[nodiscard]] image_link link(const image_state& of) noexcept {
+  [[nodiscard]] device_image link(const image_state& of) noexcept {
     return {context_, on(), of.memory.data(), totals_.moved, of.added.all()};
   }
   [[nodiscard]] frame root_holder() const noexcept;

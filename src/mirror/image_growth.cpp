@@ -16,15 +16,6 @@
 namespace ferry::detail {
 namespace {
 
-/// The blocks that the root's holder leads to.
-std::vector<edge> roots_in(const transfer_history& history) {
-  std::vector<edge> roots;
-  for (const edge& e : history.current()->walked().frames[0].all_edges()) {
-    if (e.has_block() && !has(e.flows, flow::spare)) roots.push_back(e);
-  }
-  return roots;
-}
-
 interval_set offsets_of(const detached_pointers& detached) {
   interval_set reserved;
   std::set<const void*> seen;
@@ -43,21 +34,22 @@ image_growth::image_growth(const mirror_call& call, const coverage& what, const 
       state_(call.state()),
       what_(what),
       walked_(walked),
-      unsent_(walked, call.history(), call.image()),
+      device_only_(walked, call.history(), call.image()),
       sections_(state_.added) {
   const trace_range traced("ferry: grow");
   if (!may_be_small() || !match_small_part()) match_all();
   keep_scratch();
   reserved_ = offsets_of(rest_.detached);
-  const bool needs_room = !scratch_without_room_.empty() ||
-                          std::ranges::any_of(matched_.without_room, [&](const auto& run) { return needs_place(run); });
-  if (needs_room) find_room(allocate);
+  const bool needs_places =
+      !unplaced_scratch_.empty() ||
+      std::ranges::any_of(matched_.unplaced_runs, [&](const auto& run) { return needs_place(run); });
+  if (needs_places) find_places(allocate);
   const bool has_resized_room = put_in_rooms();
   has_scratch_moved_ = std::ranges::any_of(
       scratch_, [&](const scratch_area& area) { return call.image().scratch_for(area.slot) != area.offsets; });
   // What is no longer reached stays until its room is wanted, so a structure that swings to and fro never moves.
   const bool has_piled_up = !own_ && (state_.changes.size() != 0 || !state_.growth.detached.empty());
-  if (!needs_room && !has_resized_room && !has_scratch_moved_ && !has_piled_up && rest_.detached.empty()) return;
+  if (!needs_places && !has_resized_room && !has_scratch_moved_ && !has_piled_up && rest_.detached.empty()) return;
 
   own_ ? make_changes() : make_layout();
   image_->added = sections_.all();
@@ -75,7 +67,7 @@ bool image_growth::may_be_small() const noexcept {
 /// False if the part disturbs memory that the rest of the structure leads to.
 bool image_growth::match_small_part() {
   std::optional<pointer_counts>& counts = state_.growth.counts;
-  if (!counts || counts->is_worn()) counts.emplace(follow_from_root(call_.history(), {}, any_edge));
+  if (!counts || counts->needs_recount()) counts.emplace(follow_from_root(call_.history(), {}, any_edge));
   const private_memory& own = own_.emplace(call_, what_, *counts);
   shared_.assign(what_.parts.begin(), what_.parts.end());
   bool is_contained = true;
@@ -87,7 +79,7 @@ bool image_growth::match_small_part() {
     }
   }
   shared_.resize(merge_ranges(shared_));
-  if (is_contained) match(what_.own_blocks, unsent_.displaced);
+  if (is_contained) match(what_.own_blocks, device_only_.displaced);
   const auto has_own_elements = [&](const room& vector) {
     const range area = call_.image().scratch_for(vector.scratch_slot());
     const segment* const old = area.empty() ? nullptr : call_.image().occupant_at(area.begin);
@@ -95,7 +87,7 @@ bool image_growth::match_small_part() {
   };
   if (is_contained &&
       std::ranges::all_of(
-          matched_.without_room,
+          matched_.unplaced_runs,
           [&](const matched_runs::unplaced& run) { return own.has(matched_.runs[run.index].on_host()); }) &&
       std::ranges::all_of(rooms_, has_own_elements)) {
     return true;
@@ -107,16 +99,16 @@ bool image_growth::match_small_part() {
 void image_growth::match_all() {
   if (!what_.is_whole()) rest_ = {call_, what_, walked_};
   interval_set must_move = rest_.conflicts;
-  unsent_.displaced.for_each_piece(everything, [&](range bytes) { must_move.insert(bytes); });
+  device_only_.displaced.for_each_piece(everything, [&](range bytes) { must_move.insert(bytes); });
   std::vector<block> extra = std::move(rest_.blocks);
   extra.insert(extra.end(), what_.own_blocks.begin(), what_.own_blocks.end());
   if (call_.image().symbol == 0) {
     match(extra, must_move);
-    if (!root_lacks_room()) return;
+    if (!is_root_unplaced()) return;
   }
   // What merely touches the root need not take it along.
   for (const edge& root : roots_in(call_.history()))
-    extra.emplace_back(range{root.target, root.target + 1}, flow::none, block_flag::apart | block_flag::room_only);
+    extra.emplace_back(range{root.target, root.target + 1}, flow::none, block_flag::apart | block_flag::layout_only);
   match(extra, must_move);
 }
 
@@ -164,31 +156,33 @@ bool image_growth::put_in_rooms() {
   return differs;
 }
 
-bool image_growth::root_lacks_room() const {
+bool image_growth::is_root_unplaced() const {
   return std::ranges::any_of(roots_in(call_.history()), [&](const edge& root) {
-    return std::ranges::any_of(matched_.without_room, [&](const matched_runs::unplaced& run) {
+    return std::ranges::any_of(matched_.unplaced_runs, [&](const matched_runs::unplaced& run) {
       return matched_.runs[run.index].on_host().contains(root.target);
     });
   });
 }
 
-/// An area passes to the first array that had its path, unless the rest of the structure still has it.
+/// A scratch area goes to the first array that has the path of its old pointer, unless that pointer still uses it.
 void image_growth::keep_scratch() {
   std::set<std::uint64_t> passed_on;
   const auto is_wanted = [&](address slot) {
-    return std::ranges::binary_search(unsent_.scratch, slot, {}, [](const auto& array) { return array.wanted.slot; });
+    return std::ranges::binary_search(device_only_.scratch, slot, {},
+                                      [](const auto& array) { return array.wanted.slot; });
   };
   const auto stays_with_its_slot = [&](address slot) {
-    const auto same = std::ranges::lower_bound(unsent_.scratch, slot, {}, [](const auto& a) { return a.wanted.slot; });
+    const auto same =
+        std::ranges::lower_bound(device_only_.scratch, slot, {}, [](const auto& a) { return a.wanted.slot; });
     const range at{slot, slot + 1};
     const bool is_shared = own_ ? !own_->has(at) : !ranges_overlapping(rest_.reach, at).empty();
     return is_shared || (is_wanted(slot) && same->old_slot == slot);
   };
-  for (const auto& [wanted, old_slot, old_area, old_size] : unsent_.scratch) {
+  for (const auto& [wanted, old_slot, old_area, old_size] : device_only_.scratch) {
     const bool keeps =
         old_area.size() >= wanted.size && call_.image().at(old_area.begin) % wanted.alignment == 0 &&
         (old_slot == wanted.slot || (!stays_with_its_slot(old_slot) && passed_on.insert(old_area.begin).second));
-    if (!keeps) scratch_without_room_.push_back(scratch_.size());
+    if (!keeps) unplaced_scratch_.push_back(scratch_.size());
     scratch_.push_back({wanted.slot, keeps ? old_area : range{}});
   }
   std::set<address> listed;
@@ -198,14 +192,14 @@ void image_growth::keep_scratch() {
   }
 }
 
-void image_growth::find_room(added_sections::allocator allocate) {
+void image_growth::find_places(added_sections::allocator allocate) {
   std::optional<free_space>& holes = state_.growth.holes;
   if (!holes) {
     state_.merge_changes();
     holes.emplace(call_.image(), offsets_of(state_.growth.detached));
   }
-  std::vector<room_request> requests;
-  for (const matched_runs::unplaced& next : matched_.without_room) {
+  std::vector<place_request> requests;
+  for (const matched_runs::unplaced& next : matched_.unplaced_runs) {
     if (!needs_place(next)) continue;
     segment& run = matched_.runs[next.index];
     const bool is_extended = !next.extension.empty() && holes->extend(next.extension);
@@ -214,28 +208,28 @@ void image_growth::find_room(added_sections::allocator allocate) {
     requests.push_back({&run.offset, run.size, next.demand});
     moved_.push_back(run.on_host());
   }
-  for (const std::size_t index : scratch_without_room_) {
-    const scratch_request& wanted = unsent_.scratch[index].wanted;
+  for (const std::size_t index : unplaced_scratch_) {
+    const scratch_request& wanted = device_only_.scratch[index].wanted;
     requests.push_back({&scratch_[index].offsets.begin, wanted.size, {wanted.alignment, 0}});
     bytes_placed_ += wanted.size;
   }
 
   // A hole is filled from its end, so going backwards keeps the host's order.
-  std::vector<room_request> left;
-  for (const room_request& next : requests | std::views::reverse) {
+  std::vector<place_request> left;
+  for (const place_request& next : requests | std::views::reverse) {
     const std::optional<std::uint64_t> offset = holes->take(next.size, next.demand, call_.image());
     offset ? void(*next.offset = *offset) : left.push_back(next);
   }
   std::ranges::reverse(left);
   const auto allocate_zeroed = [&](std::size_t size, std::size_t alignment) {
     device_memory fresh = allocate(size, alignment);
-    if (fresh.data() != nullptr) call_.link().to.device().fill_zero(call_.link().on, fresh.data(), size);
+    if (fresh.data() != nullptr) call_.device_side().to.device().fill_zero(call_.device_side().on, fresh.data(), size);
     return fresh;
   };
   // Finding the holes again takes a pass over all runs, which the spare room makes rare.
   if (!left.empty() && !sections_.add_for(left, std::max(4 * kib, 4 * state_.held.runs().size()), allocate_zeroed)) {
     holes.reset();
-    const room_request& largest = std::ranges::max(left, {}, &room_request::size);
+    const place_request& largest = std::ranges::max(left, {}, &place_request::size);
     const auto run = std::ranges::find(matched_.runs, largest.offset, [](const segment& s) { return &s.offset; });
     throw error(errc::out_of_memory,
                 run != matched_.runs.end() ? path_to_block(walked_, run->on_host(), call_.names()) : std::string(),
@@ -243,13 +237,13 @@ void image_growth::find_room(added_sections::allocator allocate) {
                     " that the structure has gained, and the image is as it was; the largest members are " +
                     largest_members(summarise(walked_)) + "; free device memory, or skip() what kernels do not need");
   }
-  for (const std::size_t index : scratch_without_room_)
-    scratch_[index].offsets.end = scratch_[index].offsets.begin + unsent_.scratch[index].wanted.size;
+  for (const std::size_t index : unplaced_scratch_)
+    scratch_[index].offsets.end = scratch_[index].offsets.begin + device_only_.scratch[index].wanted.size;
 }
 
 void image_growth::make_changes() {
   layout_changes& changes = changes_.emplace(state_.held, &state_.changes);
-  for (const matched_runs::unplaced& next : matched_.without_room)
+  for (const matched_runs::unplaced& next : matched_.unplaced_runs)
     state_.changes.for_each_run_at(matched_.runs[next.index].on_host(),
                                    [&](const segment& old) { changes.retire(old); });
   for (const room& vector : rooms_) {
@@ -275,7 +269,7 @@ void image_growth::require_root_in_place() const {
   for (const edge& root : roots_in(call_.history())) {
     const segment* const run = image_->run_at(root.target);
     if (run == nullptr) continue;
-    const bool fits_symbol = !image_->in_symbol(run->offset) || image_->stand_in.contains(run->in_image());
+    const bool fits_symbol = !image_->in_symbol(run->offset) || image_->symbol_copy.contains(run->in_image());
     if (fits_symbol && image_->to_device(root.target) == call_.image().to_device(root.target)) continue;
     throw error(errc::shape_changed, path_to_slot(call_.history().current()->walked(), 0, root.slot, call_.names()),
                 "the root is now longer, or lies in a longer block, and a push never moves it; call rebuild()");
@@ -300,7 +294,7 @@ void image_growth::prepare(const plan& next) {
     });
     zero_up_to(s.on_host().end);
   }
-  unsent_.add_copies(before, after, copies);
+  device_only_.add_copies(before, after, copies);
   const std::size_t first_of_rest = copies.size();
   for (const range run : moved_) {
     for (const range kept : ranges_overlapping(rest_.reach, run)) {
@@ -314,9 +308,9 @@ void image_growth::prepare(const plan& next) {
   if (state_.tracker) {
     state_.tracker->reserve(after, next);
     state_.tracker->note_filled(after, std::span(copies).first(first_of_rest));
-    state_.tracker->note_moved(call_.link(), after, std::span(copies).subspan(first_of_rest));
+    state_.tracker->note_moved(call_.device_side(), after, std::span(copies).subspan(first_of_rest));
   }
-  copy_on_device(call_.link(), copies);
+  copy_on_device(call_.device_side(), copies);
 }
 
 /// A pointer that a kernel has aimed elsewhere is left alone.
@@ -328,8 +322,8 @@ void image_growth::find_word_updates() {
            before.sent_value_of(e) == image_->sent_value_of(e);
   });
   if (changed.empty()) return;
-  refresh_stand_in(call_.link(), before);
-  const image_reader reader(call_.link(), before);
+  refresh_symbol_copy(call_.device_side(), before);
+  const image_reader reader(call_.device_side(), before);
   std::vector<range> slots;
   for (const edge& e : changed) slots.push_back({e.slot, e.slot + e.slot_size()});
   reader.prefetch(slots);

@@ -41,7 +41,7 @@ class image_growth {
   bool match_small_part();
   void match_all();
   void match(std::vector<block> extra, interval_set must_move);
-  [[nodiscard]] bool root_lacks_room() const;
+  [[nodiscard]] bool is_root_unplaced() const;
   /// The run that is now at the start of the room that the vector is to have, if any.
   [[nodiscard]] const segment* run_in(const room& vector) const;
   [[nodiscard]] segment& run_of(const room& vector) const;
@@ -51,7 +51,7 @@ class image_growth {
   [[nodiscard]] range area_of(const room& vector) const;
   void keep_scratch();
   bool put_in_rooms();
-  void find_room(added_sections::allocator allocate);
+  void find_places(added_sections::allocator allocate);
   void make_changes();
   void make_layout();
   void require_root_in_place() const;
@@ -61,7 +61,7 @@ class image_growth {
   image_state& state_;
   const coverage& what_;
   const object_graph& walked_;  // only while it is being constructed
-  device_only_memory unsent_;
+  device_only_memory device_only_;
   std::optional<private_memory> own_;  // for a small part
   std::vector<range> shared_;
   rest_of_image rest_;  // for a large one
@@ -69,7 +69,7 @@ class image_growth {
   std::optional<sorted_blocks> blocks_;
   matched_runs matched_;
   std::vector<scratch_area> scratch_;
-  std::vector<std::size_t> scratch_without_room_;
+  std::vector<std::size_t> unplaced_scratch_;
   std::size_t bytes_placed_ = 0;
   bool has_scratch_moved_ = false;
   std::vector<range> moved_;  // the host's bytes of the runs that have new places

@@ -41,9 +41,9 @@ void image_reader::read(range host, std::byte* into) const {
   }
 }
 
-void refresh_stand_in(const image_link& link, const address_map& image) {
+void refresh_symbol_copy(const device_image& link, const address_map& image) {
   if (image.symbol == 0 || image.symbol_is_constant) return;
-  link.to.device().copy(link.on, link.at(image.stand_in.begin), bytes_at(image.symbol), image.stand_in.size());
+  link.to.device().copy(link.on, link.at(image.symbol_copy.begin), bytes_at(image.symbol), image.symbol_copy.size());
 }
 
 }  // namespace ferry::detail

@@ -15,7 +15,7 @@ namespace ferry::detail {
 /// costs few copies. Any thread may call it.
 class image_reader {
  public:
-  image_reader(const image_link& link, const address_map& image) : link_(link), image_(image) {}
+  image_reader(const device_image& link, const address_map& image) : link_(link), image_(image) {}
 
   /// Downloads, at once, the pages of these host ranges that it lacks. Each lies in one run.
   void prefetch(std::span<const range> host) const;
@@ -25,14 +25,14 @@ class image_reader {
  private:
   static constexpr std::size_t page_size = 4 * kib;
 
-  const image_link& link_;
+  const device_image& link_;
   const address_map& image_;
   mutable std::mutex mutex_;
   mutable std::unordered_map<std::uint64_t, const std::byte*> pages_;  // by their numbers
   mutable std::vector<buffer<std::byte>> storage_;
 };
 
-/// Brings the stand-in of a root that lives in a symbol up to date, so that it can be downloaded.
-void refresh_stand_in(const image_link& link, const address_map& image);
+/// Brings the copy in the image of a root that lives in a symbol up to date, so that it can be downloaded.
+void refresh_symbol_copy(const device_image& link, const address_map& image);
 
 }  // namespace ferry::detail

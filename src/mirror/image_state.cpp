@@ -13,13 +13,13 @@ void image_state::merge_changes() {
 
 void image_state::record(history_change change) noexcept {
   const std::lock_guard lock(mutex);
-  change.relinks = change.whole != history->current();
-  if (change.whole && change.relinks) {
+  const bool is_new_plan = change.whole != history->current();
+  if (change.whole && is_new_plan) {
     up.reset();
     down = {};
     is_current_in_place = true;
   }
-  if (change.whole ? change.relinks || history->is_amended() : change.part || change.unlinked) growth.counts.reset();
+  if (change.whole ? is_new_plan || history->is_amended() : change.part || change.unlinked) growth.counts.reset();
   history->record(std::move(change));
 }
 

@@ -13,7 +13,7 @@ namespace ferry::detail {
 class mirror_call {
  public:
   /// `holder` is the frame of the root's holder.
-  mirror_call(image_state& state, const options& settings, const image_link& link, const frame& holder)
+  mirror_call(image_state& state, const options& settings, const device_image& link, const frame& holder)
       : state_(state), image_(state.placed), options_(settings), link_(link), holder_(holder) {}
   /// The same call, on the image as it will be once it has grown.
   mirror_call(const mirror_call& same, const address_map& grown)
@@ -26,13 +26,13 @@ class mirror_call {
   [[nodiscard]] image_state& state() const noexcept { return state_; }
   [[nodiscard]] const address_map& image() const noexcept { return image_; }
   [[nodiscard]] const transfer_history& history() const noexcept { return *state_.history; }
-  [[nodiscard]] const image_link& link() const noexcept { return link_; }
+  [[nodiscard]] const device_image& device_side() const noexcept { return link_; }
   [[nodiscard]] const context& objects() const noexcept { return options_.context; }
   [[nodiscard]] const frame& root_holder() const noexcept { return holder_; }
 
   [[nodiscard]] image_bounds bounds() const noexcept { return {image(), mappings_, options_.check_pointers}; }
   /// The host as it is, within the image's bounds.
-  [[nodiscard]] held_memory& held() const noexcept { return held_; }
+  [[nodiscard]] held_memory& host() const noexcept { return held_; }
 
   /// For walks that start inside the image.
   [[nodiscard]] walk_policy policy(on_flaw flaws, walk_depth depth,
@@ -53,7 +53,7 @@ class mirror_call {
   image_state& state_;
   const address_map& image_;
   const options& options_;
-  image_link link_;
+  device_image link_;
   frame holder_;
   mapping_probe mappings_;
   mutable held_memory held_{bounds()};

@@ -14,7 +14,10 @@ namespace {
 class transferred_host final : public copied_host {
  public:
   explicit transferred_host(const mirror_call& call, std::span<const range> pushed = {})
-      : copied_host(call.bounds()), history_(call.history()), reader_(call.link(), call.image()), pushed_(pushed) {
+      : copied_host(call.bounds()),
+        history_(call.history()),
+        reader_(call.device_side(), call.image()),
+        pushed_(pushed) {
     if (!has(history_.traits(), graph_trait::reads_through_pointers)) return;
     std::vector<segment> readable;
     std::vector<range> ranges;
@@ -76,7 +79,7 @@ class transferred_host final : public copied_host {
   image_reader reader_;
   std::span<const range> pushed_;
   bool reads_host_ = true;
-  mutable copy_room searched_;
+  mutable copy_buffer searched_;
 };
 
 /// Runs rules on single elements of one source.
@@ -137,7 +140,7 @@ void resolve_doubts(const mirror_call& call, const history_check& check, const p
   if (check.doubts().empty()) return;
   const transferred_host transferred(call);
   element_rules as_transferred(call, transferred);
-  element_rules on_host(call, call.held());
+  element_rules on_host(call, call.host());
   std::vector<slot_error> doubts(check.doubts().begin(), check.doubts().end());
   std::ranges::sort(doubts, {}, &slot_error::slot);
   for (const slot_error& doubt : doubts) {
@@ -160,7 +163,7 @@ void resolve_doubts(const mirror_call& call, const history_check& check, const p
 }
 
 void require_counts_fit_after_push(const mirror_call& call, const coverage& part) {
-  element_rules on_host(call, call.held());
+  element_rules on_host(call, call.host());
   for (const frame& element : elements_cut_by(part)) {
     if (std::ranges::all_of(on_host.edges_of(element), [&](const edge& e) { return call.history().holds(e); }))
       continue;
@@ -194,7 +197,7 @@ std::vector<std::shared_ptr<const moved_bytes>> values_for_other_rules(const mir
       only_if(has(traits, graph_trait::reads_outer), flow::structured) |
       only_if(has(traits, graph_trait::reads_through_pointers), flow::structured | flow::rule_input);
   const flow read_in_part = read_from_afar | only_if(!elements_cut_by(part).empty(), flow::structured);
-  copy_room room;
+  copy_buffer room;
   const auto save = [&](const segment& s, flow readable) {
     if (!has(s.flows, flows) || !has(s.flows, readable)) return;
     room.reuse();

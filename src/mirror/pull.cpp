@@ -3,6 +3,7 @@
 #include "mirror/image.hpp"
 #include "mirror/image_reader.hpp"
 #include "mirror/moved_counts.hpp"
+#include "mirror/planning.hpp"
 #include "mirror/pull_transaction.hpp"
 #include "mirror/resized_vectors.hpp"
 
@@ -23,7 +24,7 @@ host_plan check_host(const mirror_call& call, const coverage& what, shape_check 
     if (!in_doubt || is_host_as_planned(call)) return {history.current(), false};
   }
   const history_check comparison(history, checked ? history_check::duty::enforce : history_check::duty::tolerate);
-  shared_plan sent = replan(call, what, call.held(), on_flaw::truncate, &comparison);
+  shared_plan sent = replan(call, what, call.host(), on_flaw::truncate, &comparison);
   resolve_doubts(call, comparison, *sent);
   return {std::move(sent), comparison.saw_difference()};
 }
@@ -55,8 +56,8 @@ void image::pull(std::span<const range> parts, shape_check check) {
 void image::pull(const mirror_call& call, const coverage& what, shape_check check) {
   image_state& state = *state_;
   const auto [sent, differs_from_history] = check_host(call, what, check);
-  for (const range bytes : state.history->newly_spare_in(*sent)) state.history->stale_spare().insert(bytes);
-  refresh_stand_in(call.link(), call.image());
+  state.history->mark_stale_spare(*sent);
+  refresh_symbol_copy(call.device_side(), call.image());
 
   download_routes once;
   pull_transaction transaction(call, what, sent, sent == state.history->current() ? state.down : once, check);
@@ -88,7 +89,7 @@ void image::pull(const mirror_call& call, const coverage& what, shape_check chec
   state.record(std::move(change));
   resized.commit();
   try {
-    if (!appended.empty()) state.tracker->note_agreed(call.link(), appended), context_.device().wait(on());
+    if (!appended.empty()) state.tracker->note_agreed(call.device_side(), appended), context_.device().wait(on());
     state.history->catch_up();
     record_resized();
   } catch (...) {  // NOLINT(bugprone-empty-catch): the pull is done, and the next call tries again

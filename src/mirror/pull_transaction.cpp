@@ -2,6 +2,7 @@
 
 #include "mirror/history_check.hpp"
 #include "mirror/moved_counts.hpp"
+#include "mirror/planning.hpp"
 #include "plan/patches.hpp"
 #include "support/parallel.hpp"
 #include "support/trace.hpp"
@@ -58,11 +59,11 @@ shared_plan pull_transaction::check() try {
   if (!differs && !has_spare && !names_spare) return sent_;
   restore_blanks();
   slots_.translate_changed_patches();
-  link_if_needed(sent);
+  copy_for_rules_if_needed(sent);
   const flow read_by_rules = flows_that_rules_read(traits_);
   const bool has_new_slots = translate_planned_frames();
   const bool brought_spare = bring_spare_elements(sent, read_by_rules);
-  if (has_new_slots || brought_spare) link_if_needed(sent);
+  if (has_new_slots || brought_spare) copy_for_rules_if_needed(sent);
 
   const bool is_same =
       !relinked && !names_spare && !has_new_slots && ((!differs && !brought_spare) || has_same_edges(sent));
@@ -81,12 +82,13 @@ shared_plan pull_transaction::check() try {
               problem.problem);
 }
 
-void pull_transaction::link_if_needed(const plan& planned) {
+void pull_transaction::copy_for_rules_if_needed(const plan& planned) {
   traits_ |= planned.walked().traits;
-  if (has(traits_, graph_trait::reads_through_pointers)) link_for(planned, what_.frames);
+  if (has(traits_, graph_trait::reads_through_pointers)) copy_for_rules(planned, what_.frames);
 }
 
-/// Those whose slots depend on their data, and spare ones whose bytes come back by some other way.
+/// Translates the frames that patches cannot describe: those whose slots depend on their data, and spare ones that are
+/// in the snapshot.
 bool pull_transaction::translate_planned_frames() {
   const object_graph& walked = sent.walked();
   if (!has(traits_, graph_trait::has_dynamic_frames) && walked.spare_arrays.empty() && what_.is_whole()) return false;
@@ -95,7 +97,7 @@ bool pull_transaction::translate_planned_frames() {
     const frame& next = walked.frames[index];
     if (!next.is_spare() && !next.seen_as->dynamic) continue;
     sent.for_each_segment_in(next.bytes() & walked.window_of(index), [&](const segment& s) {
-      if (staged().has_kind(s)) open.push_back({next, s.on_host()});
+      if (staged().includes(s)) open.push_back({next, s.on_host()});
     });
   }
   return slots_.translate(open);
@@ -135,7 +137,7 @@ shared_plan pull_transaction::follow_changes() {
     const bool reads_further = has(next->walked().traits & ~traits_, graph_trait::reads_through_pointers);
     traits_ |= next->walked().traits;
     if (!bring_the_rest(*next) && !brought_more_ && !reads_further) return next;
-    link_if_needed(*next);
+    copy_for_rules_if_needed(*next);
   }
 }
 
@@ -204,7 +206,7 @@ bool pull_transaction::bring_the_rest(const plan& next) {
       const segment* const old = sent.segment_at(s.host);
       const bool is_as_planned =
           old != nullptr && old->on_host().contains(s.on_host()) && !has(s.flows & ~old->flows, flow::of_blocks);
-      if (is_as_planned && (staged().has_kind(*old) || !has(s.flows, read_by_rules))) continue;
+      if (is_as_planned && (staged().includes(*old) || !has(s.flows, read_by_rules))) continue;
       const std::lock_guard lock(mutex);
       fresh.push_back(s);
     }
@@ -276,7 +278,7 @@ bool pull_transaction::bring_spare_elements(const plan& planned, flow kinds) {
   for (const candidate& one : unscanned) offsets.push_back(call.image().offsets_of(one.bytes));
   std::vector<candidate> written;
   std::vector<range> ranges;
-  const std::vector<range> nonzero = offsets.empty() ? offsets : nonzero_ranges(call.link(), offsets);
+  const std::vector<range> nonzero = offsets.empty() ? offsets : nonzero_ranges(call.device_side(), offsets);
   for (std::size_t index = 0; index != offsets.size(); ++index) {
     const address to_host = unscanned[index].bytes.begin - offsets[index].begin;
     for (const range found : ranges_overlapping(nonzero, offsets[index])) {
@@ -311,7 +313,7 @@ bool pull_transaction::bring_spare_elements(const plan& planned, flow kinds) {
     });
   }
   if (objects.empty()) return true;
-  link_if_needed(planned);
+  copy_for_rules_if_needed(planned);
   bring_elements(planned.walked(), objects);
   return true;
 }
@@ -332,7 +334,7 @@ void pull_transaction::require_host_unchanged(const plan& next) {
   translated_.for_each_piece(everything, [&](range bytes) { call.history().for_each_frame(bytes, add_if_recorded); });
   if (reached.frames.empty()) return;
   const history_check comparison(call.history(), history_check::duty::enforce);
-  resolve_doubts(call, comparison, *plan_unfollowed(call, reached, call.held(), &comparison));
+  resolve_doubts(call, comparison, *plan_unfollowed(call, reached, call.host(), &comparison));
 }
 
 shared_plan pull_transaction::plan_of_unlinked(const plan& next) {

@@ -30,7 +30,7 @@ class pull_transaction final : public future_host {
   void prepare(const object_graph& walking, range level) override;
   [[nodiscard]] bool was_dropped(address byte) const override;
 
-  void link_if_needed(const plan& planned);
+  void copy_for_rules_if_needed(const plan& planned);
   bool translate_planned_frames();
   [[nodiscard]] bool has_same_edges(const plan& planned) const;
   shared_plan follow_changes();

@@ -3,6 +3,7 @@
 #include "mirror/image.hpp"
 #include "mirror/image_growth.hpp"
 #include "mirror/moved_counts.hpp"
+#include "mirror/planning.hpp"
 #include "mirror/pushed_memory.hpp"
 #include "mirror/writable.hpp"
 
@@ -32,20 +33,20 @@ class first_difference final : public edge_check {
 /// Spare elements that once were live must not pass for something that a kernel wrote.
 void zero_stale_spare(const mirror_call& call, const plan& next) {
   transfer_history& history = *call.state().history;
-  for (const range bytes : history.newly_spare_in(next)) history.stale_spare().insert(bytes);
+  history.mark_stale_spare(next);
   if (history.stale_spare().empty()) return;
   for (const spare_array& spare : next.walked().spare_arrays) {
     history.stale_spare().for_each_piece(spare.bytes, [&](range stale) {
       next.for_each_segment_in(stale, [&](const segment& s) {
         if (!has(s.flows, flow::directions))
-          call.link().to.device().fill_zero(call.link().on, call.link().at(s.offset), s.size);
+          call.device_side().to.device().fill_zero(call.device_side().on, call.device_side().at(s.offset), s.size);
       });
     });
   }
   for (const segment& s : next.segments()) history.stale_spare().erase(s.on_host());
 }
 
-/// A pointer that is detached has the recorded value, and yet leads elsewhere.
+/// Such a pointer's host address was reused, so comparing values cannot show that it has changed.
 bool has_detached_pointer(const image_state& state) noexcept { return !state.growth.detached.empty(); }
 
 }  // namespace
@@ -101,11 +102,11 @@ void image::push(std::span<const range> parts, shape_check check) {
   if (check == shape_check::checked) require_counts_fit_after_push(grown, covered);
   note_unlisted(state, sent, call.bounds().mappings, call.names());
   // They are not zeroed, since something outside the part may still use them.
-  for (const range bytes : call.history().newly_spare_in(*sent)) state.history->stale_spare().insert(bytes);
+  state.history->mark_stale_spare(*sent);
 
   history_change change{.part = growth || difference.is_found() ? sent : nullptr,
                         .is_push = true,
-                        .moved = values_for_other_rules(grown, covered, *sent, flow::send, grown.held())};
+                        .moved = values_for_other_rules(grown, covered, *sent, flow::send, grown.host())};
   generation_ += growth && growth->gives_new_addresses(*sent) ? 1 : 0;
   growth ? growth->commit(std::move(change)) : state.record(std::move(change));
   send_word_updates();
@@ -117,7 +118,7 @@ void image::send(image_state& to, const plan& what, const route& way) {
   if (to.tracker) to.tracker->note_sent(link(to), what);
   if (to.placed.symbol != 0) {
     const address root = *to.placed.to_host(to.placed.symbol);
-    what.for_each_segment_in({root, root + to.placed.stand_in.size()}, [&](const segment& s) {
+    what.for_each_segment_in({root, root + to.placed.symbol_copy.size()}, [&](const segment& s) {
       if (has(s.flows, flow::send)) copy_to_symbol(to, s.in_image());
     });
   }

@@ -12,6 +12,14 @@ bool has_target(const edge& e) noexcept {
 
 }  // namespace
 
+std::vector<edge> roots_in(const transfer_history& history) {
+  std::vector<edge> roots;
+  for (const edge& e : history.current()->walked().frames[0].all_edges()) {
+    if (e.has_block() && !has(e.flows, flow::spare)) roots.push_back(e);
+  }
+  return roots;
+}
+
 std::vector<edge> recorded_in(const transfer_history& history, std::span<const range> bytes) {
   std::vector<edge> found;
   for (const range slots : bytes) history.for_each_edge(slots, [&](const edge& e) { found.push_back(e); });

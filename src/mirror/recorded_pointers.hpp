@@ -11,6 +11,9 @@
 
 namespace ferry::detail {
 
+/// The edges from the root's holder that lead to blocks.
+std::vector<edge> roots_in(const transfer_history& history);
+
 /// The recorded edges in those bytes.
 std::vector<edge> recorded_in(const transfer_history& history, std::span<const range> bytes);
 
@@ -37,7 +40,7 @@ class pointer_counts {
   [[nodiscard]] std::ptrdiff_t into(range bytes) const;
   void add(const edge& pointer, std::ptrdiff_t times);
   /// Whether so many have changed that counting afresh would be worth its time.
-  [[nodiscard]] bool is_worn() const noexcept { return changes_.size() > targets_.size() / 4 + 64; }
+  [[nodiscard]] bool needs_recount() const noexcept { return changes_.size() > targets_.size() / 4 + 64; }
 
  private:
   std::vector<address> targets_;  // in order

@@ -1,5 +1,6 @@
 #include "mirror/resized_vectors.hpp"
 
+#include "mirror/planning.hpp"
 #include "mirror/slot_translation.hpp"
 #include "support/parallel.hpp"
 #include "support/text.hpp"
@@ -114,7 +115,8 @@ void resized_vectors::download_appended(const plan& next) {
     wanted.emplace_back(address_of(vector.appended.data()), vector.offset + old_size, vector.appended.size(),
                         flow::back);
   }
-  if (!wanted.empty()) download(call_.link(), route(call_.link().to.device(), wanted, {flow::back}, direction::down));
+  if (!wanted.empty())
+    download(call_.device_side(), route(call_.device_side().to.device(), wanted, {flow::back}, direction::down));
   std::ranges::sort(vectors_, {}, &resized::on_device);
   for (const resized& vector : vectors_) {
     if (vector.how->elements->structured) translate_appended(vector, next);
@@ -133,8 +135,9 @@ void resized_vectors::translate_appended(const resized& vector, const plan& next
       const address displaced_by = load_word(slot.bytes) - value;
       const address flags =
           slots->displaced.slot == slot.bytes ? load_word(slot.bytes) & slots->displaced.flag_mask : 0;
-      const std::optional<address> host =
-          slot.kind == slot_kind::code ? call_.link().to.code().to_host(*slot.table, value) : final_address(value);
+      const std::optional<address> host = slot.kind == slot_kind::code
+                                              ? call_.device_side().to.code().to_host(*slot.table, value)
+                                              : final_address(value);
       if (host || call_.image().in_scratch(value))
         return store_word(slot.where, host.value_or(0) != 0 ? *host + displaced_by : flags);
       const std::size_t index = (vector.old.elements.size() + (slot.where - copy)) / type.size;

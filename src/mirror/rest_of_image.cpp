@@ -1,5 +1,6 @@
 #include "mirror/rest_of_image.hpp"
 
+#include "mirror/planning.hpp"
 #include "mirror/recorded_pointers.hpp"
 #include "support/collect.hpp"
 #include "support/trace.hpp"
@@ -120,13 +121,17 @@ rest_of_image::rest_of_image(const mirror_call& call, const coverage& part, cons
     if (!stale.empty()) follow_attached();
   }
 
+  const std::vector<edge> roots = roots_in(history);
   for (const edge& e : pointers) {
-    const range bytes = e.kind == edge_kind::bridge && image.holds(e.bytes()) ? e.bytes() : bytes_meant_by(e, image);
+    range bytes = e.kind == edge_kind::bridge && image.holds(e.bytes()) ? e.bytes() : bytes_meant_by(e, image);
+    // What a link leads into may move away from a root that it touches.
+    for (const edge& root : e.kind == edge_kind::link ? roots : std::span<const edge>())
+      bytes = bytes & (e.target < root.target ? range{0, root.target} : range{root.bytes().end, everything.end});
     // A link cannot keep the elements that a vector had, since they must make way for those that it has now.
     if (bytes.empty() || (!e.has_block() && image.run_at(bytes.begin)->in_room)) continue;
     block& room = blocks.emplace_back(bytes, flow::none);
     if (e.has_block() && bytes == e.bytes()) room.set(e.target, block::pack(e));
-    room.flags = room.flags | block_flag::room_only;
+    room.flags = room.flags | block_flag::layout_only;
   }
 }
 

@@ -79,7 +79,7 @@ void slot_translation::translate_pointer(address slot, address on_device, bool i
 
 void slot_translation::translate_function(address slot, address on_device, const code_table& table,
                                           edit_list& into) const {
-  if (const std::optional<address> host = call_.link().to.code().to_host(table, on_device))
+  if (const std::optional<address> host = call_.device_side().to.code().to_host(table, on_device))
     return into.edits.push_back({slot, *host});
   throw slot_error{errc::unknown_function,
                    slot,
@@ -92,7 +92,7 @@ void slot_translation::check_patch(const patch& sent, const std::byte* bytes, ed
                                    std::vector<changed_patch>& conditional) const {
   const std::span<const segment> segments = sent_.segments();
   const segment* const holder = first_ending_after<&segment::in_image>(segments, sent.offset);
-  if (holder == std::to_address(segments.end()) || holder->offset > sent.offset || !future_.staged().has_kind(*holder))
+  if (holder == std::to_address(segments.end()) || holder->offset > sent.offset || !future_.staged().includes(*holder))
     return;
   const address slot = holder->host + (sent.offset - holder->offset);
   if (sent.kind == patch_kind::frozen && sent.size == 2 * sizeof(address) && load_word(bytes) == sent.value) {
@@ -219,7 +219,7 @@ class slot_translation::element_translator {
       const address word = load_word(device_ + at);
       if (word < 64 * kib) continue;
       std::optional<address> host = of_.call_.image().to_host(word);
-      if (!host && stride != 1) host = of_.call_.link().to.code().known_vtable_to_host(word);
+      if (!host && stride != 1) host = of_.call_.device_side().to.code().known_vtable_to_host(word);
       if (!host && flip_empty_pointer(word) == load_word(bytes_at(bytes_.begin + at))) host = flip_empty_pointer(word);
       if (host) std::memcpy(guess + at, &*host, sizeof word);
     }
@@ -260,7 +260,7 @@ class slot_translation::element_translator {
   [[nodiscard]] std::optional<patch_kind> settled_at(address slot) const {
     std::optional<patch_kind> kind;
     const segment* const holder = of_.sent_.segment_at(slot);
-    if (holder == nullptr || !future_.staged().has_kind(*holder) || changed_at(slot) != nullptr) return kind;
+    if (holder == nullptr || !future_.staged().includes(*holder) || changed_at(slot) != nullptr) return kind;
     const range at = holder->clipped_to({slot, slot + 1}).in_image();
     patch_cursor(of_.sent_.patches(), at.begin).for_each_in(at, [&](const patch& p) { kind = p.kind; });
     return kind;
@@ -287,7 +287,7 @@ class slot_translation::element_translator {
     }
   }
 
-  /// A container keeps the host's words, so the device must have those, or else have had none.
+  /// Throws unless the container's fields are the host's, or are zero in an element that was spare.
   void keep_container(range words, edit_list& into) const {
     const std::span<const std::byte> on_device(guess_ + (words.begin - bytes_.begin), words.size());
     const bool is_new = was_spare_ && is_zero(on_device);
@@ -360,8 +360,8 @@ class slot_translation::element_translator {
   edit_list& into_;
   walk_policy policy_;
   checking_visitor rules_{future_, policy_};
-  checking_visitor rules_on_host_{of_.call_.held(), policy_};
-  copy_room room_;
+  checking_visitor rules_on_host_{of_.call_.host(), policy_};
+  copy_buffer room_;
   bool was_spare_ = false;
   range bytes_;                        // of the elements
   range wanted_;                       // of those

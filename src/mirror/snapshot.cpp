@@ -41,7 +41,7 @@ std::vector<range> snapshot::find_offsets() const {
     range open;
     for (const segment& s : segments_.subspan(share.begin, share.size())) {
       __builtin_prefetch(&s + 128);
-      if (!has_kind(s)) continue;
+      if (!includes(s)) continue;
       if (!open.empty() && s.offset - open.end > longest_gap) found.push_back(std::exchange(open, {}));
       open = {open.empty() ? s.offset : open.begin, s.in_image().end};
     }
@@ -59,7 +59,7 @@ std::vector<range> snapshot::find_offsets() const {
   return all;
 }
 
-snapshot::snapshot(const image_link& image, const plan& sent, std::optional<std::vector<range>>& offsets,
+snapshot::snapshot(const device_image& image, const plan& sent, std::optional<std::vector<range>>& offsets,
                    const change_tracker* tracker)
     : segments_(sent.segments()), kinds_(flows_to_copy(sent)) {
   if (!offsets) offsets = find_offsets();
@@ -84,7 +84,7 @@ snapshot::snapshot(const image_link& image, const plan& sent, std::optional<std:
 }
 
 /// Long ranges are compared with their patches on the way, while they are in the cache.
-void snapshot::download_all(const image_link& image, const plan& sent, std::size_t total) {
+void snapshot::download_all(const device_image& image, const plan& sent, std::size_t total) {
   std::atomic<std::size_t> intact{0};
   const auto compare = [&](range part, const std::byte* bytes) {
     bool same = true;
@@ -100,9 +100,9 @@ void snapshot::download_all(const image_link& image, const plan& sent, std::size
   known_intact_ = intact == total;
 }
 
-void snapshot::download_changes(const image_link& image, const plan& sent, const change_tracker& tracker) {
+void snapshot::download_changes(const device_image& image, const plan& sent, const change_tracker& tracker) {
   changes_ = tracker.find_changes(
-      image, joined_offsets(segments_, [&](const segment& s) { return has_kind(s); }, longest_gap));
+      image, joined_offsets(segments_, [&](const segment& s) { return includes(s); }, longest_gap));
   known_intact_ = changes_.empty();
   changed_bytes_.resize(bytes_.size() / difference_scan::granule + 1);
   parallel_for(tasks_, [&](std::size_t task, unsigned) {

@@ -18,7 +18,7 @@ class snapshot {
  public:
   /// `offsets` are those that the last snapshot of this plan had, and are worked out if there are none.
   /// With a tracker it downloads only what kernels changed, and the rest is what a push would send.
-  snapshot(const image_link& image, const plan& sent, std::optional<std::vector<range>>& offsets,
+  snapshot(const device_image& image, const plan& sent, std::optional<std::vector<range>>& offsets,
            const change_tracker* tracker);
 
   /// With a tracker: the scans that found what kernels changed.
@@ -27,7 +27,7 @@ class snapshot {
   void store(range host, const std::byte* copy, flow flows) const noexcept;
 
   /// Whether the segment is one of those that it copies.
-  [[nodiscard]] bool has_kind(const segment& s) const noexcept {
+  [[nodiscard]] bool includes(const segment& s) const noexcept {
     return has(s.flows, flow::any_back) && has(s.flows, kinds_);
   }
   /// The segments that come back and that it does not copy.
@@ -72,7 +72,7 @@ class snapshot {
         s = first_ending_after<&segment::in_image>({s, end}, copied->offset) - 1;
         continue;
       }
-      if (!has_kind(*s)) continue;
+      if (!includes(*s)) continue;
       __builtin_prefetch(s + 4 * look_ahead);
       if (end - s > look_ahead) __builtin_prefetch(bytes_at(s[look_ahead].host));
       use(*s, part, bytes_at(copied->host + (part.begin - copied->offset)));
@@ -84,8 +84,8 @@ class snapshot {
   static constexpr std::size_t far = 16 * kib;
 
   [[nodiscard]] std::vector<range> find_offsets() const;
-  void download_all(const image_link& image, const plan& sent, std::size_t total);
-  void download_changes(const image_link& image, const plan& sent, const change_tracker& tracker);
+  void download_all(const device_image& image, const plan& sent, std::size_t total);
+  void download_changes(const device_image& image, const plan& sent, const change_tracker& tracker);
   [[nodiscard]] std::uint64_t cut(std::size_t task) const noexcept;
 
   std::span<const segment> segments_;

@@ -23,11 +23,14 @@ void transfer_history::record(history_change change) noexcept {
 }
 
 void transfer_history::catch_up() {
-  if (pending_) apply(*pending_);
+  if (!pending_) return;
+  apply(*pending_, std::exchange(is_retry_, true));
   pending_.reset();
+  is_retry_ = false;
 }
 
-void transfer_history::apply(const history_change& change) {
+void transfer_history::apply(const history_change& change, bool is_retry) {
+  const bool is_new_plan = change.whole != current_ || is_retry;
   if (change.whole) {
     base_ = current_ = change.whole;
     traits_ = current_->walked().traits;
@@ -47,7 +50,7 @@ void transfer_history::apply(const history_change& change) {
                 : amend(change.part);
   // What is linked again is no longer safe from being dropped.
   if (const plan* linked = change.whole ? change.whole.get() : change.part.get();
-      linked != nullptr && change.relinks && !unlinked_.empty()) {
+      linked != nullptr && is_new_plan && !unlinked_.empty()) {
     for (const segment& s : linked->segments()) unlinked_.erase(s.on_host());
   }
   for (const auto& bytes : change.moved) moved_.assign({bytes->first, bytes->first + bytes->values.size()}, bytes);

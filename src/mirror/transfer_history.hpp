@@ -30,7 +30,6 @@ struct history_change {
   shared_plan part = {};      ///< that of a partial one, if it found another shape
   shared_plan unlinked = {};  ///< what a pull's plan led to, and a kernel's pointers no longer do
   bool is_push = false;
-  bool relinks = true;  ///< the plan is not the one that was current
   std::vector<std::shared_ptr<const moved_bytes>> moved = {};
   std::vector<range> newly_spare = {};
   /// All the bytes that the structure has outside a part, in order, if they are known. The history forgets the others.
@@ -79,6 +78,9 @@ class transfer_history {
 
   /// The bytes that are spare in `next`, and were not until now. The device has old values there, not a kernel's.
   [[nodiscard]] std::vector<range> newly_spare_in(const plan& next) const;
+  void mark_stale_spare(const plan& next) {
+    for (const range bytes : newly_spare_in(next)) stale_spare_.insert(bytes);
+  }
   /// All such bytes that no push has zeroed yet.
   [[nodiscard]] interval_set& stale_spare() noexcept { return stale_spare_; }
   [[nodiscard]] const interval_set& stale_spare() const noexcept { return stale_spare_; }
@@ -88,7 +90,7 @@ class transfer_history {
 
  private:
   /// Making a change twice is harmless.
-  void apply(const history_change& change);
+  void apply(const history_change& change, bool is_retry);
   void amend(const shared_plan& part);
   void keep_only(std::span<const range> rest, const shared_plan& part, bool is_most);
   [[nodiscard]] std::vector<range> bytes_outside(const plan& part) const;
@@ -104,6 +106,7 @@ class transfer_history {
   interval_map<std::shared_ptr<const moved_bytes>> moved_;
   interval_set stale_spare_;
   std::optional<history_change> pending_;
+  bool is_retry_ = false;
 };
 
 }  // namespace ferry::detail

@@ -23,22 +23,22 @@ struct address_map {
   std::span<const section> added = {};
   /// Null if there are none. Plans are made only from a map that has none.
   const layout_changes* changes = nullptr;
-  /// A root that lives in a symbol has a stand-in at these offsets, which transfers go through.
-  range stand_in = {};
+  /// A root that lives in a symbol has a copy in the image at these offsets, which transfers go through.
+  range symbol_copy = {};
   address symbol = 0;
   bool symbol_is_constant = false;
 
   /// The same sections, with other things in them.
   [[nodiscard]] address_map with(const layout& other, const layout_changes* on_top = nullptr) const noexcept {
-    return {other, base, first_section, added, on_top, stand_in, symbol, symbol_is_constant};
+    return {other, base, first_section, added, on_top, symbol_copy, symbol, symbol_is_constant};
   }
 
   [[nodiscard]] bool in_symbol(std::uint64_t offset) const noexcept {
-    return symbol != 0 && offset - stand_in.begin <= stand_in.size();
+    return symbol != 0 && offset - symbol_copy.begin <= symbol_copy.size();
   }
 
   [[nodiscard]] address at(std::uint64_t offset) const noexcept {
-    return in_symbol(offset) ? symbol + (offset - stand_in.begin) : address_at(base, added, offset);
+    return in_symbol(offset) ? symbol + (offset - symbol_copy.begin) : address_at(base, added, offset);
   }
 
   /// The run that holds `host` or ends there. Null if there is none.
@@ -117,7 +117,7 @@ struct address_map {
 
  private:
   [[nodiscard]] std::uint64_t offset_of(address on_device) const noexcept {
-    if (symbol != 0 && on_device - symbol <= stand_in.size()) return stand_in.begin + (on_device - symbol);
+    if (symbol != 0 && on_device - symbol <= symbol_copy.size()) return symbol_copy.begin + (on_device - symbol);
     return offset_at(base, added, on_device);
   }
 };

@@ -31,9 +31,9 @@ class run_matcher {
       tail_end_ = old->on_host().end;
     } else {
       const shift& wish = demands.preferred;
-      without_room.push_back({runs.size(),
-                              {wish.modulus, (bytes.begin + wish.residue) & (wish.modulus - 1)},
-                              may_stay ? range{old->in_image().end, offset + bytes.size()} : range{}});
+      unplaced_runs.push_back({runs.size(),
+                               {wish.modulus, (bytes.begin + wish.residue) & (wish.modulus - 1)},
+                               may_stay ? range{old->in_image().end, offset + bytes.size()} : range{}});
     }
     runs.emplace_back(bytes.begin, offset, bytes.size(), flow::none);
   }
@@ -49,7 +49,7 @@ class run_matcher {
   }
 
   std::vector<segment> runs;
-  std::vector<matched_runs::unplaced> without_room;
+  std::vector<matched_runs::unplaced> unplaced_runs;
 
  private:
   /// Runs come in order, so the search goes on from the last.
@@ -93,8 +93,8 @@ matched_runs match_runs(const sorted_blocks& blocks, const address_map& image, c
   for (matched_part& part : parts) {
     part.first_run = std::exchange(count, count + part.found->runs.size());
     all.block_count += part.block_count;
-    for (const matched_runs::unplaced& run : part.found->without_room)
-      all.without_room.emplace_back(run).index += part.first_run;
+    for (const matched_runs::unplaced& run : part.found->unplaced_runs)
+      all.unplaced_runs.emplace_back(run).index += part.first_run;
   }
   all.runs = buffer<segment>(count);
   parallel_for(parts.size(), [&](std::size_t part, unsigned) {

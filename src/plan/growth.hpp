@@ -21,7 +21,7 @@ struct matched_runs {
 
   /// In the host's order. Those that are unplaced have the offset at which they would stay.
   buffer<segment> runs;
-  std::vector<unplaced> without_room;
+  std::vector<unplaced> unplaced_runs;
   std::size_t block_count = 0;
 };
 

@@ -184,7 +184,7 @@ class patch_writer {
     }
     const address_map& image = settings_.image;
     const range offsets{found.on_host.begin + found.shift, found.on_host.end + found.shift};
-    if (image.symbol != 0 && offsets.overlaps(image.stand_in)) return false;
+    if (image.symbol != 0 && offsets.overlaps(image.symbol_copy)) return false;
     targets_ = {found.on_host.begin, found.on_host.size() - 1, image.at(offsets.begin) - found.on_host.begin};
     return true;
   }
@@ -295,7 +295,7 @@ bool aim_into_scratch(const stray_pointer& stray, std::span<const edge> scratch,
 /// Their targets are the host's pointers, and they are in that order.
 std::vector<edge> scratch_arrays_in(const object_graph& walked, const memory_source* source) {
   std::vector<edge> arrays;
-  copy_room room;
+  copy_buffer room;
   for (std::size_t index = 0; has(walked.traits, graph_trait::has_scratch) && index != walked.frames.size(); ++index) {
     for (edge e : walked.frames[index].all_edges()) {
       if (e.kind != edge_kind::scratch || e.is_room()) continue;

@@ -33,7 +33,7 @@ std::vector<block> blocks_that_isolate(std::span<const room> rooms) {
   std::vector<block> blocks;
   for (const room& next : rooms) {
     if (!next.elements.empty())
-      blocks.emplace_back(next.elements, flow::none, block_flag::apart | block_flag::room_only);
+      blocks.emplace_back(next.elements, flow::none, block_flag::apart | block_flag::layout_only);
   }
   return blocks;
 }

@@ -19,7 +19,7 @@ class sweep {
   void run(std::span<const block> blocks) {
     for (std::size_t index = 0; index != blocks.size(); ++index) {
       const block& next = blocks[index];
-      if (has(next.flags, block_flag::room_only)) continue;
+      if (has(next.flags, block_flag::layout_only)) continue;
       advance_to(next.first);
       const bool alone = !has(next.flags, block_flag::excludes) && reach_ <= next.first &&
                          (index + 1 == blocks.size() || blocks[index + 1].first >= next.end());

@@ -9,7 +9,7 @@ namespace {
 /// Lists pieces in pinned buffers, each of which begins with the zeros that they may copy.
 class piece_list {
  public:
-  piece_list(const image_link& image, std::size_t buffer_size)
+  piece_list(const device_image& image, std::size_t buffer_size)
       : image_(image), buffer_size_(buffer_size), piece_size_(std::min(packer::piece_size, buffer_size / 32 * 16)) {}
 
   void add(const device_copy& copy) {
@@ -39,7 +39,7 @@ class piece_list {
   }
 
  private:
-  const image_link& image_;
+  const device_image& image_;
   std::size_t buffer_size_;
   std::size_t piece_size_;
   staging_pool::lease buffer_;
@@ -49,7 +49,7 @@ class piece_list {
 
 }  // namespace
 
-void copy_on_device(const image_link& image, std::span<const device_copy> copies) {
+void copy_on_device(const device_image& image, std::span<const device_copy> copies) {
   constexpr std::size_t worth_a_call = 32 * kib;
   const staging_sizes sizes = staging_sizes::current();
   piece_list pieces(image, copies.size() * sizeof(piece) < sizes.small ? sizes.small : sizes.medium);

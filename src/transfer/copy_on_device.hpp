@@ -15,6 +15,6 @@ struct device_copy {
 
 /// In the order of the stream, and without waiting for it. The zeros are written first. No copy may read what another
 /// writes.
-void copy_on_device(const image_link& image, std::span<const device_copy> copies);
+void copy_on_device(const device_image& image, std::span<const device_copy> copies);
 
 }  // namespace ferry::detail

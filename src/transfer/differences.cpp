@@ -11,8 +11,6 @@
 namespace ferry::detail {
 namespace {
 
-using need = staging_pool::need;
-
 constexpr std::size_t granule = difference_scan::granule;
 constexpr std::size_t reported_size = granule + sizeof(std::uint64_t);
 
@@ -30,7 +28,7 @@ std::size_t report_size(const difference_scan& scan) noexcept {
 
 /// Calls `use(scan)` for pieces of a comparison, each small enough for its report to fit a buffer.
 template <class Use>
-void cut_into_scans(const image_link& image, const comparison& one, std::size_t most_bytes_each, const Use& use) {
+void cut_into_scans(const device_image& image, const comparison& one, std::size_t most_bytes_each, const Use& use) {
   const address first = address_of(image.at(one.offsets.begin));
   for (range rest{first, first + one.offsets.size()}; !rest.empty();) {
     const address end = std::min(rest.end, rest.begin - rest.begin % granule + most_bytes_each);
@@ -47,7 +45,7 @@ void mark_all_granules(difference_scan& scan) noexcept {
 
 /// No work may outlive the buffers that it uses.
 template <class Work>
-void waiting_on_failure(const image_link& image, const Work& work) try {
+void waiting_on_failure(const device_image& image, const Work& work) try {
   work();
 } catch (...) {
   image.to.device().wait_ignoring_errors(image.on);
@@ -55,13 +53,13 @@ void waiting_on_failure(const image_link& image, const Work& work) try {
 }
 
 /// Some scans at the front of a staging buffer, with their reports at its back.
-struct batch {
+struct scan_batch {
   staging_pool::lease buffer;
   std::span<difference_scan> scans = {};
   std::size_t granules = 0;
 
   /// Takes as many of `waiting` as fit, and starts packing them.
-  void start(const image_link& image, std::size_t buffer_size, std::span<const difference_scan>& waiting) {
+  void start(const device_image& image, std::size_t buffer_size, std::span<const difference_scan>& waiting) {
     auto* const list = reinterpret_cast<difference_scan*>(buffer.data());
     std::size_t count = 0;
     granules = 0;
@@ -90,14 +88,14 @@ std::size_t count_granules(const difference_scan& scan) noexcept {
   return count;
 }
 
-std::vector<difference_scan> find_differences(const image_link& image, std::span<const comparison> wanted) {
+std::vector<difference_scan> find_differences(const device_image& image, std::span<const comparison> wanted) {
   const trace_range traced("ferry: find what kernels wrote");
   const std::size_t most_granules = (buffer_size_for(most_bytes) - sizeof(difference_scan) - granule) / reported_size;
   const std::size_t scan_size = std::min(most_granules, difference_scan::most_granules) * granule;
   std::size_t scans = 0;
   for (const comparison& one : wanted) scans += one.offsets.size() / scan_size + 2;
   const std::size_t buffer_size = buffer_size_for(scans * sizeof(difference_scan));
-  const staging_pool::lease buffer = image.to.staging().acquire(buffer_size, image.on, need::essential);
+  const staging_pool::lease buffer = image.to.staging().acquire(buffer_size, image.on, staging_pool::need::essential);
   const std::span list(reinterpret_cast<difference_scan*>(buffer.data()), buffer_size / sizeof(difference_scan));
 
   std::vector<difference_scan> found;
@@ -127,25 +125,25 @@ std::vector<difference_scan> find_differences(const image_link& image, std::span
   return found;
 }
 
-void download_differences(const image_link& image, std::span<const difference_scan> found,
+void download_differences(const device_image& image, std::span<const difference_scan> found,
                           function_ref<void(const difference_scan&)> use) {
   if (found.empty()) return;
   const trace_range traced("ferry: download differences");
   std::size_t needed = 0;
   for (const difference_scan& scan : found) needed += sizeof scan + report_size(scan);
   const std::size_t buffer_size = buffer_size_for(needed);
-  std::array<batch, 4> batches;
+  std::array<scan_batch, 4> batches;
   std::size_t count = 0;
   for (; count != batches.size() && count * buffer_size < needed; ++count) {
-    batches[count].buffer =
-        image.to.staging().acquire(buffer_size, image.on, count == 0 ? need::essential : need::optional);
+    batches[count].buffer = image.to.staging().acquire(
+        buffer_size, image.on, count == 0 ? staging_pool::need::essential : staging_pool::need::optional);
     if (!batches[count].buffer) break;
   }
 
   waiting_on_failure(image, [&] {
-    for (batch& next : std::span(batches).first(count)) next.start(image, buffer_size, found);
+    for (scan_batch& next : std::span(batches).first(count)) next.start(image, buffer_size, found);
     for (std::size_t turn = 0; !batches[turn].scans.empty(); turn = (turn + 1) % count) {
-      batch& ready = batches[turn];
+      scan_batch& ready = batches[turn];
       image.to.device().wait(ready.buffer.last_copy());
       const std::size_t tasks = std::min(ready.scans.size(), tasks_for(4 * ready.granules));
       parallel_for(tasks, [&](std::size_t task, unsigned) {
@@ -159,7 +157,7 @@ void download_differences(const image_link& image, std::span<const difference_sc
   });
 }
 
-std::vector<range> nonzero_ranges(const image_link& image, std::span<const range> offsets) {
+std::vector<range> nonzero_ranges(const device_image& image, std::span<const range> offsets) {
   std::vector<comparison> wanted;
   for (const range one : offsets) wanted.push_back({one});
   std::vector<range> found;

@@ -19,11 +19,11 @@ struct comparison {
 };
 
 /// Waits for the stream, and returns the scans that found a difference, in the order of the comparisons.
-std::vector<difference_scan> find_differences(const image_link& image, std::span<const comparison> wanted);
+std::vector<difference_scan> find_differences(const device_image& image, std::span<const comparison> wanted);
 
 /// Packs the granules that the scans found, and calls `use(scan)`, on any thread, for each that reports them. It
 /// allocates nothing after its first call of `use` or change to a second copy.
-void download_differences(const image_link& image, std::span<const difference_scan> found,
+void download_differences(const device_image& image, std::span<const difference_scan> found,
                           function_ref<void(const difference_scan&)> use);
 
 std::size_t count_granules(const difference_scan& scan) noexcept;
@@ -58,6 +58,6 @@ constexpr std::uint64_t mask_of(range offsets, std::uint64_t granule) noexcept {
 
 /// Ascending, merged pieces of `offsets` outside which every byte is zero. They are rounded out to granules, but never
 /// leave `offsets`, which ascend.
-std::vector<range> nonzero_ranges(const image_link& image, std::span<const range> offsets);
+std::vector<range> nonzero_ranges(const device_image& image, std::span<const range> offsets);
 
 }  // namespace ferry::detail

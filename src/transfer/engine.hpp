@@ -19,7 +19,7 @@ struct traffic {
 };
 
 /// An image, the stream that its transfers are ordered on, and the tally of them.
-struct image_link {
+struct device_image {
   device_context& to;
   stream on;
   std::byte* base;
@@ -32,16 +32,16 @@ struct image_link {
 };
 
 /// Returns once the host's bytes have been read. Later work on the stream sees them, with the patches applied.
-void upload(const image_link& image, const route& way, std::span<const patch> patches);
+void upload(const device_image& image, const route& way, std::span<const patch> patches);
 
 /// Uploads one range of the image.
-void upload(const image_link& image, const void* from, range offsets);
+void upload(const device_image& image, const void* from, range offsets);
 
 /// Waits for the stream, and returns with the host's bytes written. It allocates nothing after its first write, so from
 /// then on only the device or `inspect` can fail.
-void download(const image_link& image, const route& way, const inspector* inspect = nullptr);
+void download(const device_image& image, const route& way, const inspector* inspect = nullptr);
 
 /// Downloads one range of the image.
-void download(const image_link& image, range offsets, void* into);
+void download(const device_image& image, range offsets, void* into);
 
 }  // namespace ferry::detail

@@ -16,31 +16,31 @@ constexpr std::size_t few_spans = 3;
 
 }  // namespace
 
-transfer_job::transfer_job(const image_link& image, std::shared_ptr<const route> way, std::span<const patch> patches,
+transfer_job::transfer_job(const device_image& image, const route& way, std::span<const patch> patches,
                            const inspector* inspect)
     : context_(image.to),
       device_(image.to.device()),
       on_(image.on),
       image_(image),
-      route_(std::move(way)),
+      route_(way),
       patches_(patches),
       inspect_(inspect),
-      workers_(std::min<std::size_t>(route_->workers(), route_->slices().size())),
-      chunks_(route_->chunks().size()) {
-  FERRY_ASSERT(route_->way() == direction::up ? inspect == nullptr : patches.empty());
+      workers_(std::min<std::size_t>(route_.workers(), route_.slices().size())),
+      chunks_(route_.chunks().size()) {
+  FERRY_ASSERT(route_.way() == direction::up ? inspect == nullptr : patches.empty());
 }
 
 traffic transfer_job::run() {
   FERRY_ASSERT(next_slice_ == 0 && copies_ == 0);
-  const bool is_upload = route_->way() == direction::up;
+  const bool is_upload = route_.way() == direction::up;
   try {
     // The per-thread default stream is a different one on each worker, so several share a stream of ferry's own.
     if (workers_ > 1) context_.order(on_, side_.emplace(context_).get());
-    if (!is_upload && !route_->direct().empty()) request_first_chunks();
-    for (const segment& s : route_->direct()) copy(on_, bytes_at(s.host), s.in_image());
+    if (!is_upload && !route_.direct().empty()) request_first_chunks();
+    for (const segment& s : route_.direct()) copy(on_, bytes_at(s.host), s.in_image());
     parallel_for(workers_, [&](std::size_t, unsigned) { work(); });
     if (side_ && is_upload) context_.order(side_->get(), on_);
-    if (!route_->direct().empty() || (!is_upload && workers_ == 0)) device_.wait(on_);
+    if (!route_.direct().empty() || (!is_upload && workers_ == 0)) device_.wait(on_);
   } catch (...) {
     // No copy may outlive the buffers and the image.
     device_.wait_ignoring_errors(copy_stream());
@@ -54,17 +54,17 @@ traffic transfer_job::run() {
 /// worker waits only for one that is at work, and one worker alone can do it all.
 void transfer_job::work() {
   try {
-    for (std::size_t index = 0; (index = next_slice_++) < route_->slices().size();) {
-      const slice& mine = route_->slices()[index];
-      const range siblings = route_->chunks()[mine.chunk].slices;
+    for (std::size_t index = 0; (index = next_slice_++) < route_.slices().size();) {
+      const slice& mine = route_.slices()[index];
+      const range siblings = route_.chunks()[mine.chunk].slices;
       chunk_state& state = chunks_[mine.chunk];
       if (index == siblings.begin) open(mine.chunk);
       await([&] { return state.open || failed_; });
       if (failed_) return;
-      if (route_->way() == direction::up) {
-        gather_slice(*route_, mine, patches_, state.buffer.data());
+      if (route_.way() == direction::up) {
+        gather_slice(route_, mine, patches_, state.buffer.data());
       } else {
-        scatter_slice(*route_, mine, state.buffer.data(), inspect_);
+        scatter_slice(route_, mine, state.buffer.data(), inspect_);
       }
       if (++state.slices_done == siblings.size()) close(mine.chunk);
     }
@@ -77,7 +77,7 @@ void transfer_job::work() {
 void transfer_job::open(std::size_t index) {
   chunk_state& state = chunks_[index];
   FERRY_ASSERT(!state.open);
-  if (route_->way() == direction::up) {
+  if (route_.way() == direction::up) {
     state.buffer = acquire(need::essential);
   } else {
     if (index == 0 && requested_ == 0) request_first_chunks();
@@ -89,7 +89,7 @@ void transfer_job::open(std::size_t index) {
 }
 
 void transfer_job::close(std::size_t index) {
-  if (route_->way() == direction::down) return request_more(std::move(chunks_[index].buffer));
+  if (route_.way() == direction::down) return request_more(std::move(chunks_[index].buffer));
   start(index);
   chunks_[index].buffer = {};
 }
@@ -125,7 +125,7 @@ void transfer_job::request_more(staging_pool::lease emptied) {
 }
 
 staging_pool::lease transfer_job::acquire(need urgency) {
-  return context_.staging().acquire(route_->buffer_size(), on_, urgency, &failed_);
+  return context_.staging().acquire(route_.buffer_size(), on_, urgency, &failed_);
 }
 
 void transfer_job::fail() noexcept {
@@ -136,11 +136,11 @@ void transfer_job::fail() noexcept {
 /// Starts the copies between a chunk's buffer and the image.
 void transfer_job::start(std::size_t index) {
   const trace_range traced("ferry: copy");
-  const chunk& which = route_->chunks()[index];
+  const chunk& which = route_.chunks()[index];
   const staging_pool::lease& buffer = chunks_[index].buffer;
   FERRY_ASSERT(buffer);
   if (which.spans <= few_spans) {
-    route_->for_each_span(
+    route_.for_each_span(
         which, [&](const span_in_buffer& span) { copy(copy_stream(), buffer.data() + span.position, span.offsets); });
   } else {
     copy_pieces(which, buffer.data());
@@ -150,8 +150,8 @@ void transfer_job::start(std::size_t index) {
 
 piece transfer_job::piece_for(std::byte* on_host, range offsets) const noexcept {
   std::byte* const in_image = image_.at(offsets.begin);
-  return route_->way() == direction::up ? piece{in_image, on_host, offsets.size()}
-                                        : piece{on_host, in_image, offsets.size()};
+  return route_.way() == direction::up ? piece{in_image, on_host, offsets.size()}
+                                       : piece{on_host, in_image, offsets.size()};
 }
 
 void transfer_job::copy(stream on, std::byte* on_host, range offsets) {
@@ -162,11 +162,11 @@ void transfer_job::copy(stream on, std::byte* on_host, range offsets) {
 }
 
 void transfer_job::copy_pieces(const chunk& which, std::byte* buffer) {
-  piece* const list_end = reinterpret_cast<piece*>(buffer + route_->buffer_size());
+  piece* const list_end = reinterpret_cast<piece*>(buffer + route_.buffer_size());
   piece* list = list_end;
   std::size_t bytes = 0;
   [[maybe_unused]] const void* data_end = buffer;
-  route_->for_each_span(which, [&](const span_in_buffer& span) {
+  route_.for_each_span(which, [&](const span_in_buffer& span) {
     bytes += span.offsets.size();
     data_end = buffer + span.position + span.offsets.size();
     for (std::size_t done = 0; done < span.offsets.size(); done += packer::piece_size) {

@@ -8,7 +8,7 @@
 #include "transfer/engine.hpp"
 
 #include <atomic>
-#include <memory>
+
 #include <mutex>
 #include <optional>
 #include <span>
@@ -16,14 +16,12 @@
 
 namespace ferry::detail {
 
-/// Owns the route, the staging buffers with their events, and the side stream. It refers to nothing on its maker's
-/// stack, so another thread may run it unless its stream is the per-thread default one.
+/// Owns the staging buffers with their events, and the side stream.
 class transfer_job {
  public:
-  /// Whatever owns `way` also keeps its segments, `patches` and `inspect` alive. Only an upload has patches, and only a
+  /// The arguments must outlive the job. Only an upload has patches, and only a
   /// download has an inspector. The image's tally is not used.
-  transfer_job(const image_link& image, std::shared_ptr<const route> way, std::span<const patch> patches,
-               const inspector* inspect);
+  transfer_job(const device_image& image, const route& way, std::span<const patch> patches, const inspector* inspect);
 
   /// Call it once. It returns when the host's bytes have been read or written. If it throws, no copy is still running.
   /// A download allocates nothing after its first write to the host.
@@ -55,8 +53,8 @@ class transfer_job {
   device_context& context_;
   backend& device_;
   stream on_;
-  image_link image_;
-  std::shared_ptr<const route> route_;
+  device_image image_;
+  const route& route_;
   std::span<const patch> patches_;
   const inspector* inspect_;
   std::size_t workers_;

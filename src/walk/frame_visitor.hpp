@@ -112,7 +112,7 @@ class frame_visitor : public visitor {
   std::ptrdiff_t owner_distance_ = 0;      // from the copy of a table's owner to its home
   std::vector<const table_origin*> hops_;  // the next is last
   std::vector<outer_use> outer_uses_;
-  copy_room room_;
+  copy_buffer room_;
   std::vector<std::pair<range, const void*>> outer_copies_;  // made during this run
 };
 

@@ -194,8 +194,12 @@ DEVICE_TEST(Growth, APartThatComesToShareABlockSharesItOnTheDevice) {
 }
 
 DEVICE_TEST(Growth, APartThatTouchesAnotherTakesItAlongWithItsContents) {
-  std::array<int, 40> pool{};
-  Rows rows{{4, pool.data()}, {0, nullptr}, pool.data() + 4};
+  struct {
+    Rows root;
+    std::array<int, 40> touching;
+  } both{};
+  auto& [rows, pool] = both;
+  rows = {{4, pool.data()}, {0, nullptr}, pool.data() + 4};
   ferry::mirror m(rows, {.device = device});
   run(device, m.get(), [] HD(Rows * r) { r->a.values[3] = 8; });
   rows.b = {30, pool.data() + 4};

@@ -24,7 +24,7 @@ class zeroed_image {
     context_.device().fill_zero(on_, memory_.data(), size);
   }
 
-  image_link link() { return {context_, on_, memory_.data(), tally}; }
+  device_image link() { return {context_, on_, memory_.data(), tally}; }
 
   traffic tally;
 
@@ -125,25 +125,6 @@ TEST(Route, GoesStaleWhenPinningChangesHowItShouldCopy) {
       }
     }
   }
-}
-
-TEST(Job, KeepsItsRouteAliveAndRunsOnAnotherThread) {
-  struct owner {
-    explicit owner(backend& device) : way(device, {&only, 1}, {flow::send}, direction::up) {}
-    std::vector<char> bytes = std::vector<char>(100 * kib, 7);
-    segment only{test::address(bytes.data()), 0, bytes.size(), flow::send};
-    route way;
-  };
-  const test::tiny_limits tiny;
-  const test::lazy_device lazy;
-  zeroed_image image(ferry::host, 100 * kib);
-  auto made = std::make_shared<owner>(image.link().to.device());
-  transfer_job job(image.link(), {made, &made->way}, {}, nullptr);
-  made.reset();
-  std::thread([&] { EXPECT_EQ(job.run().bytes_up, 100 * kib); }).join();
-  std::vector<char> seen(100 * kib);
-  download(image.link(), {0, seen.size()}, seen.data());
-  EXPECT_EQ(seen, std::vector<char>(seen.size(), 7));
 }
 
 TEST(Job, ADownloadRunsOutOfMemoryOnlyBeforeItWrites) {
