@@ -53,6 +53,13 @@ void copied_host::aim_at_copies(range bytes, std::byte* copy) const noexcept {
   }
 }
 
+void copied_host::relink(range objects) {
+  std::byte* const copy = find_linked(objects);
+  if (copy == nullptr) return;
+  assemble(objects, copy);
+  aim_at_copies(objects, copy);
+}
+
 void copied_host::link(std::span<const segment> segments) {
   linked_.clear();
   positions_.clear();

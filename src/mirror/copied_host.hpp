@@ -47,6 +47,9 @@ class copied_host : public held_memory {
   /// to the host's memory.
   void link(std::span<const segment> segments);
 
+  /// Brings the linked copy of those objects up to date, if it has them.
+  void relink(range objects);
+
   /// What rules are to see of a copy of those bytes.
   [[nodiscard]] const std::byte* show_to_rules(range bytes, const std::byte* copy, copy_buffer& room) const;
 

@@ -192,7 +192,10 @@ void pull_transaction::bring_elements(const object_graph& walking,
     if (holder == frames.end()) throw;
     throw error(problem.code, path_to_slot(walking, holder->first, problem.slot, call.names(this)), problem.problem);
   }
-  for (const range bytes : ranges) translated_.insert(bytes);
+  for (const range bytes : ranges) {
+    translated_.insert(bytes);
+    relink(bytes);  // which may have the host's counts, from a way that did not come back
+  }
 }
 
 /// Brings what `next` has and the walk did not ask for: text and counts, and objects that come back only as bytes.

@@ -290,6 +290,7 @@ void oracle::receive_spare(const reach& found, arrivals& arriving) const {
     if (s.how > rule::link || s.how == rule::trailing) continue;
     const word value = load<word>(arriving.to, s.at);
     pointed_to.insert(subject_.offset_of(value));
+    if (arriving.received[s.at]) pointed_to.insert(subject_.offset_of(load<word>(device, s.at)));
     if (s.how == rule::link && found.slots[index] != 0 && value != load<word>(host, s.at))
       aimed_at.insert(subject_.offset_of(value));
   }

@@ -87,6 +87,10 @@ struct Jagged {
   int* lengths;
   float** rows;
 };
+struct TwoWays {
+  Jagged* in;
+  Jagged* io;
+};
 struct InOut {
   float* in;
   float* io;
@@ -149,6 +153,7 @@ FERRY_DESCRIBE(pulled::Particle, (x, array(outer<pulled::Swarm>().dim)));
 FERRY_DESCRIBE(pulled::Swarm, (one, one()));
 FERRY_DESCRIBE(pulled::Jagged, (lengths, array(self.n)),
                (rows, array(self.n, [&](std::size_t i) { return array(self.lengths[i]); })));
+FERRY_DESCRIBE(pulled::TwoWays, (in, one().in()), (io, one()));
 FERRY_DESCRIBE(pulled::InOut, (in, array(4).in()), (io, array(4)));
 FERRY_DESCRIBE(pulled::Picture, (start, array(16)), (cursor, link()));
 FERRY_DESCRIBE(pulled::Weights, (w, array(outer<pulled::Layer>().dim)));
@@ -482,6 +487,20 @@ TEST(Directions, APartHasThoseOfTheStructureAsItIsNow) {
   m.pull(both.io, 4);
   EXPECT_EQ(both.in[0], 5);
   EXPECT_EQ(both.io[0], 6);
+}
+
+TEST(Directions, ANewlyWritableObjectComesBackByItsNewCount) {
+  spaced a, b;
+  std::vector lengths{8, 8};
+  std::vector rows{a.get(), b.get()};
+  Jagged jagged{2, lengths.data(), rows.data()};
+  TwoWays ways{&jagged, nullptr};
+  ferry::mirror m(ways, on_host);
+  Jagged* const there = m.get()->io = m.get()->in;
+  there->n = 1;
+  there->lengths[0] = there->lengths[1] = 4;
+  m.pull();
+  EXPECT_EQ(lengths, (std::vector{4, 8}));
 }
 
 TEST(Extents, TheLongestThatAnyOwnerGivesTravels) {
