@@ -5,6 +5,7 @@
 #include "support/trace.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 namespace ferry::detail {
@@ -78,6 +79,7 @@ void future_host::bring(std::span<const range> wanted) {
   }
   std::erase_if(missing, [](range bytes) { return bytes.empty(); });
   reader_.prefetch(missing);
+  joined_texts_.clear();
 
   std::size_t size = 0;
   for (const range bytes : missing) size = aligned_copies::place(bytes.begin, size) + bytes.size();
@@ -99,6 +101,7 @@ void future_host::write(const edit& change) const {
 
 void future_host::apply(std::vector<edit_list> lists) {
   std::erase_if(lists, [](const edit_list& list) { return list.edits.empty() && list.kept.empty(); });
+  joined_texts_.clear();
   // Two views of an object may put the same edit in two lists.
   const std::size_t tasks =
       sent.has_overlapping_frames() || !late_.empty() ? std::min<std::size_t>(lists.size(), 1) : lists.size();
@@ -170,6 +173,25 @@ void future_host::assemble(range bytes, std::byte* into) const {
   });
 }
 
+/// Two pointers into one text may have had it brought in pieces. `copy` is the first piece of `rest`.
+std::span<const std::byte> future_host::join_late_text(std::span<const std::byte> copy, range rest) const {
+  const address cut = rest.begin + copy.size();
+  if (!late_.overlaps({cut - 1, cut + 1})) return copy;
+  // Many strings may lie before one cut, so they share a few joined copies.
+  const address first = (cut - std::min<address>(cut, std::bit_ceil(copy.size()))) & -aligned_copies::alignment;
+  const std::lock_guard lock(joined_mutex_);
+  aligned_copies& joined = joined_texts_[{first, cut}];
+  if (joined.size() == 0) {
+    address end = rest.end;
+    for_each_missing({cut, rest.end}, [&](range gap) { end = std::min(end, gap.begin); });
+    joined = aligned_copies(end - first);
+    for_each_copy({first, end}, [&](range piece, const std::byte* bytes) {
+      std::memcpy(joined.data() + (piece.begin - first), bytes, piece.size());
+    });
+  }
+  return {joined.data() + (rest.begin - first), joined.size() - (rest.begin - first)};
+}
+
 /// What is searched before it has been brought is searched again afterwards.
 std::span<const std::byte> future_host::searchable(address first) const {
   const range rest = held_from(first);
@@ -183,6 +205,7 @@ std::span<const std::byte> future_host::searchable(address first) const {
       if (piece.begin == first) found = {copy, piece.size()};
     });
   });
+  if (found.data() != bytes_at(first)) found = join_late_text(found, rest);
   const std::byte* const linked = find_linked({first, first + found.size()});
   return linked != nullptr ? std::span(linked, found.size()) : found;
 }

@@ -13,6 +13,9 @@
 #include "support/interval_map.hpp"
 
 #include <cstdint>
+#include <map>
+#include <mutex>
+#include <utility>
 #include <vector>
 
 namespace ferry::detail {
@@ -95,6 +98,7 @@ class future_host : public copied_host {
  private:
   [[nodiscard]] const std::byte* find(range bytes) const override;
   void assemble(range bytes, std::byte* into) const override;
+  [[nodiscard]] std::span<const std::byte> join_late_text(std::span<const std::byte> copy, range rest) const;
 
   template <class Use>
   void for_each_restored_part(std::size_t task, const Use& use) const;
@@ -111,6 +115,8 @@ class future_host : public copied_host {
   std::vector<char> task_differs_;  // from the host, as far as is known
   interval_map<address> late_;      // the distance from the host's bytes to their copies
   std::vector<aligned_copies> late_storage_;
+  mutable std::mutex joined_mutex_;
+  mutable std::map<std::pair<address, address>, aligned_copies> joined_texts_;  // by their starts and cuts
   std::vector<edit_list> lists_;
   std::vector<range> unlike_host_;
   std::vector<range> kept_;  // sorted by `commit`

@@ -91,6 +91,14 @@ struct TwoWays {
   Jagged* in;
   Jagged* io;
 };
+struct Text {
+  char* text;
+  Text* next;
+};
+struct Texts {
+  Text* in;
+  Text* io;
+};
 struct InOut {
   float* in;
   float* io;
@@ -154,6 +162,8 @@ FERRY_DESCRIBE(pulled::Swarm, (one, one()));
 FERRY_DESCRIBE(pulled::Jagged, (lengths, array(self.n)),
                (rows, array(self.n, [&](std::size_t i) { return array(self.lengths[i]); })));
 FERRY_DESCRIBE(pulled::TwoWays, (in, one().in()), (io, one()));
+FERRY_DESCRIBE(pulled::Text, (text, c_string()), (next, one()));
+FERRY_DESCRIBE(pulled::Texts, (in, one().in()), (io, one()));
 FERRY_DESCRIBE(pulled::InOut, (in, array(4).in()), (io, array(4)));
 FERRY_DESCRIBE(pulled::Picture, (start, array(16)), (cursor, link()));
 FERRY_DESCRIBE(pulled::Weights, (w, array(outer<pulled::Layer>().dim)));
@@ -501,6 +511,19 @@ TEST(Directions, ANewlyWritableObjectComesBackByItsNewCount) {
   there->lengths[0] = there->lengths[1] = 4;
   m.pull();
   EXPECT_EQ(lengths, (std::vector{4, 8}));
+}
+
+TEST(Directions, ANewlyWritableStringIsWholeThoughItsEndCameBackBefore) {
+  std::string letters = "a string that is long enough for the heap";
+  Text whole{letters.data(), nullptr};
+  Text end{letters.data() + 9, nullptr};
+  Texts texts{&whole, &end};
+  ferry::mirror m(texts, on_host);
+  m.get()->io->next = m.get()->in;
+  m.get()->in->text[0] = 'A';
+  m.pull();
+  m.pull();
+  EXPECT_EQ(letters.substr(0, 8), "A string");
 }
 
 TEST(Extents, TheLongestThatAnyOwnerGivesTravels) {
