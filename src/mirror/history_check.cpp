@@ -73,8 +73,10 @@ std::string history_check::review(edge& found) const {
     // Objects that the larger count adds have not come back yet, so they must not be read.
     if (has(found.flows, flow::structured)) found.size = std::min<std::uint64_t>(found.size, same_target->size);
     // No transfer changes a count that lies in the slot itself.
-    return problem.empty() || found.kind == edge_kind::pointer_and_ends ? problem
-                                                                        : problem_unless_in_doubt(found.slot, problem);
+    bool has_ends = found.kind == edge_kind::pointer_and_ends;
+    const address last = found.slot + 2 * sizeof(address);
+    history_.for_each_edge({last, last + 1}, [&](const edge& e) { has_ends = has_ends || e.is_room(); });
+    return problem.empty() || has_ends ? problem : problem_unless_in_doubt(found.slot, problem);
   }
   if (duty_ != duty::enforce || (!matters(found) && !recorded_matters)) return {};
   if (rule_changed) return problem_unless_in_doubt(found.slot, host_has("changed the count or the condition"));

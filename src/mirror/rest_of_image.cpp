@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <optional>
 #include <utility>
 
 namespace ferry::detail {
@@ -14,20 +15,38 @@ namespace {
 
 using slot_and_target = std::pair<address, address>;
 
-/// A link has no size, so it means the whole run.
-range bytes_meant_by(const edge& e, const address_map& image) noexcept {
-  if (e.has_block() && image.holds(e.bytes())) return e.bytes();
-  return e.has_block() || e.kind == edge_kind::link ? image.run_around(e.target) : range{};
-}
-
-std::vector<range> reach_of(std::span<const edge> pointers, const address_map& image) {
-  std::vector<range> reach;
-  for (const edge& e : pointers) {
-    if (const range bytes = bytes_meant_by(e, image); !bytes.empty()) reach.push_back(bytes);
+/// The host bytes that each of some pointers means.
+class meanings {
+ public:
+  meanings(std::span<const edge> pointers, const address_map& image) : image_(image) {
+    for (const edge& e : pointers) {
+      if (e.has_block() && image.holds(e.bytes())) owned_.push_back(e.bytes());
+    }
+    owned_.resize(merge_ranges(owned_));
   }
-  reach.resize(merge_ranges(reach));
-  return reach;
-}
+
+  /// A link has no size. It means the block of theirs that it leads into, or else the whole run.
+  [[nodiscard]] range of(const edge& e) const noexcept {
+    if (e.has_block() && image_.holds(e.bytes())) return e.bytes();
+    if (!e.has_block() && e.kind != edge_kind::link) return {};
+    const range run = image_.run_around(e.target);
+    const auto owner = std::ranges::lower_bound(owned_, e.target, {}, &range::end);
+    return owner != owned_.end() && owner->begin <= e.target && owner->overlaps(run) ? *owner & run : run;
+  }
+
+  [[nodiscard]] std::vector<range> reach_of(std::span<const edge> pointers) const {
+    std::vector<range> reach;
+    for (const edge& e : pointers) {
+      if (const range bytes = of(e); !bytes.empty()) reach.push_back(bytes);
+    }
+    reach.resize(merge_ranges(reach));
+    return reach;
+  }
+
+ private:
+  const address_map& image_;
+  std::vector<range> owned_;
+};
 
 bool has_new_pointer_into(std::span<const range> reach, const object_graph& walked, const transfer_history& history) {
   std::atomic<bool> found{false};
@@ -88,10 +107,11 @@ rest_of_image::rest_of_image(const mirror_call& call, const coverage& part, cons
     detached.insert(*found);
     return false;
   };
+  std::optional<meanings> meant;
   const auto follow_attached = [&] {
     detached.clear();
     pointers = follow_from_root(history, part.parts, is_attached);
-    reach = reach_of(pointers, image);
+    reach = meant.emplace(pointers, image).reach_of(pointers);
   };
   follow_attached();
 
@@ -103,27 +123,32 @@ rest_of_image::rest_of_image(const mirror_call& call, const coverage& part, cons
     });
     interval_set given_up;
     for (const range bytes : reach) given_up.insert(bytes);
-    for (const range bytes : reach_of(unchanged, image)) given_up.erase(bytes);
+    for (const range bytes : meant->reach_of(unchanged)) given_up.erase(bytes);
     conflicts = new_blocks_in(given_up, walked, history);
 
     std::vector<edge> stale = pointers;
     std::erase_if(stale, [&](const edge& e) {
-      const range bytes = bytes_meant_by(e, image);
+      const range bytes = meant->of(e);
       return !conflicts.overlaps(bytes) || !given_up.overlaps(bytes);
     });
     const auto offsets = std::make_shared<std::vector<range>>();
+    detached.clear();
     for (const edge& e : follow_recorded(history, stale, part.parts, is_attached)) {
-      const range bytes = bytes_meant_by(e, image);
+      const range bytes = meant->of(e);
       if (e.kind == edge_kind::scratch) offsets->push_back(image.scratch_for(e.slot));
       if (!bytes.empty()) offsets->push_back(image.offsets_of(bytes));
     }
+    // What was detached below them is no longer met on the way from the root.
+    for (const auto& [slot, below] : detached)
+      offsets->insert(offsets->end(), below.offsets->begin(), below.offsets->end());
+    offsets->resize(merge_ranges(*offsets));
     for (const edge& e : stale) known.insert_or_assign(e.slot, detached_pointer{e, offsets});
     if (!stale.empty()) follow_attached();
   }
 
   const std::vector<edge> roots = roots_in(history);
   for (const edge& e : pointers) {
-    range bytes = e.kind == edge_kind::bridge && image.holds(e.bytes()) ? e.bytes() : bytes_meant_by(e, image);
+    range bytes = e.kind == edge_kind::bridge && image.holds(e.bytes()) ? e.bytes() : meant->of(e);
     // What a link leads into may move away from a root that it touches.
     for (const edge& root : e.kind == edge_kind::link ? roots : std::span<const edge>())
       bytes = bytes & (e.target < root.target ? range{0, root.target} : range{root.bytes().end, everything.end});

@@ -2,6 +2,7 @@
 #include "support/on_device.hpp"
 
 #include <cstring>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,9 @@ struct Constants { double gamma; };
 struct Solver { const Constants& constants; double dt; };
 
 __extension__ struct Anonymous { bool is_text; union { long number; char* text; }; struct { long* log; int id; }; std::vector<int> v; };
+struct Common { int value = 7; };
+struct Leaf final : virtual Common {};
+struct Locked { std::vector<int> v; std::mutex lock; };
 struct DescribedElsewhere { std::vector<int> v; };
 
 struct Header { double scale = 1; int id = 0; };
@@ -56,6 +60,8 @@ FERRY_DESCRIBE(unlisted::Ends, FERRY_HIDDEN(self.data(), array(self.size())));
 FERRY_DESCRIBE(unlisted::Boxed, FERRY_HIDDEN(self.data(), one()), FERRY_NOTHING_ELSE);
 FERRY_DESCRIBE(unlisted::Solver, FERRY_HIDDEN(&self.constants, one()));
 FERRY_DESCRIBE(unlisted::Anonymous, (text, when(self.is_text, c_string(), keep())), v, FERRY_SKIP_REST);
+FERRY_DESCRIBE(unlisted::Leaf);
+FERRY_DESCRIBE(unlisted::Locked, (lock, skip()));
 FERRY_DESCRIBE(unlisted::Model, (cache, skip()), (log, skip()));
 
 namespace unlisted {
@@ -124,6 +130,19 @@ TEST(Unlisted, NothingElseSendsOnlyWhatIsListed) {
   buffer.uri = std::string(99, 'x');
   m.pull();
   EXPECT_TRUE(buffer.data[0] == 5 && buffer.stride == 5 && buffer.version == 1 && buffer.uri.size() == 99);
+}
+
+TEST(Unlisted, NoDescriptionVouchesForAFinalClasssVtablePointer) {
+  Leaf leaf;
+  EXPECT_FERRY_ERROR(unknown_type, "unlisted::Leaf", ferry::mirror(leaf, on_host));
+}
+
+TEST(Unlisted, AMemberThatCannotBeCopiedMayBeSkipped) {
+  Locked locked{{1}, {}};
+  const std::lock_guard held(locked.lock);
+  const ferry::mirror m(locked, on_host);
+  EXPECT_TRUE(m.get()->lock.try_lock());
+  m.get()->lock.unlock();
 }
 
 TEST(Unlisted, NothingElseKeepsVtablePointersAndHiddenWords) {

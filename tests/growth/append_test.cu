@@ -148,6 +148,14 @@ DEVICE_TEST(Append, BothSidesMayShrinkAndGrowIt) {
   EXPECT_EQ(log.events[19].value, 20);
 }
 
+TEST(Append, APartsPushDoesNotExcuseALengthThatTheHostChanged) {
+  Log log{8, {{0, nullptr}, {1, nullptr}}, nullptr, {}};
+  ferry::mirror m(log, {.device = ferry::host});
+  log.events.pop_back();
+  m.push(log.fixed);
+  EXPECT_FERRY_ERROR(shape_changed, "append::Log.events", m.pull());
+}
+
 DEVICE_TEST(Append, AWildLinkInANewElementIsRefused) {
   Log log;
   ferry::mirror m(log, {.device = device});

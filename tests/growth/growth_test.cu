@@ -38,6 +38,12 @@ struct Rows {
   int* mark;
 };
 
+struct Tables {
+  Row* first;
+  Row* second;
+  Row row;
+};
+
 struct Worker {
   int n = 4;
   int* work = nullptr;
@@ -55,6 +61,7 @@ FERRY_DESCRIBE(growth::Agent, trail);
 FERRY_DESCRIBE(growth::World, agents, (table, nested().in()), (leader, link()));
 FERRY_DESCRIBE(growth::Row, (values, array(self.n)));
 FERRY_DESCRIBE(growth::Rows, a, b, (mark, link()));
+FERRY_DESCRIBE(growth::Tables, (first, one()), (second, one()));
 FERRY_DESCRIBE(growth::Worker, (work, array(self.n).scratch()), (result, nested().out()));
 FERRY_DESCRIBE(growth::Team, workers, queue);
 
@@ -182,6 +189,26 @@ DEVICE_TEST(Growth, APartAtAnAddressThatAnotherGaveUpOverwritesNothing) {
   EXPECT_EQ(on_device(rows.a, 0), 9);
   m.pull();
   EXPECT_EQ(more.back(), std::vector<int>(3, 7));
+}
+
+TEST(Growth, ADetachedBlockOutlastsTheDetachingOfItsHolder) {
+  std::vector<int> values{1, 2, 3};
+  std::vector<int> filler(4000);
+  std::vector<Row> table{{3, values.data()}};
+  Tables tables{table.data(), nullptr, {0, nullptr}};
+  ferry::mirror m(tables, {.device = ferry::host});
+  tables.first = nullptr;
+  std::ranges::fill(values, 5);
+  tables.row = {3, values.data()};
+  m.push(tables.row);
+  table[0] = {0, nullptr};
+  tables.second = table.data();
+  m.push(tables.second);
+  for (int turn = 1; turn != 9; ++turn) {
+    tables.row = {3, &filler[40 * std::size_t(turn)]};
+    m.push(tables.row);
+    EXPECT_EQ(m.get()->first->values[2], 3);
+  }
 }
 
 DEVICE_TEST(Growth, APartThatComesToShareABlockSharesItOnTheDevice) {

@@ -5,6 +5,7 @@
 // after a flexible array member.
 #pragma once
 
+#include <ferry/detail/bridge/type_name.hpp>
 #include <ferry/detail/bridge/types.hpp>
 #include <ferry/detail/describe/has_vtable.hpp>
 
@@ -30,9 +31,11 @@ constexpr std::size_t size_of_member() {
   }
 }
 
-/// How g++ presents an anonymous struct or union. It has no constructor, and must not be made a member of anything.
+/// How g++ presents an anonymous struct or union. It cannot be copied, and must not be made a member of anything.
 template <class M>
-concept anonymous_type = std::is_trivially_copyable_v<M> && !std::is_destructible_v<M>;
+concept anonymous_type = std::is_trivially_copyable_v<M> && !std::is_move_constructible_v<M> &&
+                         (type_name<M>().ends_with("<unnamed struct>") || type_name<M>().ends_with("<unnamed union>") ||
+                          !std::is_destructible_v<M>);
 
 template <class T>
 struct with_unnamed_byte {

@@ -16,12 +16,16 @@ struct with_virtual_function : T {
 };
 
 template <class T>
-concept may_have_virtual_base = !std::is_aggregate_v<T> && !std::is_standard_layout_v<T> && !std::is_final_v<T> &&
-                                !std::is_trivially_copy_constructible_v<T>;
+concept may_have_virtual_base =
+    !std::is_aggregate_v<T> && !std::is_standard_layout_v<T> && !std::is_trivially_copy_constructible_v<T>;
+
+/// Nothing can be derived from it to find out, so its words are looked at when it travels.
+template <class T>
+concept may_hide_vtable = std::is_final_v<T> && may_have_virtual_base<T>;
 
 template <class T>
 concept has_vtable = std::is_class_v<T> &&
-                     (std::is_polymorphic_v<T> ||
-                      (may_have_virtual_base<T> && sizeof(with_virtual_function<std::remove_cv_t<T>>) == sizeof(T)));
+                     (std::is_polymorphic_v<T> || (!std::is_final_v<T> && may_have_virtual_base<T> &&
+                                                   sizeof(with_virtual_function<std::remove_cv_t<T>>) == sizeof(T)));
 
 }  // namespace ferry::detail

@@ -71,7 +71,7 @@ constexpr bool is_vouched_plain() {
   if constexpr (entry_count<T> == 0 && aggregate_class<T>) {
     return !any_shows_pointer(members_of<T>{});
   } else {
-    return entry_count<T> == 0;
+    return entry_count<T> == 0 && !may_hide_vtable<T>;
   }
 }
 

@@ -55,8 +55,7 @@ constexpr bool cast_in_union() {
 }
 
 template <class T>
-concept casts_at_compile_time = requires { typename std::bool_constant<cast_directly<T>()>; } ||
-                                requires { typename std::bool_constant<cast_in_union<T>()>; };
+concept casts_at_compile_time = std::is_move_constructible_v<T> && (requires { typename std::bool_constant<cast_directly<T>()>; } || requires { typename std::bool_constant<cast_in_union<T>()>; });
 
 /// The size of the number that starts at `offset`, or 0 if there is none.
 template <class... Numbers>
