@@ -75,7 +75,7 @@ bool image_growth::match_small_part() {
     for (const edge& e : walked_.frames[index].all_edges()) {
       if (!e.has_block() || own.has(e.bytes())) continue;
       shared_.push_back(e.bytes());
-      is_contained = is_contained && leads_as_recorded(call_.history(), e);
+      is_contained = is_contained && newly_reached_by(e, call_.history()).empty();
     }
   }
   shared_.resize(merge_ranges(shared_));

@@ -51,11 +51,12 @@ std::vector<edge> follow_from_root(const transfer_history& history, std::span<co
   return follow_recorded(history, {roots.begin(), roots.end()}, parts, admits);
 }
 
-bool leads_as_recorded(const transfer_history& history, const edge& found) {
-  bool known = false;
-  history.for_each_edge({found.slot, found.slot + 1},
-                        [&](const edge& e) { known = known || (e.has_block() && e.target == found.target); });
-  return known;
+range newly_reached_by(const edge& found, const transfer_history& history) {
+  range fresh = found.bytes();
+  history.for_each_edge({found.slot, found.slot + 1}, [&](const edge& e) {
+    if (e.has_block() && e.target == found.target) fresh.begin = std::max(fresh.begin, e.bytes().end);
+  });
+  return fresh;
 }
 
 pointer_counts::pointer_counts(std::span<const edge> pointers) {

@@ -28,8 +28,8 @@ std::vector<edge> follow_recorded(const transfer_history& history, std::vector<e
 std::vector<edge> follow_from_root(const transfer_history& history, std::span<const range> parts,
                                    function_ref<bool(const edge&)> admits);
 
-/// Whether the history has an edge from that slot to a block at that target.
-bool leads_as_recorded(const transfer_history& history, const edge& found);
+/// The bytes of an edge's block that the history does not have for that slot.
+range newly_reached_by(const edge& found, const transfer_history& history);
 
 /// Counts pointers by where they lead.
 class pointer_counts {

@@ -13,7 +13,20 @@
 namespace ferry::detail {
 namespace {
 
-using slot_and_target = std::pair<address, address>;
+struct host_pointer {
+  address slot;
+  address target;
+  std::size_t size;
+
+  friend auto operator<=>(const host_pointer&, const host_pointer&) = default;
+};
+
+/// The longest block that the host has at that edge's slot and target. Nothing if it has no such pointer.
+std::optional<std::size_t> size_on_host(const edge& recorded, std::span<const host_pointer> all) {
+  const auto after = std::ranges::upper_bound(all, host_pointer{recorded.slot, recorded.target, most_bytes});
+  const bool is_there = after != all.begin() && after[-1].slot == recorded.slot && after[-1].target == recorded.target;
+  return is_there ? std::optional(after[-1].size) : std::nullopt;
+}
 
 /// The host bytes that each of some pointers means.
 class meanings {
@@ -53,8 +66,9 @@ bool has_new_pointer_into(std::span<const range> reach, const object_graph& walk
   walked.in_parallel([&](range share) {
     for (std::size_t index = share.begin; index != share.end && !found.load(std::memory_order_relaxed); ++index) {
       for (const edge& e : walked.frames[index].all_edges()) {
-        if (e.has_block() && !ranges_overlapping(reach, e.bytes()).empty() && !leads_as_recorded(history, e))
-          found = true;
+        if (!e.has_block() || ranges_overlapping(reach, e.bytes()).empty()) continue;
+        const range fresh = newly_reached_by(e, history);
+        if (!fresh.empty() && !ranges_overlapping(reach, fresh).empty()) found = true;
       }
     }
   });
@@ -62,15 +76,16 @@ bool has_new_pointer_into(std::span<const range> reach, const object_graph& walk
 }
 
 /// The pointers that the host has in those bytes, and in the root's holder, in order.
-buffer<slot_and_target> pointers_on_host(const mirror_call& call, std::span<const range> slots) {
+buffer<host_pointer> pointers_on_host(const mirror_call& call, std::span<const range> slots) {
   host_memory source(call.bounds().mappings);
   const object_graph walked = walk_from(call, cover_whole(call), source, on_flaw::truncate);
   const std::size_t tasks = walked.tasks();
-  buffer<slot_and_target> found = collect<slot_and_target>(tasks, [&](std::size_t task, const auto& emit) {
+  buffer<host_pointer> found = collect<host_pointer>(tasks, [&](std::size_t task, const auto& emit) {
     const range share = share_of(walked.frames.size(), tasks, task);
     for (std::size_t index = share.begin; index != share.end; ++index) {
       if (index != 0 && ranges_overlapping(slots, walked.frames[index].bytes()).empty()) continue;
-      for (const edge& e : walked.frames[index].all_edges()) emit(slot_and_target{e.slot, e.target});
+      for (const edge& e : walked.frames[index].all_edges())
+        emit(host_pointer{e.slot, e.target, e.has_block() ? e.size : 0});
     }
   });
   std::ranges::sort(found);
@@ -84,7 +99,7 @@ interval_set new_blocks_in(const interval_set& bytes, const object_graph& walked
   for (std::size_t index = 0; index != walked.frames.size(); ++index) {
     for (const edge& e : walked.frames[index].all_edges()) {
       if (e.has_block() && bytes.overlaps(e.bytes()) &&
-          (found.overlaps({e.slot, e.slot + 1}) || !leads_as_recorded(history, e)))
+          (found.overlaps({e.slot, e.slot + 1}) || bytes.overlaps(newly_reached_by(e, history))))
         found.insert(e.bytes());
     }
   }
@@ -117,13 +132,17 @@ rest_of_image::rest_of_image(const mirror_call& call, const coverage& part, cons
 
   if (has_new_pointer_into(reach, walked, history)) {
     // What the host still reaches by the recorded pointers cannot have been freed, and so is shared with the part.
-    const buffer<slot_and_target> on_host = pointers_on_host(call, reach);
-    const std::vector<edge> unchanged = follow_from_root(history, part.parts, [&](const edge& e) {
-      return is_attached(e) && std::ranges::binary_search(on_host, slot_and_target{e.slot, e.target});
-    });
+    const buffer<host_pointer> on_host = pointers_on_host(call, reach);
+    const std::vector<edge> unchanged = follow_from_root(
+        history, part.parts, [&](const edge& e) { return is_attached(e) && size_on_host(e, on_host).has_value(); });
     interval_set given_up;
     for (const range bytes : reach) given_up.insert(bytes);
-    for (const range bytes : meant->reach_of(unchanged)) given_up.erase(bytes);
+    // Links come first, since they have no size. The host may have made a shorter block at a block's address.
+    for (const edge& e : unchanged) given_up.erase(e.has_block() ? range{} : meant->of(e));
+    for (const edge& e : pointers) given_up.insert(e.has_block() ? meant->of(e) : range{});
+    for (const edge& e : unchanged) {
+      if (e.has_block()) given_up.erase(meant->of(e) & range{e.target, e.target + *size_on_host(e, on_host)});
+    }
     conflicts = new_blocks_in(given_up, walked, history);
 
     std::vector<edge> stale = pointers;

@@ -33,7 +33,7 @@ constexpr std::size_t size_of_member() {
 
 /// How g++ presents an anonymous struct or union. It cannot be copied, and must not be made a member of anything.
 template <class M>
-concept anonymous_type = std::is_trivially_copyable_v<M> && !std::is_move_constructible_v<M> &&
+concept anonymous_type = std::is_trivially_copyable_v<M> && !std::is_copy_constructible_v<M> &&
                          (type_name<M>().ends_with("<unnamed struct>") || type_name<M>().ends_with("<unnamed union>") ||
                           !std::is_destructible_v<M>);
 
