@@ -70,12 +70,13 @@ bool image_growth::match_small_part() {
   if (!counts || counts->needs_recount()) counts.emplace(follow_from_root(call_.history(), {}, any_edge));
   const private_memory& own = own_.emplace(call_, what_, *counts);
   shared_.assign(what_.parts.begin(), what_.parts.end());
+  const pointer_set recorded(own.reached());
   bool is_contained = true;
   for (std::size_t index = 0; is_contained && index != walked_.frames.size(); ++index) {
     for (const edge& e : walked_.frames[index].all_edges()) {
       if (!e.has_block() || own.has(e.bytes())) continue;
       shared_.push_back(e.bytes());
-      is_contained = is_contained && newly_reached_by(e, call_.history()).empty();
+      is_contained = is_contained && recorded.newly_reached_by(e).empty();
     }
   }
   shared_.resize(merge_ranges(shared_));

@@ -16,6 +16,9 @@ class private_memory {
   /// Whether no recorded pointer but the part's leads into those bytes, or into a run that they touch.
   [[nodiscard]] bool has(range bytes) const;
 
+  /// The recorded pointers that the part has or leads to.
+  [[nodiscard]] const std::vector<edge>& reached() const noexcept { return reached_; }
+
   /// Brings the counts up to date with a push of the part.
   void recount(const plan& sent, pointer_counts& all) const;
 
@@ -23,9 +26,9 @@ class private_memory {
   const layout_changes& runs_;
   std::span<const range> parts_;
   const pointer_counts& all_;
-  std::vector<edge> reached_;  // the recorded pointers that the part has or leads to
-  std::vector<edge> shared_;   // those of them that the rest leads to as well
-  pointer_counts own_;         // the others
+  std::vector<edge> reached_;
+  std::vector<edge> shared_;  // those that the rest leads to as well
+  pointer_counts own_;        // the others
 };
 
 }  // namespace ferry::detail

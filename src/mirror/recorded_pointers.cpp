@@ -51,12 +51,16 @@ std::vector<edge> follow_from_root(const transfer_history& history, std::span<co
   return follow_recorded(history, {roots.begin(), roots.end()}, parts, admits);
 }
 
-range newly_reached_by(const edge& found, const transfer_history& history) {
-  range fresh = found.bytes();
-  history.for_each_edge({found.slot, found.slot + 1}, [&](const edge& e) {
-    if (e.has_block() && e.target == found.target) fresh.begin = std::max(fresh.begin, e.bytes().end);
-  });
-  return fresh;
+pointer_set::pointer_set(std::vector<edge> pointers) : pointers_(std::move(pointers)) {
+  std::ranges::sort(pointers_, {}, &edge::slot);
+}
+
+std::optional<std::size_t> pointer_set::size_at(const edge& other) const {
+  std::optional<std::size_t> size;
+  for (const edge& own : std::ranges::equal_range(pointers_, other.slot, {}, &edge::slot)) {
+    if (own.target == other.target) size = std::max<std::size_t>(size.value_or(0), own.has_block() ? own.size : 0);
+  }
+  return size;
 }
 
 pointer_counts::pointer_counts(std::span<const edge> pointers) {

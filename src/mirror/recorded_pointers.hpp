@@ -6,6 +6,7 @@
 #include "support/function_ref.hpp"
 
 #include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -28,8 +29,21 @@ std::vector<edge> follow_recorded(const transfer_history& history, std::vector<e
 std::vector<edge> follow_from_root(const transfer_history& history, std::span<const range> parts,
                                    function_ref<bool(const edge&)> admits);
 
-/// The bytes of an edge's block that the history does not have for that slot.
-range newly_reached_by(const edge& found, const transfer_history& history);
+/// Tells which pointers a structure has. The history cannot, since it also has what nothing leads to any more.
+class pointer_set {
+ public:
+  explicit pointer_set(std::vector<edge> pointers);
+
+  /// That of the longest block that it has at the edge's slot and target. Nothing if it has no such pointer.
+  [[nodiscard]] std::optional<std::size_t> size_at(const edge& other) const;
+  /// The bytes of the edge's block that it does not have there.
+  [[nodiscard]] range newly_reached_by(const edge& other) const {
+    return {other.target + size_at(other).value_or(0), other.bytes().end};
+  }
+
+ private:
+  std::vector<edge> pointers_;
+};
 
 /// Counts pointers by where they lead.
 class pointer_counts {

@@ -6,27 +6,12 @@
 #include "support/trace.hpp"
 
 #include <algorithm>
-#include <atomic>
+
 #include <optional>
 #include <utility>
 
 namespace ferry::detail {
 namespace {
-
-struct host_pointer {
-  address slot;
-  address target;
-  std::size_t size;
-
-  friend auto operator<=>(const host_pointer&, const host_pointer&) = default;
-};
-
-/// The longest block that the host has at that edge's slot and target. Nothing if it has no such pointer.
-std::optional<std::size_t> size_on_host(const edge& recorded, std::span<const host_pointer> all) {
-  const auto after = std::ranges::upper_bound(all, host_pointer{recorded.slot, recorded.target, most_bytes});
-  const bool is_there = after != all.begin() && after[-1].slot == recorded.slot && after[-1].target == recorded.target;
-  return is_there ? std::optional(after[-1].size) : std::nullopt;
-}
 
 /// The host bytes that each of some pointers means.
 class meanings {
@@ -61,45 +46,41 @@ class meanings {
   std::vector<range> owned_;
 };
 
-bool has_new_pointer_into(std::span<const range> reach, const object_graph& walked, const transfer_history& history) {
-  std::atomic<bool> found{false};
-  walked.in_parallel([&](range share) {
-    for (std::size_t index = share.begin; index != share.end && !found.load(std::memory_order_relaxed); ++index) {
+/// The edges of a graph for which `is_wanted` is true.
+template <class IsWanted>
+std::vector<edge> edges_where(const object_graph& walked, const IsWanted& is_wanted) {
+  const std::size_t tasks = walked.tasks();
+  const buffer<edge> found = collect<edge>(tasks, [&](std::size_t task, const auto& emit) {
+    const range share = share_of(walked.frames.size(), tasks, task);
+    for (std::size_t index = share.begin; index != share.end; ++index) {
       for (const edge& e : walked.frames[index].all_edges()) {
-        if (!e.has_block() || ranges_overlapping(reach, e.bytes()).empty()) continue;
-        const range fresh = newly_reached_by(e, history);
-        if (!fresh.empty() && !ranges_overlapping(reach, fresh).empty()) found = true;
+        if (is_wanted(e, index)) emit(e);
       }
     }
   });
-  return found;
+  return {found.begin(), found.end()};
 }
 
-/// The pointers that the host has in those bytes, and in the root's holder, in order.
-buffer<host_pointer> pointers_on_host(const mirror_call& call, std::span<const range> slots) {
+bool overlaps_any(std::span<const range> reach, range bytes) noexcept {
+  return !bytes.empty() && !ranges_overlapping(reach, bytes).empty();
+}
+
+/// The pointers that the host has in those bytes, and in the root's holder.
+pointer_set pointers_on_host(const mirror_call& call, std::span<const range> slots) {
   host_memory source(call.bounds().mappings);
-  const object_graph walked = walk_from(call, cover_whole(call), source, on_flaw::truncate);
-  const std::size_t tasks = walked.tasks();
-  buffer<host_pointer> found = collect<host_pointer>(tasks, [&](std::size_t task, const auto& emit) {
-    const range share = share_of(walked.frames.size(), tasks, task);
-    for (std::size_t index = share.begin; index != share.end; ++index) {
-      if (index != 0 && ranges_overlapping(slots, walked.frames[index].bytes()).empty()) continue;
-      for (const edge& e : walked.frames[index].all_edges())
-        emit(host_pointer{e.slot, e.target, e.has_block() ? e.size : 0});
-    }
-  });
-  std::ranges::sort(found);
-  return found;
+  return pointer_set(edges_where(
+      walk_from(call, cover_whole(call), source, on_flaw::truncate),
+      [&](const edge& e, std::size_t index) { return index == 0 || overlaps_any(slots, {e.slot, e.slot + 1}); }));
 }
 
 /// The part's blocks in those bytes, but for those that it has led to all along. What is recorded in a block that is
 /// now something else says nothing, and parents come before their children.
-interval_set new_blocks_in(const interval_set& bytes, const object_graph& walked, const transfer_history& history) {
+interval_set new_blocks_in(const interval_set& bytes, const object_graph& walked, const pointer_set& recorded) {
   interval_set found;
   for (std::size_t index = 0; index != walked.frames.size(); ++index) {
     for (const edge& e : walked.frames[index].all_edges()) {
       if (e.has_block() && bytes.overlaps(e.bytes()) &&
-          (found.overlaps({e.slot, e.slot + 1}) || bytes.overlaps(newly_reached_by(e, history))))
+          (found.overlaps({e.slot, e.slot + 1}) || bytes.overlaps(recorded.newly_reached_by(e))))
         found.insert(e.bytes());
     }
   }
@@ -130,20 +111,27 @@ rest_of_image::rest_of_image(const mirror_call& call, const coverage& part, cons
   };
   follow_attached();
 
-  if (has_new_pointer_into(reach, walked, history)) {
+  const std::vector<edge> into_rest =
+      edges_where(walked, [&](const edge& e, std::size_t) { return e.has_block() && overlaps_any(reach, e.bytes()); });
+  const auto was_attached = [&](const edge& e) { return !known.contains(e.slot); };
+  const pointer_set recorded(
+      into_rest.empty() ? into_rest
+                        : follow_recorded(history, recorded_in(history, part.parts), part.parts, was_attached));
+  if (std::ranges::any_of(into_rest,
+                          [&](const edge& e) { return overlaps_any(reach, recorded.newly_reached_by(e)); })) {
     // What the host still reaches by the recorded pointers cannot have been freed, and so is shared with the part.
-    const buffer<host_pointer> on_host = pointers_on_host(call, reach);
+    const pointer_set on_host = pointers_on_host(call, reach);
     const std::vector<edge> unchanged = follow_from_root(
-        history, part.parts, [&](const edge& e) { return is_attached(e) && size_on_host(e, on_host).has_value(); });
+        history, part.parts, [&](const edge& e) { return is_attached(e) && on_host.size_at(e).has_value(); });
     interval_set given_up;
     for (const range bytes : reach) given_up.insert(bytes);
     // Links come first, since they have no size. The host may have made a shorter block at a block's address.
     for (const edge& e : unchanged) given_up.erase(e.has_block() ? range{} : meant->of(e));
     for (const edge& e : pointers) given_up.insert(e.has_block() ? meant->of(e) : range{});
     for (const edge& e : unchanged) {
-      if (e.has_block()) given_up.erase(meant->of(e) & range{e.target, e.target + *size_on_host(e, on_host)});
+      if (e.has_block()) given_up.erase(meant->of(e) & range{e.target, e.target + on_host.size_at(e).value_or(0)});
     }
-    conflicts = new_blocks_in(given_up, walked, history);
+    conflicts = new_blocks_in(given_up, walked, recorded);
 
     std::vector<edge> stale = pointers;
     std::erase_if(stale, [&](const edge& e) {
