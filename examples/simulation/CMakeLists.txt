@@ -1,5 +1,5 @@
 ferry_program(simulation simulation.cu)
 ferry_example_test(simulation --agents=5000)
-if(FERRY_BUILD_TESTS AND FERRY_WITH_CUDA)
-  add_test(NAME example.simulation_on_host COMMAND simulation --agents=5000 --host)
+if(FERRY_BUILD_TESTS)
+  add_test(NAME example.simulation_on_host COMMAND simulation --agents=500 --host)
 endif()

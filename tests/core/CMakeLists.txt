@@ -8,3 +8,6 @@ set_source_files_properties(mirror_test.cu PROPERTIES
 ferry_must_not_compile(description_mistakes.cpp)
 ferry_must_not_compile(undescribed_mistakes.cpp CXX_ONLY)
 ferry_must_not_compile(expression_mistakes.cpp)
+
+# It tests the compiler's limits, and instrumenting so many entries takes a minute.
+set_source_files_properties(many_entries.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all SKIP_PRECOMPILE_HEADERS ON)

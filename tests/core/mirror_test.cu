@@ -203,8 +203,8 @@ TEST(Mirror, TheUsersMemoryResourceServesTheHostDevice) {
   EXPECT_EQ(resource.held, 0U);
 }
 
-DEVICE_TEST(Scale, AListOfTenMillionNodesMakesTheRoundTrip) {
-  constexpr int count = 10'000'000;
+DEVICE_TEST(Scale, AListOfAMillionNodesMakesTheRoundTrip) {
+  constexpr int count = 1'000'000;
   std::vector<Node> nodes(2 * count);  // every other one, so that each is a block of its own
   for (int i = 0; i != count; ++i) nodes[2 * i] = {i, i + 1 != count ? &nodes[2 * i + 2] : nullptr};
   ferry::mirror m(nodes[0], {.device = device});

@@ -140,7 +140,8 @@ TEST(Parts, AKernelMayNotLinkATableThatTheLastPushLeftOut) {
   m.push();
   int** const table = m.get()->rows = m.translate(rows.data());
   std::swap(table[0], table[1]);
-  EXPECT_FERRY_ERROR(shape_changed, "Grid.rows", m.pull());
+  // If the table begins where the pool ends, only its first row shows that it was reached.
+  EXPECT_TRUE(test::outcome_of([&] { m.pull(); }).starts_with("shape_changed at 'Grid.rows"));
   EXPECT_EQ(rows, (std::vector{&pool[0], &pool[2]}));
 }
 

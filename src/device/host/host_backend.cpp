@@ -90,7 +90,7 @@ void host_backend::pack_differences(stream /*on*/, std::span<const difference_sc
           masks[count] |= std::uint64_t{scan.is_new || now[at] != before[at]} << (lead + at);
         std::memcpy(scan.report + count++ * difference_scan::granule + lead, now, bytes.size());
       }
-      if (scan.updates) std::memcpy(bytes_at(address_of(before)), now, bytes.size());
+      if (scan.updates) std::memcpy(const_cast<std::byte*>(before), now, bytes.size());
     }
     if (count != 0) std::memcpy(scan.report + count * difference_scan::granule, masks.data(), count * sizeof masks[0]);
   });
