@@ -1,5 +1,6 @@
 #include "transfer/differences.hpp"
 
+#include "support/assert.hpp"
 #include "support/parallel.hpp"
 #include "support/trace.hpp"
 
