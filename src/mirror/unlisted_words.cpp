@@ -1,6 +1,7 @@
 #include "mirror/unlisted_words.hpp"
 
 #include "mirror/future_host.hpp"
+#include "support/parallel.hpp"
 #include "support/text.hpp"
 #include "walk/slot_visitor.hpp"
 
@@ -8,7 +9,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 #include <typeinfo>
+#include <utility>
 
 namespace ferry::detail {
 namespace {
@@ -55,28 +58,52 @@ void unlisted_words::add_objects_of(const plan& next, const context& objects) {
   const object_graph& walked = next.walked();
   const std::size_t known = objects_.size();
   const auto key = [](const object& o) { return std::pair(o.first, o.bytes); };
-  bool has_pieces = false;
-  const auto on_unlisted = [&](address first, const unlisted_bytes& bytes) {
-    trusted_.insert(bytes.owner);
-    if (bytes.pieces.empty()) return;
-    has_pieces = true;
-    const object added{first, &bytes, values_.size()};
-    if (std::ranges::binary_search(std::span(objects_).first(known), key(added), {}, key)) return;
-    objects_.push_back(added);
-    for (const unlisted_bytes::piece& piece : bytes.pieces) values_.resize(values_.size() + piece.size);
-    longest_ = std::max(longest_, bytes.owner->size);
+  struct findings {
+    std::vector<object> added;
+    std::set<const type_tag*> trusted;
   };
-  slot_visitor finder(objects, nullptr, {.on_unlisted = on_unlisted});
-  std::set<const pattern*> without_pieces;  // frames with one pattern have the same members
-  for (std::size_t index = walked.first_in_image(); index != walked.frames.size(); ++index) {
-    const frame& holder = walked.frames[index];
-    if (!holder.seen_as->has_unlisted || holder.is_spare() || without_pieces.contains(holder.follows)) continue;
-    has_pieces = false;
-    finder.run(holder);
-    if (!has_pieces && holder.follows != nullptr) without_pieces.insert(holder.follows);
+  const std::span<const frame_key> frames = next.frames_by_address();
+  std::vector<findings> all(walked.tasks());
+  parallel_for(all.size(), [&](std::size_t task, unsigned) {
+    findings found;
+    bool has_pieces = false;
+    const auto on_unlisted = [&](address first, const unlisted_bytes& bytes) {
+      found.trusted.insert(bytes.owner);
+      if (bytes.pieces.empty()) return;
+      has_pieces = true;
+      const object added{first, &bytes, 0};
+      if (!std::ranges::binary_search(objects_, key(added), {}, key)) found.added.push_back(added);
+    };
+    slot_visitor finder(objects, nullptr, {.on_unlisted = on_unlisted});
+    std::set<const pattern*> without_pieces;  // frames with one pattern have the same members
+    const range share = share_of(frames.size(), all.size(), task);
+    for (const frame_key& place : frames.subspan(share.begin, share.size())) {
+      const frame& holder = walked.frames[place.index];
+      if (!holder.seen_as->has_unlisted || holder.is_spare() || without_pieces.contains(holder.follows)) continue;
+      has_pieces = false;
+      finder.run(holder);
+      if (!has_pieces && holder.follows != nullptr) without_pieces.insert(holder.follows);
+    }
+    std::ranges::sort(found.added, {}, key);
+    all[task] = std::move(found);
+  });
+
+  std::size_t size = values_.size();
+  std::size_t count = known;
+  for (findings& found : all) {
+    trusted_.merge(found.trusted);
+    count += found.added.size();
+    for (object& added : found.added) {
+      added.position = size;
+      for (const unlisted_bytes::piece& piece : added.bytes->pieces) size += piece.size;
+      longest_ = std::max(longest_, added.bytes->owner->size);
+    }
   }
-  if (objects_.size() == known) return;
-  std::ranges::sort(objects_, {}, key);
+  if (count == known) return;
+  values_.resize(size);
+  objects_.reserve(count);  // so that a failure adds none
+  for (const findings& found : all) objects_.insert(objects_.end(), found.added.begin(), found.added.end());
+  if (!std::ranges::is_sorted(objects_, {}, key)) std::ranges::sort(objects_, {}, key);
   objects_.erase(std::ranges::unique(objects_, {}, key).begin(), objects_.end());
 }
 
@@ -93,7 +120,11 @@ void unlisted_words::note_sent(const shared_plan& next, const mapping_probe& map
     fresh.note_sent(next, mappings, names);
     *this = std::move(fresh);
   } else if (is_whole) {
-    for (object& sent : objects_) scan(sent, *next, mappings, names);
+    parallel_shares(objects_.size(), [&](range share) {
+      for (object& sent : std::span(objects_).subspan(share.begin, share.size())) {
+        if (has_host_changed(sent)) scan(sent, *next, mappings, names);
+      }
+    });
   } else {
     listed_.reset();
     add_objects_of(*next, names.objects);
@@ -102,6 +133,13 @@ void unlisted_words::note_sent(const shared_plan& next, const mapping_probe& map
       for (; sent != objects_.end() && sent->first < s.on_host().end; ++sent) scan(*sent, *next, mappings, names);
     }
   }
+}
+
+bool unlisted_words::has_host_changed(const object& sent) const noexcept {
+  const std::byte* values = &values_[sent.position];
+  return std::ranges::any_of(sent.bytes->pieces, [&](const unlisted_bytes::piece& piece) {
+    return std::memcmp(std::exchange(values, values + piece.size), bytes_at(sent.piece(piece).begin), piece.size) != 0;
+  });
 }
 
 /// Looks only at the words that the plan sends, and that have changed.
@@ -130,6 +168,8 @@ void unlisted_words::scan(object& sent, const plan& next, const mapping_probe& m
     });
     if (sent.bytes->vouched_for) return;
     sent.had_suspect = true;
+    static std::mutex for_suspects;  // they are rare
+    const std::lock_guard lock(for_suspects);
     suspects_.emplace(sent.bytes->owner, word.begin - sent.first);
   };
 
@@ -153,8 +193,7 @@ void unlisted_words::scan(object& sent, const plan& next, const mapping_probe& m
 unlisted_words::update unlisted_words::protect(future_host& future, const mapping_probe& mappings) {
   update changes;
   if (objects_.empty()) return changes;
-  edit_list list;
-  const auto protect_object = [&](const object& sent) {
+  const auto protect_object = [&](const object& sent, edit_list& list, update& found) {
     const std::size_t first_kept = list.kept.size();
     bool has_suspect = sent.had_suspect;
     std::byte* values = &values_[sent.position];
@@ -167,7 +206,7 @@ unlisted_words::update unlisted_words::protect(future_host& future, const mappin
         for_each_word_in(bytes, [&](range word) {
           const std::size_t at = word.begin - bytes.begin;
           if (std::memcmp(saved + at, copy + at, word.size()) != 0)
-            return void(changes.changed_.emplace_back(word, saved + at));
+            return void(found.changed_.emplace_back(word, saved + at));
           list.kept.push_back(word);
           has_suspect = has_suspect || (std::memcmp(saved + at, bytes_at(word.begin), word.size()) != 0 &&
                                         holds_host_address(word, mappings));
@@ -177,13 +216,35 @@ unlisted_words::update unlisted_words::protect(future_host& future, const mappin
     }
     if (!has_suspect || sent.bytes->vouched_for) list.kept.resize(first_kept);
   };
-  future.for_each_copied_range([&](range bytes) {
-    auto sent = std::ranges::lower_bound(objects_, bytes.begin - std::min(bytes.begin, longest_), {}, &object::first);
-    for (; sent != objects_.end() && sent->first < bytes.end; ++sent) {
-      if (sent->first + sent->bytes->owner->size > bytes.begin) protect_object(*sent);
+  // Objects that have no copy are passed over, so with many ranges it is quicker to take them all.
+  std::vector<range> copied;
+  future.for_each_copied_range([&](range bytes) { copied.push_back(bytes); });
+  if (copied.size() > objects_.size() / 16) copied.assign(1, everything);
+  std::vector<range> indices;
+  for (const range bytes : copied) {
+    const auto index_from = [&](address point) {
+      return static_cast<std::size_t>(std::ranges::lower_bound(objects_, point, {}, &object::first) - objects_.begin());
+    };
+    indices.push_back({index_from(bytes.begin - std::min(bytes.begin, longest_)), index_from(bytes.end)});
+  }
+  indices.resize(merge_ranges(indices));
+
+  std::vector<edit_list> lists;
+  for (const range some : indices) {
+    std::vector<std::pair<edit_list, update>> shares(tasks_for(some.size()));
+    parallel_for(shares.size(), [&](std::size_t task, unsigned) {
+      const range share = share_of(some.size(), shares.size(), task);
+      std::pair<edit_list, update> own;
+      for (const object& sent : std::span(objects_).subspan(some.begin + share.begin, share.size()))
+        protect_object(sent, own.first, own.second);
+      shares[task] = std::move(own);
+    });
+    for (auto& [list, found] : shares) {
+      lists.push_back(std::move(list));
+      changes.changed_.insert(changes.changed_.end(), found.changed_.begin(), found.changed_.end());
     }
-  });
-  future.apply({std::move(list)});
+  }
+  future.apply(std::move(lists));
   return changes;
 }
 

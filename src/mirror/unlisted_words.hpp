@@ -54,6 +54,7 @@ class unlisted_words {
   };
 
   void add_objects_of(const plan& next, const context& objects);
+  [[nodiscard]] bool has_host_changed(const object& sent) const noexcept;
   void scan(object& sent, const plan& next, const mapping_probe& mappings, const path_context& names);
 
   std::weak_ptr<const plan> listed_;  // the whole plan whose objects these are
