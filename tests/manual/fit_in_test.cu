@@ -1,4 +1,4 @@
-// ferry beside what a CUDA program already has: Thrust, its own allocator, streams and graphs.
+// The manual's code that needs a GPU: a first loop, and ferry beside Thrust, a program's own allocator and graphs.
 #include "support/on_device.hpp"
 
 #include <ferry/cuda.cuh>
@@ -23,6 +23,18 @@ struct UnkeptSignal {
   float* gains;
 };
 FERRY_DESCRIBE(UnkeptSignal, (gains, array(self.n)));
+
+struct Drop {
+  float height, speed;
+};
+struct Cloud {
+  std::vector<Drop> drops;
+};
+
+__global__ void fall(Cloud* cloud) {
+  Drop& drop = cloud->drops[blockIdx.x];
+  drop.height -= drop.speed;
+}
 
 namespace {
 
@@ -76,6 +88,33 @@ class FitIn : public testing::Test {
   Signal signal{256, samples.data(), nullptr};
   cudaStream_t stream = nullptr;
 };
+
+TEST(GettingStarted, AnOrdinaryStructNeedsNoDescription) {
+  SKIP_WITHOUT_GPU();
+  Cloud cloud{{{10, 1}, {20, 5}}};
+  ferry::mirror m(cloud);
+  fall<<<cloud.drops.size(), 1>>>(m.get());
+  m.pull();
+  EXPECT_EQ(cloud.drops[0].height, 9);
+  EXPECT_EQ(cloud.drops[1].height, 15);
+}
+
+TEST(GettingStarted, OneMirrorServesALoopThatChangesTheShape) {
+  SKIP_WITHOUT_GPU();
+  constexpr int steps = 3;
+  Cloud cloud{{{10, 1}, {10, 5}}};
+  ferry::mirror m(cloud);
+  for (int step = 0; step != steps; ++step) {
+    ferry::launch({cloud.drops.size(), 1}, fall, m);
+    m.pull();
+    std::erase_if(cloud.drops, [](Drop drop) { return drop.height <= 0; });
+    cloud.drops.push_back({100, 1});
+    m.push();
+  }
+  std::vector<float> heights;
+  for (const Drop drop : cloud.drops) heights.push_back(drop.height);
+  EXPECT_EQ(heights, (std::vector<float>{7, 98, 99, 100}));
+}
 
 TEST_F(FitIn, ThrustStorageIsHeldThroughKeep) {
   thrust::device_vector<float> gains(signal.n, 3.0F);
