@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cctype>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -79,6 +80,34 @@ bool is_excerpt(const lines& snippet, const lines& file) {
   return true;
 }
 
+/// Whether a link to `#anchor` finds a heading, by GitHub's rule.
+bool has_heading(const fs::path& page, const std::string& anchor) {
+  return std::ranges::any_of(lines_of(page), [&](const std::string& line) {
+    if (!line.starts_with('#')) return false;
+    std::string name;
+    for (const unsigned char letter : line.substr(line.find(' ') + 1)) {
+      if (std::isalnum(letter) != 0 || letter == '_') name += static_cast<char>(std::tolower(letter));
+      if (letter == ' ' || letter == '-') name += '-';
+    }
+    return name == anchor;
+  });
+}
+
+/// The targets of the page's links, except those in code blocks and those to the web.
+lines links_of(const fs::path& page) {
+  lines targets;
+  bool in_code = false;
+  for (const std::string& line : lines_of(page)) {
+    if (line.starts_with("```")) in_code = !in_code;
+    for (std::size_t at = line.find("]("); !in_code && at != std::string::npos; at = line.find("](", at + 1)) {
+      const std::string target = line.substr(at + 2, line.find(')', at) - at - 2);
+      const bool is_quoted = std::ranges::count(line.substr(0, at), '`') % 2 != 0;
+      if (!is_quoted && !target.starts_with("http")) targets.push_back(target);
+    }
+  }
+  return targets;
+}
+
 TEST(Manual, AnExcerptKeepsTheFilesOrderAndMarksItsGaps) {
   const lines file{"a", "b", "c", "d"};
   EXPECT_TRUE(is_excerpt({"b", "c"}, file));
@@ -95,6 +124,20 @@ TEST(Manual, EverySnippetIsAnExcerptOfACompiledFile) {
     for (const lines& snippet : snippets_of(lines_of(page))) {
       EXPECT_TRUE(std::ranges::any_of(files, [&](const lines& file) { return is_excerpt(snippet, file); }))
           << page << " quotes code that no compiled file has: " << testing::PrintToString(snippet);
+      ++checked;
+    }
+  }
+  EXPECT_GT(checked, 0);
+}
+
+TEST(Manual, EveryLinkLeadsToAFileAndItsHeading) {
+  int checked = 0;
+  for (const fs::path& page : pages()) {
+    for (const std::string& link : links_of(page)) {
+      const std::size_t mark = link.find('#');
+      const fs::path file = mark == 0 ? page : page.parent_path() / link.substr(0, mark);
+      EXPECT_TRUE(fs::exists(file) && (mark == std::string::npos || has_heading(file, link.substr(mark + 1))))
+          << page << " links to " << link;
       ++checked;
     }
   }
