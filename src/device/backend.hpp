@@ -73,11 +73,11 @@ class backend {
   /// The list is in pinned memory, and is read when the copies run.
   virtual void copy_pieces(stream on, std::span<const piece> pieces) = 0;
   virtual void fill_zero(stream on, void* first, std::size_t size) = 0;
-  /// Sets the bits of `differing`, which start as zero; for a new scan it need not. The list is in pinned memory, and
-  /// is read and written when the scans run.
+  /// Sets `differing` and `count`, which start as zero. Each list of scans is in pinned memory, and is read and written
+  /// when they run.
   virtual void find_differences(stream on, std::span<difference_scan> scans) = 0;
-  /// Reports or updates the granules whose bits are set, as each scan asks. The list is in pinned memory.
-  virtual void pack_differences(stream on, std::span<const difference_scan> scans) = 0;
+  /// Reports or updates the granules whose bits are set, as each scan asks.
+  virtual void pack_differences(stream on, std::span<difference_scan> scans) = 0;
 
   virtual stream create_stream() = 0;
   virtual void wait(stream on) = 0;

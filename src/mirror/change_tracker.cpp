@@ -3,6 +3,7 @@
 #include "support/text.hpp"
 
 #include <algorithm>
+#include <mutex>
 #include <new>
 #include <utility>
 
@@ -119,8 +120,7 @@ void change_tracker::note_moved(const device_image& link, const address_map& ima
   for (const range one : offsets) tracked_.insert(one);
 }
 
-std::vector<difference_scan> change_tracker::find_changes(const device_image& image,
-                                                          std::span<const range> offsets) const {
+std::vector<comparison> change_tracker::comparisons_for(std::span<const range> offsets) const {
   std::vector<comparison> wanted;
   for (const range one : offsets) {
     places_.for_each(
@@ -132,13 +132,53 @@ std::vector<difference_scan> change_tracker::find_changes(const device_image& im
         },
         [](range) { FERRY_ASSERT(false); });
   }
-  return wanted.empty() ? std::vector<difference_scan>() : find_differences(image, wanted);
+  return wanted;
 }
 
-void change_tracker::note_received(std::span<const difference_scan> scans, const plan& next) noexcept {
+differences change_tracker::find_changes(const device_image& image, std::span<const range> offsets) const {
+  return {image, comparisons_for(offsets)};
+}
+
+interval_set change_tracker::find_unchanged(const device_image& image, std::span<const range> offsets) const {
+  std::vector<comparison> compared = comparisons_for(offsets);
+  std::erase_if(compared, [](const comparison& one) { return one.is_new; });
+  interval_set unchanged;
+  for (const comparison& one : compared) unchanged.insert(one.offsets);
+  if (compared.empty()) return unchanged;
+  std::mutex mutex;
+  const auto erase_changed = [&](std::uint64_t granule, std::uint64_t mask, const std::byte*) {
+    for (; mask != 0; mask &= mask + (mask & -mask)) {
+      const auto first = static_cast<unsigned>(std::countr_zero(mask));
+      unchanged.erase({granule + first, granule + first + static_cast<unsigned>(std::countr_one(mask >> first))});
+    }
+  };
+  differences(image, compared).download(second_copy::kept, [&](std::span<const difference_scan> scans) {
+    const std::lock_guard lock(mutex);
+    for (const difference_scan& scan : scans) for_each_downloaded(scan, erase_changed);
+  });
+  return unchanged;
+}
+
+void change_tracker::receive(const device_image& image, std::span<const segment> segments, selection wanted,
+                             std::span<const range> downloaded, const plan& next) {
+  std::vector<comparison> compared =
+      comparisons_for(joined_offsets(segments, [&](const segment& s) { return wanted.contains(s); }));
+  for (const comparison& one : comparisons_for(downloaded))
+    compared.push_back({.offsets = one.offsets, .reference = one.reference, .is_new = true, .is_downloaded = false});
+  if (compared.empty()) return forget_unused(next);
+  const differences changes(image, compared);
+  const std::vector<range> changed = changes.scanned_offsets();
   try {
-    for (const difference_scan& scan : scans) {
-      if (scan.is_new) tracked_.insert({scan.offset, scan.offset + scan.bytes.size()});
+    changes.download(second_copy::updated,
+                     [&](std::span<const difference_scan> scans) { store_differences(scans, segments); });
+  } catch (const error&) {
+    // The second copy may have changes that the host has not.
+    for (const range offsets : changed) forget(offsets);
+    throw;
+  }
+  try {
+    for (const comparison& one : compared) {
+      if (one.is_new) tracked_.insert(one.offsets);
     }
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): they come back whole once more
   }

@@ -52,11 +52,14 @@ class change_tracker {
   void note_filled(const address_map& image, std::span<const device_copy> copies) noexcept;
   void note_moved(const device_image& link, const address_map& image, std::span<const device_copy> copies);
 
-  /// The scans that find what a pull is to store of those offsets, which have room.
-  [[nodiscard]] std::vector<difference_scan> find_changes(const device_image& image,
-                                                          std::span<const range> offsets) const;
-  /// Call it once the scans have updated the copy. `next` is the plan of the host as it is then.
-  void note_received(std::span<const difference_scan> scans, const plan& next) noexcept;
+  /// Finds what a pull is to store of those offsets, which have room.
+  [[nodiscard]] differences find_changes(const device_image& image, std::span<const range> offsets) const;
+  /// Those of the offsets that are tracked and that no kernel has changed, byte for byte.
+  [[nodiscard]] interval_set find_unchanged(const device_image& image, std::span<const range> offsets) const;
+  /// Stores what kernels changed of the wanted segments. It brings the copy up to date with those and with
+  /// `downloaded`, offsets that the caller stores. `next` is the plan of the host as it is then.
+  void receive(const device_image& image, std::span<const segment> segments, selection wanted,
+               std::span<const range> downloaded, const plan& next);
 
   /// These make bytes come back whole the next time.
   void forget(range offsets) noexcept;
@@ -70,6 +73,7 @@ class change_tracker {
     friend bool operator==(const place&, const place&) = default;
   };
 
+  [[nodiscard]] std::vector<comparison> comparisons_for(std::span<const range> offsets) const;
   void add_places(std::span<const range> offsets);
   void forget_unused(const plan& next) noexcept;
 

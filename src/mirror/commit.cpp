@@ -133,30 +133,6 @@ void future_host::require_writable(const plan& next, std::span<const segment> fl
   }
 }
 
-/// Late bytes were downloaded whole. `changes` are the scans of their offsets.
-void future_host::keep_unchanged(std::span<const difference_scan> changes, std::span<const range> offsets) {
-  interval_set changed;
-  std::mutex mutex;
-  std::vector<difference_scan> compared;
-  for (const difference_scan& scan : changes) {
-    scan.is_new ? changed.insert({scan.offset, scan.offset + scan.bytes.size()}) : compared.push_back(scan);
-  }
-  download_differences(call.device_side(), compared, [&](const difference_scan& scan) {
-    const std::lock_guard lock(mutex);
-    for_each_downloaded(scan, [&](std::uint64_t first, std::uint64_t mask, const std::byte*) {
-      for (; mask != 0; mask &= mask - 1) {
-        const std::uint64_t at = first + static_cast<unsigned>(std::countr_zero(mask));
-        changed.insert({at, at + 1});
-      }
-    });
-  });
-  const range* next = offsets.data();
-  late_.for_each(everything, [&](range bytes, address) {
-    const address to_host = bytes.begin - next->begin;
-    changed.for_each_gap(*next++, [&](range same) { kept_.push_back({same.begin + to_host, same.end + to_host}); });
-  });
-}
-
 /// Stores what kernels changed of the flat segments, and brings the tracker up to date with all that comes back.
 void future_host::download_changes(const plan& next, std::span<const segment> flat, selection wanted) {
   change_tracker& tracker = *call.state().tracker;
@@ -164,33 +140,18 @@ void future_host::download_changes(const plan& next, std::span<const segment> fl
   late_.for_each(everything, [&](range bytes, address) { late.push_back(call.image().offsets_of(bytes)); });
   if (&next != &sent) tracker.reserve(call.image(), next);
   tracker.reserve(call.image(), late);
-  std::vector<difference_scan> copied = tracker.find_changes(call.device_side(), late);
-  keep_unchanged(copied, late);
-  copied.insert(copied.end(), staged_.changes().begin(), staged_.changes().end());
 
-  const auto is_wanted = [&](const segment& s) { return wanted.contains(s); };
-  std::vector<difference_scan> scans = tracker.find_changes(call.device_side(), joined_offsets(flat, is_wanted));
-  for (const difference_scan& scan : copied) scans.emplace_back(scan).reports = false;
-  for (difference_scan& scan : scans) scan.updates = true;
-  const auto store_changes = [&](const difference_scan& scan) {
-    const segment* first = first_ending_after<&segment::in_image>(flat, scan.offset);
-    const segment* const end = std::to_address(flat.end());
-    for_each_granule(scan,
-                     [&](std::uint64_t at) { __builtin_prefetch(bytes_at(first->host + (at - first->offset)), 1); });
-    for_each_downloaded(scan, [&](std::uint64_t at, std::uint64_t mask, const std::byte* bytes) {
-      while (first != end && first->in_image().end <= at) ++first;
-      for (const segment* s = first; s != end && s->offset < at + difference_scan::granule; ++s)
-        copy_masked(s->host + (at - s->offset), address_of(bytes), mask & mask_of(s->in_image(), at));
-    });
-  };
-  try {
-    download_differences(call.device_side(), scans, store_changes);
-  } catch (const error&) {
-    // The second copy may have changes that the host has not.
-    for (const difference_scan& scan : scans) tracker.forget({scan.offset, scan.offset + scan.bytes.size()});
-    throw;
-  }
-  tracker.note_received(scans, next);
+  // Late bytes were downloaded whole, so those that no kernel changed are left out here.
+  const interval_set unchanged = tracker.find_unchanged(call.device_side(), late);
+  const range* offsets = late.data();
+  late_.for_each(everything, [&](range bytes, address) {
+    const address to_host = bytes.begin - offsets->begin;
+    unchanged.for_each_piece(*offsets++,
+                             [&](range same) { kept_.push_back({same.begin + to_host, same.end + to_host}); });
+  });
+
+  late.insert(late.end(), staged_.changes().begin(), staged_.changes().end());
+  tracker.receive(call.device_side(), flat, wanted, late, next);
   for (const range slot : unlike_host_) tracker.forget(call.image().offsets_of(slot));
 }
 

@@ -104,7 +104,6 @@ class future_host : public copied_host {
   void for_each_restored_part(std::size_t task, const Use& use) const;
   [[nodiscard]] std::vector<segment> flat_segments(const plan& next) const;
   void require_writable(const plan& next, std::span<const segment> flat) const;
-  void keep_unchanged(std::span<const difference_scan> changes, std::span<const range> offsets);
   void download_changes(const plan& next, std::span<const segment> flat, selection wanted);
   void store(range bytes, const std::byte* copy, flow flows) const noexcept;
 

@@ -101,8 +101,9 @@ void snapshot::download_all(const device_image& image, const plan& sent, std::si
 }
 
 void snapshot::download_changes(const device_image& image, const plan& sent, const change_tracker& tracker) {
-  changes_ = tracker.find_changes(
+  const differences found = tracker.find_changes(
       image, joined_offsets(segments_, [&](const segment& s) { return includes(s); }, longest_gap));
+  changes_ = found.scanned_offsets();
   known_intact_ = changes_.empty();
   changed_bytes_.resize(bytes_.size() / difference_scan::granule + 1);
   parallel_for(tasks_, [&](std::size_t task, unsigned) {
@@ -112,7 +113,7 @@ void snapshot::download_changes(const device_image& image, const plan& sent, con
       patches.apply(part, copy);
     });
   });
-  download_differences(image, changes_, [&](const difference_scan& scan) {
+  const auto take_changes = [&](const difference_scan& scan) {
     const segment scanned(0, scan.offset, scan.bytes.size(), flow::none);
     const address to_copy = address_of(find(scanned)) - scan.offset;
     patch_cursor patches(sent.patches(), scan.offset);
@@ -127,7 +128,9 @@ void snapshot::download_changes(const device_image& image, const plan& sent, con
       std::atomic_ref(changed_bytes_[(first + to_copy - address_of(bytes_.data())) / difference_scan::granule]) |=
           changed;
     });
-  });
+  };
+  found.download(second_copy::kept,
+                 [&](std::span<const difference_scan> scans) { std::ranges::for_each(scans, take_changes); });
 }
 
 void snapshot::store(range host, const std::byte* copy, flow flows) const noexcept {

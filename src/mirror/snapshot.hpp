@@ -21,8 +21,8 @@ class snapshot {
   snapshot(const device_image& image, const plan& sent, std::optional<std::vector<range>>& offsets,
            const change_tracker* tracker);
 
-  /// With a tracker: the scans that found what kernels changed.
-  [[nodiscard]] std::span<const difference_scan> changes() const noexcept { return changes_; }
+  /// With a tracker: offsets outside which kernels changed nothing.
+  [[nodiscard]] std::span<const range> changes() const noexcept { return changes_; }
   /// Writes some of the copy to the host; with a tracker, only the bytes that kernels changed.
   void store(range host, const std::byte* copy, flow flows) const noexcept;
 
@@ -92,7 +92,7 @@ class snapshot {
   flow kinds_;
   buffer<segment> ranges_;  // their `host` is in `bytes_`
   aligned_copies bytes_;
-  std::vector<difference_scan> changes_;
+  std::vector<range> changes_;
   std::vector<std::uint64_t> changed_bytes_;  // with a tracker, a bit for each of `bytes_`
   std::size_t tasks_ = 0;
   bool known_intact_ = false;

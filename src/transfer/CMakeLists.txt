@@ -5,4 +5,5 @@ target_sources(ferry PRIVATE
   job.cpp
   differences.cpp
   route.cpp
+  scan_pipeline.cpp
   slice_copy.cpp)

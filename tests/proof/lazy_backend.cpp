@@ -131,7 +131,7 @@ void lazy_backend::find_differences(stream on, std::span<ferry::detail::differen
   queues_[on].waiting.emplace_back([=, this] { host_backend::find_differences(on, scans); });
 }
 
-void lazy_backend::pack_differences(stream on, std::span<const ferry::detail::difference_scan> scans) {
+void lazy_backend::pack_differences(stream on, std::span<ferry::detail::difference_scan> scans) {
   const auto lock = begin(operation::copy);
   queues_[on].waiting.emplace_back([=, this] { host_backend::pack_differences(on, scans); });
 }

@@ -56,7 +56,7 @@ class lazy_backend final : public ferry::detail::host_backend {
   void copy_pieces(stream on, std::span<const ferry::detail::piece> pieces) override;
   void fill_zero(stream on, void* first, std::size_t size) override;
   void find_differences(stream on, std::span<ferry::detail::difference_scan> scans) override;
-  void pack_differences(stream on, std::span<const ferry::detail::difference_scan> scans) override;
+  void pack_differences(stream on, std::span<ferry::detail::difference_scan> scans) override;
 
   stream create_stream() override;
   void wait(stream on) override;

@@ -1,6 +1,7 @@
 // `options::track_changes`. The property tests hold it to the model; these check how much moves, and the edge cases.
 #include "proof/lazy_backend.hpp"
 #include "support/on_device.hpp"
+#include "support/tiny_limits.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -37,6 +38,11 @@ namespace {
 using tracked::State;
 
 constexpr std::size_t mebibyte = 1 << 20;
+
+/// Every byte, then whole granules, then every third byte, then little.
+HD bool is_written(std::size_t at) {
+  return at < mebibyte || (at < 2 * mebibyte ? at / 256 % 3 == 0 : at % (at < 5 * mebibyte / 2 ? 3 : 5003) == 0);
+}
 
 struct counting_memory {
   void* allocate(ferry::stream, std::size_t size, std::size_t alignment) {
@@ -94,6 +100,26 @@ DEVICE_TEST(Tracking, TheHostsOtherEditsSurviveByteForByte) {
     m.pull();
     EXPECT_EQ(state.field[0], 3);
     EXPECT_EQ(state.step, 9);
+  }
+}
+
+DEVICE_TEST(Tracking, DenseAndSparseChangesArriveThroughManyBatches) {
+  const test::tiny_limits limits(4, 2 * mebibyte);
+  State state{};
+  state.field.resize(3 * mebibyte + 77);
+  ferry::mirror m(state, {.device = device, .track_changes = true});
+  for (const unsigned char value : {1, 2}) {
+    std::ranges::fill(state.field, 10 + value);
+    test::run(device, m.get(), [=] HD(State * s) {
+      for (std::size_t at = 0; at != s->field.size(); ++at) {
+        if (is_written(at)) s->field[at] = value;
+      }
+    });
+    m.pull();
+    std::size_t wrong = 0;
+    for (std::size_t at = 0; at != state.field.size(); ++at)
+      wrong += state.field[at] != (is_written(at) ? value : 10 + value) ? 1 : 0;
+    EXPECT_EQ(wrong, 0U);
   }
 }
 

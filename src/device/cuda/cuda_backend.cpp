@@ -190,7 +190,7 @@ class cuda_backend final : public backend {
     on_stream(on, [&] { require(launch_find_differences(on, scans), "looking for what kernels wrote"); });
   }
 
-  void pack_differences(stream on, std::span<const difference_scan> scans) override {
+  void pack_differences(stream on, std::span<difference_scan> scans) override {
     on_stream(on, [&] { require(launch_pack_differences(on, scans), "downloading what kernels wrote"); });
   }
 

@@ -11,6 +11,6 @@
 namespace ferry::detail {
 
 cudaError_t launch_find_differences(cudaStream_t on, std::span<difference_scan> scans);
-cudaError_t launch_pack_differences(cudaStream_t on, std::span<const difference_scan> scans);
+cudaError_t launch_pack_differences(cudaStream_t on, std::span<difference_scan> scans);
 
 }  // namespace ferry::detail

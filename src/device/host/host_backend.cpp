@@ -23,10 +23,10 @@ const std::byte* reference_of(const difference_scan& scan, range granule) noexce
   return scan.reference != 0 ? bytes_at(scan.reference + (granule.begin - scan.bytes.begin)) : zeros.data();
 }
 
-template <class Scan, class Use>
-void for_each_scan(std::span<Scan> scans, const Use& use) {
+template <class Use>
+void for_each_scan(std::span<difference_scan> scans, const Use& use) {
   std::size_t granules = 0;
-  for (const Scan& scan : scans) granules += scan.bytes.size() / difference_scan::granule;
+  for (const difference_scan& scan : scans) granules += scan.bytes.size() / difference_scan::granule;
   const std::size_t tasks = std::min(scans.size(), tasks_for(granules));
   parallel_for(tasks, [&](std::size_t task, unsigned) {
     const range share = share_of(scans.size(), tasks, task);
@@ -66,16 +66,17 @@ void host_backend::fill_zero(stream /*on*/, void* first, std::size_t size) { std
 
 void host_backend::find_differences(stream /*on*/, std::span<difference_scan> scans) {
   for_each_scan(scans, [](difference_scan& scan) {
-    for (std::size_t index = 0; !scan.is_new && !granule_of(scan, index).empty(); ++index) {
+    for (std::size_t index = 0; !granule_of(scan, index).empty(); ++index) {
       const range bytes = granule_of(scan, index);
-      if (std::memcmp(bytes_at(bytes.begin), reference_of(scan, bytes), bytes.size()) != 0)
-        scan.differing[index / 64] |= std::uint64_t{1} << index % 64;
+      if (std::memcmp(bytes_at(bytes.begin), reference_of(scan, bytes), bytes.size()) == 0) continue;
+      scan.differing[index / 64] |= std::uint64_t{1} << index % 64;
+      ++scan.count;
     }
   });
 }
 
-void host_backend::pack_differences(stream /*on*/, std::span<const difference_scan> scans) {
-  for_each_scan(scans, [](const difference_scan& scan) {
+void host_backend::pack_differences(stream /*on*/, std::span<difference_scan> scans) {
+  for_each_scan(scans, [](difference_scan& scan) {
     std::array<std::uint64_t, difference_scan::most_granules> masks;
     std::size_t count = 0;
     for (std::size_t index = 0; !granule_of(scan, index).empty(); ++index) {
@@ -84,15 +85,17 @@ void host_backend::pack_differences(stream /*on*/, std::span<const difference_sc
       const std::byte* const now = bytes_at(bytes.begin);
       const std::byte* const before = reference_of(scan, bytes);
       const std::size_t lead = bytes.begin % difference_scan::granule;
-      if (scan.reports) {
+      if (scan.report != nullptr) {
         masks[count] = 0;
         for (std::size_t at = 0; at != bytes.size(); ++at)
           masks[count] |= std::uint64_t{scan.is_new || now[at] != before[at]} << (lead + at);
+        scan.has_masks |= masks[count] != ~std::uint64_t{0};
         std::memcpy(scan.report + count++ * difference_scan::granule + lead, now, bytes.size());
       }
       if (scan.updates) std::memcpy(const_cast<std::byte*>(before), now, bytes.size());
     }
-    if (count != 0) std::memcpy(scan.report + count * difference_scan::granule, masks.data(), count * sizeof masks[0]);
+    if (scan.has_masks)
+      std::memcpy(scan.report + count * difference_scan::granule, masks.data(), count * sizeof masks[0]);
   });
 }
 

@@ -21,7 +21,7 @@ class host_backend : public backend {
   void copy_pieces(stream on, std::span<const piece> pieces) override;
   void fill_zero(stream on, void* first, std::size_t size) override;
   void find_differences(stream on, std::span<difference_scan> scans) override;
-  void pack_differences(stream on, std::span<const difference_scan> scans) override;
+  void pack_differences(stream on, std::span<difference_scan> scans) override;
 
   stream create_stream() override { return nullptr; }
   void wait(stream /*on*/) override {}
