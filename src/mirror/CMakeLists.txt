@@ -26,6 +26,7 @@ target_sources(ferry PRIVATE
   rest_of_image.cpp
   slot_translation.cpp
   snapshot.cpp
+  stale_pointers.cpp
   summary.cpp
   transfer_history.cpp
   transfer_queue.cpp

@@ -50,15 +50,19 @@ class path_matcher {
     // The rows of a pitched array correspond by their distance from the first.
     const edge_list at_slot = walked_.frames[index].edges_in({e.slot, e.slot + 1});
     const bool is_row = e.kind == edge_kind::block && at_slot[at_slot.size() - 1].kind == edge_kind::bridge;
-    address old_first = 0;
-    history_.for_each_edge({slot, slot + 1}, [&](const edge& old) {
-      if (old.is_pointer()) old_first = old.target;
-      if (is_row && old.target - old_first != e.target - at_slot.front().target) return;
+    const auto consider = [&](const edge& old) {
       const bool is_alike = old.kind == e.kind && !has(old.flows ^ e.flows, flow::spare | flow::structured);
       // After a bad count the rule of a scratch array has not run, so its size is not known.
       const bool may_be_unsized = e.kind == edge_kind::scratch && has(history_.traits(), graph_trait::flawed);
       if (is_alike && (found ? old.size > found->size : old.size != 0 || may_be_unsized)) found = old;
-    });
+    };
+    const auto consider_row = [&](const plan& source, std::size_t holder, range piece) {
+      const edge_list rows = source.walked().frames[holder].edges_in(piece);
+      if (!rows.empty())
+        for_each_with_target(rows, rows.front().target + (e.target - at_slot.front().target), consider);
+    };
+    is_row ? history_.for_each_frame({slot, slot + 1}, consider_row)
+           : history_.for_each_edge({slot, slot + 1}, consider);
     return found;
   }
 

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 namespace ferry::detail {
@@ -20,6 +21,16 @@ struct detached_pointer {
 
 using detached_pointers = std::map<address, detached_pointer>;  // by slot
 
+inline interval_set offsets_of(const detached_pointers& detached) {
+  interval_set all;
+  std::set<const void*> seen;
+  for (const auto& [slot, one] : detached) {
+    if (!seen.insert(one.offsets.get()).second) continue;
+    for (const range offsets : *one.offsets) all.insert(offsets);
+  }
+  return all;
+}
+
 /// A word of the image, and the value that it is to have.
 struct word_update {
   std::uint64_t offset;
@@ -30,6 +41,8 @@ struct growth_records {
   std::optional<free_space> holes;       ///< made when first needed, as are the counts
   std::optional<pointer_counts> counts;  ///< of all recorded pointers
   detached_pointers detached;
+  /// Offsets that are no holes, though the layout may not have them: a detached or a stale pointer may lead there.
+  interval_set reserved;
   std::size_t bytes_placed = 0;  ///< since what is no longer reached was last dropped from the layout
   /// Pointers outside a part to blocks that its push has moved. Every call sends what is left here first.
   std::vector<word_update> unsent;

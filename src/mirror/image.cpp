@@ -246,9 +246,18 @@ address image::target(address slot) const {
   state_->history->for_each_segment({slot, slot + 1}, [&](const plan& source, const segment& s) {
     for (const patch& p : source.patches_in(s.in_image())) value = p.value, patched = true;
   });
+  bool is_flawed = false;
+  state_->history->for_each_frame({slot, slot + 1}, [&](const plan& source, std::size_t index, range piece) {
+    const frame& holder = source.walked().frames[index];
+    if (!source.flawed()) return;
+    for (const edge& e : holder.edges_in(holder.clipped_to(piece).bytes()))
+      is_flawed |= has(e.flags, edge_flag::flawed);
+  });
   // Its block may have moved since that plan was made.
   const std::vector<edge> edges = recorded_in(*state_->history, std::array{range{slot, slot + 1}});
-  for (const edge& e : edges) {
+  for (edge e : edges) {
+    // After a bad count the rule of a scratch array has not run, and the array is as it was.
+    if (e.kind == edge_kind::scratch && e.size == 0 && is_flawed) e.size = state_->placed.scratch_for(slot).size();
     const address now = e.is_pointer() || e.kind == edge_kind::scratch ? state_->placed.value_of(e) : 0;
     if (now != 0 && !state_->growth.detached.contains(slot)) value = displacement_in(edges).applied_to(now);
   }

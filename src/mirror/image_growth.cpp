@@ -2,6 +2,7 @@
 
 #include "mirror/image_reader.hpp"
 #include "mirror/recorded_pointers.hpp"
+#include "mirror/stale_pointers.hpp"
 #include "mirror/summary.hpp"
 #include "support/text.hpp"
 #include "support/trace.hpp"
@@ -14,19 +15,6 @@
 #include <set>
 
 namespace ferry::detail {
-namespace {
-
-interval_set offsets_of(const detached_pointers& detached) {
-  interval_set reserved;
-  std::set<const void*> seen;
-  for (const auto& [slot, one] : detached) {
-    if (!seen.insert(one.offsets.get()).second) continue;
-    for (const range offsets : *one.offsets) reserved.insert(offsets);
-  }
-  return reserved;
-}
-
-}  // namespace
 
 image_growth::image_growth(const mirror_call& call, const coverage& what, const object_graph& walked,
                            added_sections::allocator allocate)
@@ -98,10 +86,14 @@ bool image_growth::match_small_part() {
 }
 
 void image_growth::match_all() {
-  if (!what_.is_whole()) rest_ = {call_, what_, walked_};
-  interval_set must_move = rest_.conflicts;
+  interval_set must_move;
+  if (!what_.is_whole()) {
+    rest_ = {call_, what_.parts};
+    must_move = rest_.make_way_for(walked_);
+    rest_bytes_.assign(rest_.reach().begin(), rest_.reach().end());
+  }
   device_only_.displaced.for_each_piece(everything, [&](range bytes) { must_move.insert(bytes); });
-  std::vector<block> extra = std::move(rest_.blocks);
+  std::vector<block> extra = rest_.blocks();
   extra.insert(extra.end(), what_.own_blocks.begin(), what_.own_blocks.end());
   if (call_.image().symbol == 0) {
     match(extra, must_move);
@@ -114,7 +106,7 @@ void image_growth::match_all() {
 }
 
 void image_growth::match(std::vector<block> extra, interval_set must_move) try {
-  rooms_ = rooms_in(walked_, rest_.pointers);
+  rooms_ = rooms_in(walked_, rest_.pointers());
 
   for (const block& elements : blocks_that_isolate(rooms_)) {
     extra.push_back(elements);
@@ -176,7 +168,7 @@ void image_growth::keep_scratch() {
     const auto same =
         std::ranges::lower_bound(device_only_.scratch, slot, {}, [](const auto& a) { return a.wanted.slot; });
     const range at{slot, slot + 1};
-    const bool is_shared = own_ ? !own_->has(at) : !ranges_overlapping(rest_.reach, at).empty();
+    const bool is_shared = own_ ? !own_->has(at) : !ranges_overlapping(rest_.reach(), at).empty();
     return is_shared || (is_wanted(slot) && same->old_slot == slot);
   };
   for (const auto& [wanted, old_slot, old_area, old_size] : device_only_.scratch) {
@@ -187,7 +179,7 @@ void image_growth::keep_scratch() {
     scratch_.push_back({wanted.slot, keeps ? old_area : range{}});
   }
   std::set<address> listed;
-  for (const edge& e : rest_.pointers) {
+  for (const edge& e : rest_.pointers()) {
     if (e.kind != edge_kind::scratch || is_wanted(e.slot) || !listed.insert(e.slot).second) continue;
     if (const range area = call_.image().scratch_for(e.slot); !area.empty()) scratch_.push_back({e.slot, area});
   }
@@ -197,7 +189,7 @@ void image_growth::find_places(added_sections::allocator allocate) {
   std::optional<free_space>& holes = state_.growth.holes;
   if (!holes) {
     state_.merge_changes();
-    holes.emplace(call_.image(), offsets_of(state_.growth.detached));
+    holes.emplace(call_.image(), state_.growth.reserved);
   }
   std::vector<place_request> requests;
   for (const matched_runs::unplaced& next : matched_.unplaced_runs) {
@@ -245,8 +237,10 @@ void image_growth::find_places(added_sections::allocator allocate) {
 void image_growth::make_changes() {
   layout_changes& changes = changes_.emplace(state_.held, &state_.changes);
   for (const matched_runs::unplaced& next : matched_.unplaced_runs)
-    state_.changes.for_each_run_at(matched_.runs[next.index].on_host(),
-                                   [&](const segment& old) { changes.retire(old); });
+    state_.changes.for_each_run_at(matched_.runs[next.index].on_host(), [&](const segment& old) {
+      changes.retire(old);
+      state_.growth.reserved.insert(old.in_image());
+    });
   for (const room& vector : rooms_) {
     if (const segment* old = run_in(vector)) changes.retire(*old);
   }
@@ -256,6 +250,7 @@ void image_growth::make_changes() {
   }
   for (const scratch_area& area : scratch_) {
     changes.add(area);
+    if (const range old = call_.image().scratch_for(area.slot); old != area.offsets) state_.growth.reserved.insert(old);
   }
   image_.emplace(call_.image().with(state_.held, &changes));
 }
@@ -298,14 +293,17 @@ void image_growth::prepare(const plan& next) {
   device_only_.add_copies(before, after, copies);
   const std::size_t first_of_rest = copies.size();
   for (const range run : moved_) {
-    for (const range kept : ranges_overlapping(rest_.reach, run)) {
+    for (const range kept : ranges_overlapping(rest_.reach(), run)) {
       state_.changes.for_each_run_at(kept & run, [&](const segment& old) {
         if (const range bytes = old.on_host() & kept & run; !bytes.empty())
           copies.push_back({after.to_device(bytes.begin), before.to_device(bytes.begin), bytes.size()});
       });
     }
   }
-  if (layout_) find_word_updates();
+  if (layout_) {
+    find_word_updates();
+    for (const range offsets : vacant_targets_of(call_, rest_.reach(), after)) reserved_.insert(offsets);
+  }
   if (state_.tracker) {
     state_.tracker->reserve(after, next);
     state_.tracker->note_filled(after, std::span(copies).first(first_of_rest));
@@ -317,7 +315,7 @@ void image_growth::prepare(const plan& next) {
 /// A pointer that a kernel has aimed elsewhere is left alone.
 void image_growth::find_word_updates() {
   const address_map& before = call_.image();
-  std::vector<edge> changed = rest_.pointers;
+  std::vector<edge> changed(rest_.pointers().begin(), rest_.pointers().end());
   std::erase_if(changed, [&](const edge& e) {
     return !e.is_pointer() || !before.holds({e.slot, e.slot + e.slot_size()}) ||
            before.sent_value_of(e) == image_->sent_value_of(e);
@@ -365,7 +363,7 @@ void image_growth::commit(history_change change) noexcept {
   } catch (const std::bad_alloc&) {
     counts.reset();  // they are counted again when next needed
   }
-  if (!what_.is_whole() && !own_) change.rest = std::move(rest_.reach);
+  if (!what_.is_whole() && !own_) change.rest = std::move(rest_bytes_);
   const shared_plan sent = change.whole ? change.whole : change.part;
   state_.record(std::move(change));
   if (own_) records.counts = std::move(counts);
@@ -386,6 +384,7 @@ void image_growth::commit(history_change change) noexcept {
       const auto first = std::ranges::lower_bound(occupants, offsets.begin, {}, &segment::offset);
       return (first == occupants.end() || first->offset >= offsets.end) && !reserved_.overlaps(offsets);
     });
+    records.reserved = std::move(reserved_);
   }
   state_.placed.added = state_.added.all();
   state_.placed.changes = state_.changes.size() != 0 ? &state_.changes : nullptr;

@@ -27,7 +27,7 @@ class image_growth {
   [[nodiscard]] const mirror_call& grown() const noexcept { return grown_ ? *grown_ : call_; }
   [[nodiscard]] sorted_blocks take_blocks() noexcept { return std::move(*blocks_); }
   /// The host's bytes in which the part may meet the rest of the structure.
-  [[nodiscard]] std::span<const range> shared() const noexcept { return own_ ? shared_ : rest_.reach; }
+  [[nodiscard]] std::span<const range> shared() const noexcept { return own_ ? shared_ : rest_.reach(); }
 
   /// Fills in what `next` does not send of the new places. It writes nothing that is in use.
   void prepare(const plan& next);
@@ -65,6 +65,7 @@ class image_growth {
   std::optional<private_memory> own_;  // for a small part
   std::vector<range> shared_;
   rest_of_image rest_;  // for a large one
+  std::vector<range> rest_bytes_;
   std::vector<room> rooms_;
   std::optional<sorted_blocks> blocks_;
   matched_runs matched_;

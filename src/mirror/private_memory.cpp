@@ -25,7 +25,10 @@ bool private_memory::has(range bytes) const {
 
 void private_memory::recount(const plan& sent, pointer_counts& all) const {
   for (const edge& e : reached_) all.add(e, -1);
-  for (const edge& e : shared_) all.add(e, sent.segment_at(e.slot) == nullptr ? 1 : 0);
+  for (const edge& e : shared_) {
+    const segment* const holder = sent.segment_at(e.slot);
+    if (holder == nullptr || has_only_spare_objects(*holder)) all.add(e, 1);
+  }
   for (std::size_t index = 0; index != sent.walked().frames.size(); ++index) {
     for (const edge& e : sent.walked().frames[index].all_edges()) all.add(e, 1);
   }

@@ -10,6 +10,8 @@ bool has_target(const edge& e) noexcept {
   return (e.is_pointer() || e.kind == edge_kind::block || e.kind == edge_kind::bridge) && e.target != 0;
 }
 
+constexpr auto slot_and_target = [](const edge& e) { return std::pair(e.slot, e.target); };
+
 }  // namespace
 
 std::vector<edge> roots_in(const transfer_history& history) {
@@ -30,6 +32,7 @@ std::vector<edge> follow_recorded(const transfer_history& history, std::vector<e
                                   std::span<const range> parts, function_ref<bool(const edge&)> admits) {
   interval_set visited;
   for (const range bytes : parts) visited.insert(bytes);
+  interval_set visited_as_live = visited;
   const auto is_followed = [&](const edge& e) { return (has_target(e) || e.kind == edge_kind::scratch) && admits(e); };
   std::vector<edge> found = std::move(start);
   std::erase_if(found, std::not_fn(is_followed));
@@ -41,6 +44,9 @@ std::vector<edge> follow_recorded(const transfer_history& history, std::vector<e
     if (!next.has_block() || !has(next.flows, flow::structured)) continue;
     visited.for_each_gap(next.bytes(), [&](range gap) { history.for_each_edge(gap, add); });
     visited.insert(next.bytes());
+    if (has(next.flows, flow::spare) || !history.has_elements_under_spare(next.bytes())) continue;
+    visited_as_live.for_each_gap(next.bytes(), [&](range gap) { history.for_each_edge_under_spare(gap, add); });
+    visited_as_live.insert(next.bytes());
   }
   return found;
 }
@@ -52,14 +58,13 @@ std::vector<edge> follow_from_root(const transfer_history& history, std::span<co
 }
 
 pointer_set::pointer_set(std::vector<edge> pointers) : pointers_(std::move(pointers)) {
-  std::ranges::sort(pointers_, {}, &edge::slot);
+  std::ranges::sort(pointers_, {}, slot_and_target);
 }
 
 std::optional<std::size_t> pointer_set::size_at(const edge& other) const {
   std::optional<std::size_t> size;
-  for (const edge& own : std::ranges::equal_range(pointers_, other.slot, {}, &edge::slot)) {
-    if (own.target == other.target) size = std::max<std::size_t>(size.value_or(0), own.has_block() ? own.size : 0);
-  }
+  for (const edge& own : std::ranges::equal_range(pointers_, slot_and_target(other), {}, slot_and_target))
+    size = std::max<std::size_t>(size.value_or(0), own.has_block() ? own.size : 0);
   return size;
 }
 

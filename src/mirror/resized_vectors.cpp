@@ -1,6 +1,7 @@
 #include "mirror/resized_vectors.hpp"
 
 #include "mirror/planning.hpp"
+#include "mirror/rest_of_image.hpp"
 #include "mirror/slot_translation.hpp"
 #include "support/parallel.hpp"
 #include "support/text.hpp"
@@ -141,8 +142,11 @@ void resized_vectors::translate_appended(const resized& vector, const plan& next
       if (host || call_.image().in_scratch(value))
         return store_word(slot.where, host.value_or(0) != 0 ? *host + displaced_by : flags);
       const std::size_t index = (vector.old.elements.size() + (slot.where - copy)) / type.size;
-      throw error(slot.kind == slot_kind::code ? errc::unknown_function : errc::foreign_pointer,
-                  next.path_of(vector.old.slot, call_.names()) + "[" + std::to_string(index) + "]" + slots->members(),
+      std::string path =
+          next.path_of(vector.old.slot, call_.names()) + "[" + std::to_string(index) + "]" + slots->members();
+      if (slot.kind == slot_kind::pointer && call_.image().may_be_vacated(value))
+        throw error(errc::shape_changed, std::move(path), reaches_dropped_memory());
+      throw error(slot.kind == slot_kind::code ? errc::unknown_function : errc::foreign_pointer, std::move(path),
                   "a kernel appended it with the value " + address_text(value) +
                       ", which is nothing that the structure has; set each pointer of a new element, or null it");
     };
@@ -210,22 +214,47 @@ void resized_vectors::finish_parts() {
   parts_->resize(merge_ranges(*parts_));
 }
 
-/// The new storage may have addresses that the image still holds for memory which the host has freed.
-void resized_vectors::map_new_elements() {
-  const image_state& state = call_.state();
-  layout_changes& changes = changes_.emplace(state.held, &state.changes);
+/// The new elements may have addresses that the image still holds for memory which the host has freed. Returns the
+/// bytes that the layout must give up.
+interval_set resized_vectors::take_addresses() {
   interval_set taken;
-  std::vector<segment> displaced;
+  bool is_recorded = false;
   for (const resized& vector : vectors_) {
-    const range bytes{vector.first, vector.first + vector.size};
-    taken.insert(bytes);
-    if (!vector.old.elements.empty()) changes.retire(*call_.image().run_at(vector.old.elements.begin));
-    if (!bytes.empty()) state.changes.for_each_run_at(bytes, [&](const segment& run) { displaced.push_back(run); });
+    const range added{vector.first + (vector.storage ? 0 : vector.old.elements.size()), vector.first + vector.size};
+    if (added.empty()) continue;
+    taken.insert(added);
+    call_.state().changes.for_each_run_at(added, [&](const segment& run) {
+      call_.history().for_each_segment(run.on_host() & added, [&](const plan&, const segment&) { is_recorded = true; });
+    });
   }
-  for (const segment& run : displaced) {
-    if (!taken.overlaps(run.on_host()) || changes.is_retired(run)) continue;
-    changes.retire(run);
-    taken.for_each_gap(run.on_host(), [&](range left) { changes.add(run.clipped_to(left)); });
+  if (!parts_ || !is_recorded) return taken;
+
+  // On the device, a part that has not been pushed since may still lead there.
+  rest_of_image all(call_, {});
+  interval_set lost;
+  for (const range bytes : all.reach()) lost.insert(bytes);
+  all.detach([&](range bytes) { return taken.overlaps(bytes); });
+  for (const range bytes : all.reach()) lost.erase(bytes);
+  for (const range bytes : lost.pieces()) taken.insert(bytes);
+  for (const range offsets : offsets_of(all.detached).pieces()) call_.state().growth.reserved.insert(offsets);
+  detached_ = std::move(all.detached);
+  return taken;
+}
+
+void resized_vectors::map_new_elements() {
+  image_state& state = call_.state();
+  layout_changes& changes = changes_.emplace(state.held, &state.changes);
+  for (const resized& vector : vectors_) {
+    if (!vector.old.elements.empty()) changes.retire(*call_.image().run_at(vector.old.elements.begin));
+  }
+  const interval_set taken = take_addresses();
+  for (const range bytes : taken.pieces()) {
+    state.changes.for_each_run_at(bytes, [&](const segment& run) {
+      if (!run.on_host().overlaps(bytes) || changes.is_retired(run)) return;
+      changes.retire(run);
+      state.growth.reserved.insert(run.in_image());
+      taken.for_each_gap(run.on_host(), [&](range left) { changes.add(run.clipped_to(left)); });
+    });
   }
   for (const resized& vector : vectors_) {
     segment elements(vector.first, vector.offset, vector.size, flow::none);
@@ -274,6 +303,7 @@ void resized_vectors::commit() noexcept {
   image_state& state = call_.state();
   const std::lock_guard lock(state.mutex);
   state.changes.absorb(*changes_);
+  if (detached_) state.growth.detached = std::move(*detached_);
   state.placed.changes = &state.changes;
   state.is_current_in_place = false;
   state.resized.emplace(std::move(parts_));

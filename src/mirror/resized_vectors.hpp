@@ -65,6 +65,7 @@ class resized_vectors {
   [[nodiscard]] address after_moves(address host) const noexcept;
   void find_links(const coverage& what, const plan& next);
   void finish_parts();
+  [[nodiscard]] interval_set take_addresses();
   void map_new_elements();
 
   const mirror_call& call_;
@@ -74,6 +75,7 @@ class resized_vectors {
   std::vector<edit> new_links_;         // to appended elements
   std::optional<std::vector<range>> parts_;
   std::optional<layout_changes> changes_;
+  std::optional<detached_pointers> detached_;  // all that there will be, if it adds any
 };
 
 }  // namespace ferry::detail

@@ -1,27 +1,50 @@
-// What the device's structure has outside a part that is being pushed. All of it must keep its meaning, though the host
-// may have changed or freed it, and though the part may have been given addresses that it had.
+// What the device's structure has outside some parts. All of it must keep its meaning, though the host may have changed
+// or freed it, and though a part may have been given addresses that it had.
 #pragma once
 
-#include "mirror/coverage.hpp"
 #include "mirror/growth_records.hpp"
+#include "mirror/mirror_call.hpp"
 
+#include <span>
 #include <vector>
 
 namespace ferry::detail {
 
-struct rest_of_image {
+class rest_of_image {
+ public:
   /// That of a whole push, which is nothing.
   rest_of_image() = default;
-  /// It costs time in proportion to the rest and the part. It walks the whole host only if the part has a new pointer
-  /// into memory that the rest has too.
-  rest_of_image(const mirror_call& call, const coverage& part, const object_graph& walked);
+  /// Follows the recorded pointers from the root, in time that is in proportion to the rest.
+  rest_of_image(const mirror_call& call, std::span<const range> parts);
 
-  std::vector<edge> pointers;  ///< recorded ones, and scratch arrays
-  std::vector<block> blocks;   ///< that they need room for
-  std::vector<range> reach;    ///< the same bytes, merged
-  /// The part's blocks whose addresses the rest still means as something else.
-  interval_set conflicts;
+  /// Detaches the pointers to what the host has freed and the parts now have. Returns the parts' blocks at those
+  /// addresses. It walks the whole host only if a part has a new pointer into the rest.
+  interval_set make_way_for(const object_graph& walked);
+  /// Detaches the pointers for whose bytes `is_stale` is true.
+  void detach(function_ref<bool(range)> is_stale);
+
+  /// The recorded ones, and the scratch arrays.
+  [[nodiscard]] std::span<const edge> pointers() const noexcept { return pointers_; }
+  /// The host's bytes that they mean, in order.
+  [[nodiscard]] std::span<const range> reach() const noexcept { return reach_; }
+  /// What a layout must have room for.
+  [[nodiscard]] std::vector<block> blocks() const;
+
+  /// The detached pointers that the rest has.
   detached_pointers detached;
+
+ private:
+  void follow();
+  bool is_attached(const edge& pointer);
+  [[nodiscard]] range meaning_of(const edge& pointer) const noexcept;
+  [[nodiscard]] interval_set given_up_by_host();
+
+  const mirror_call* call_ = nullptr;
+  std::span<const range> parts_;
+  detached_pointers known_;  // also those that nothing leads to any more
+  std::vector<edge> pointers_;
+  std::vector<range> owned_;  // the bytes of their blocks, merged
+  std::vector<range> reach_;
 };
 
 }  // namespace ferry::detail

@@ -32,8 +32,9 @@ bool is_end_of_growing_vector(const plan& sent, address slot) {
 }  // namespace
 
 std::string reaches_dropped_memory() {
-  return "a kernel made it reach memory that a push had dropped from the structure, and that the host may have freed; "
-         "give the array .capacity() for the elements that kernels may add, or link that memory on the host and push";
+  return "a kernel made it reach memory that a push has dropped from the structure, or moved; give the array "
+         ".capacity() for the elements that kernels may add, link that memory on the host and push, or pull what "
+         "kernels have linked before pushing another part";
 }
 
 bool slot_translation::is_empty_pointer(address host) const {

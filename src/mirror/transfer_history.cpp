@@ -4,8 +4,27 @@
 
 #include <algorithm>
 #include <new>
+#include <ranges>
 
 namespace ferry::detail {
+
+void for_each_with_target(const edge_list& at_slot, address target, function_ref<void(const edge&)> use) {
+  const std::size_t count = at_slot.size();
+  // The rows' blocks ascend. They come after at most this many other edges, and before the bridge.
+  constexpr std::size_t most_others = 4;
+  const bool has_rows = count > most_others && at_slot[count - 1].kind == edge_kind::bridge;
+  for (std::size_t index = 0; index != count; ++index) {
+    if (has_rows && index == most_others) {
+      const auto rows = std::views::iota(index, count - 1);
+      index += static_cast<std::size_t>(
+          std::ranges::partition_point(rows, [&](std::size_t row) { return at_slot[row].target < target; }) -
+          rows.begin());
+    } else if (has_rows && index > most_others) {
+      index = count - 1;
+    }
+    if (const edge e = at_slot[index]; e.target == target) use(e);
+  }
+}
 
 bool transfer_history::has_doubtful_directions(range bytes) const {
   return is_amended() &&
@@ -35,6 +54,7 @@ void transfer_history::apply(const history_change& change, bool is_retry) {
     base_ = current_ = change.whole;
     traits_ = current_->walked().traits;
     amendments_.clear();
+    under_spare_.clear();
     reached_in_several_ways_.clear();
     moved_.clear();
   }
@@ -92,12 +112,15 @@ void transfer_history::keep_only(std::span<const range> rest, const shared_plan&
   const auto keep = [&](range bytes, const shared_plan& source) {
     part->for_each_segment_in(bytes, [](const segment&) {}, [&](range gap) { kept.assign(gap, source); });
   };
+  address passed = 0;
   for (const range bytes : rest) {
+    under_spare_.erase({std::exchange(passed, bytes.end), bytes.begin});
     part->for_each_segment_in(bytes, [&](const segment& reached) { note_other_ways(*part, reached); });
     amendments_.for_each(bytes, keep, [&](range gap) {
       if (is_most) keep(gap, base_);
     });
   }
+  under_spare_.erase({passed, everything.end});
   if (!is_most) {
     for (const segment& reached : part->segments()) kept.assign(reached.on_host(), part);
     for (const range bytes : part->mixed_ranges()) reached_in_several_ways_.insert(bytes);
@@ -121,6 +144,16 @@ void transfer_history::note_other_ways(const plan& part, const segment& reached)
     if (differs && !has(known.flows | reached.flows, flow::spare)) reached_in_several_ways_.insert(known.on_host());
   };
   for_each_segment(reached.on_host(), compare, layers::reached);
+  if (has_only_spare_objects(reached)) keep_live_elements(reached.on_host());
+}
+
+void transfer_history::keep_live_elements(range bytes) {
+  const auto keep = [&](range piece, const shared_plan& source) {
+    source->for_each_segment_in(piece, [&](const segment& s) {
+      if (has(s.flows, flow::structured) && !has_only_spare_objects(s)) under_spare_.assign(s.on_host(), source);
+    });
+  };
+  amendments_.for_each(bytes, keep, [&](range gap) { keep(gap, base_); });
 }
 
 void transfer_history::for_each_segment(range wanted, function_ref<void(const plan&, const segment&)> use,
@@ -154,6 +187,17 @@ void transfer_history::for_each_edge(range slots, function_ref<void(const edge&)
   });
 }
 
+void transfer_history::for_each_edge_under_spare(range slots, function_ref<void(const edge&)> use) const {
+  under_spare_.for_each(slots, [&](range bytes, const shared_plan& earlier) {
+    for_each_segment(bytes, [&](const plan&, const segment& s) {
+      if (!has_only_spare_objects(s)) return;
+      earlier->for_each_frame_in(s.on_host(), [&](std::size_t index) {
+        for (const edge& e : earlier->walked().frames[index].edges_in(s.on_host())) use(e);
+      });
+    });
+  });
+}
+
 void transfer_history::for_each_plan(function_ref<void(const plan&)> use) const {
   std::vector<const plan*> plans{current_.get(), base_.get()};
   const auto add = [&](range, const shared_plan& source) { plans.push_back(source.get()); };
@@ -165,7 +209,12 @@ void transfer_history::for_each_plan(function_ref<void(const plan&)> use) const 
 
 bool transfer_history::holds(const edge& wanted) const {
   bool found = false;
-  for_each_edge({wanted.slot, wanted.slot + 1}, [&](const edge& e) { found = found || e == wanted; });
+  const range slot{wanted.slot, wanted.slot + 1};
+  const auto search = [&](const frame& holder) {
+    for_each_with_target(holder.edges_in(slot), wanted.target, [&](const edge& e) { found = found || e == wanted; });
+  };
+  search(current_->walked().frames[0]);
+  for_each_frame(slot, [&](const plan& source, std::size_t index, range) { search(source.walked().frames[index]); });
   return found;
 }
 

@@ -18,6 +18,14 @@ namespace ferry::detail {
 
 using shared_plan = std::shared_ptr<const plan>;
 
+/// Whether the segment has objects, and all ways to them end at a lower count.
+inline bool has_only_spare_objects(const segment& s) noexcept {
+  return (s.flows & (flow::structured | flow::spare | flow::directions)) == (flow::structured | flow::spare);
+}
+
+/// Calls `use(edge)` for those of one slot's edges that have that target. A pitched array has one for each row.
+void for_each_with_target(const edge_list& at_slot, address target, function_ref<void(const edge&)> use);
+
 /// Host bytes as a partial transfer moved them.
 struct moved_bytes {
   address first;
@@ -69,6 +77,9 @@ class transfer_history {
   void for_each_frame(range wanted, function_ref<void(const plan&, std::size_t, range)> use,
                       layers from = layers::all) const;
   void for_each_edge(range slots, function_ref<void(const edge&)> use) const;
+  /// The same for elements that a part has since found past its own count. Another array may still count them.
+  void for_each_edge_under_spare(range slots, function_ref<void(const edge&)> use) const;
+  [[nodiscard]] bool has_elements_under_spare(range bytes) const noexcept { return under_spare_.overlaps(bytes); }
   /// Calls `use(plan)` for each plan that some layer has, at least once.
   void for_each_plan(function_ref<void(const plan&)> use) const;
 
@@ -95,12 +106,14 @@ class transfer_history {
   void keep_only(std::span<const range> rest, const shared_plan& part, bool is_most);
   [[nodiscard]] std::vector<range> bytes_outside(const plan& part) const;
   void note_other_ways(const plan& part, const segment& reached);
+  void keep_live_elements(range bytes);
 
   shared_plan current_;
   shared_plan base_ = current_;  // the middle layer
   graph_trait traits_ = current_->walked().traits;
   interval_map<shared_plan> amendments_;
   interval_map<shared_plan> unlinked_;
+  interval_map<shared_plan> under_spare_;
   interval_set reached_in_several_ways_;  // besides what `current_` knows of
   bool moved_parts_ = false;
   interval_map<std::shared_ptr<const moved_bytes>> moved_;

@@ -115,7 +115,7 @@ struct address_map {
     return changes != nullptr ? changes->occupant_at(offset) : held.occupant_at(offset);
   }
 
- private:
+  /// An address that is in no section gives an offset that is in none.
   [[nodiscard]] std::uint64_t offset_of(address on_device) const noexcept {
     if (symbol != 0 && on_device - symbol <= symbol_copy.size()) return symbol_copy.begin + (on_device - symbol);
     return offset_at(base, added, on_device);

@@ -7,6 +7,7 @@
 #include <map>
 #include <span>
 #include <utility>
+#include <vector>
 
 namespace ferry::detail {
 
@@ -98,6 +99,13 @@ class interval_set : public interval_map<bool> {
   template <class Use>
   void for_each_piece(range wanted, const Use& use) const {
     for_each(wanted, [&](range piece, bool) { use(piece); });
+  }
+
+  /// In order.
+  [[nodiscard]] std::vector<range> pieces() const {
+    std::vector<range> all;
+    for_each_piece(everything, [&](range piece) { all.push_back(piece); });
+    return all;
   }
 };
 

@@ -9,6 +9,7 @@
 #include <array>
 #include <memory_resource>
 #include <numeric>
+#include <span>
 #include <thread>
 #include <vector>
 
@@ -31,8 +32,21 @@ struct Grid {
   std::pmr::vector<int> all;
 };
 
+struct Reusing {
+  int* values;
+  std::pmr::vector<int> log;
+  std::vector<int> other;
+};
+
+struct Watch {
+  std::vector<Event> subjects;
+  std::vector<Event> events;
+};
+
 }  // namespace append
 
+FERRY_DESCRIBE(append::Reusing, (values, array(64)), (log, nested().capacity(64)), other);
+FERRY_DESCRIBE(append::Watch, subjects, (events, nested().capacity(4)));
 FERRY_DESCRIBE(append::Event, (cause, link()));
 FERRY_DESCRIBE(append::Log, (events, nested().capacity(self.room)), (latest, link()), fixed);
 FERRY_DESCRIBE(append::Grid, (cells, each(nested().capacity(1000))), (all, nested().capacity(100000).out()));
@@ -162,6 +176,35 @@ DEVICE_TEST(Append, AWildLinkInANewElementIsRefused) {
   run(device, m.get(), [] HD(Log * l) { ferry::push_back(l->events, {1, reinterpret_cast<Event*>(4096)}); });
   EXPECT_FERRY_ERROR(foreign_pointer, "append::Log.events[0].cause", m.pull());
   EXPECT_TRUE(log.events.empty());
+}
+
+TEST(Append, NewStorageAtAnAddressThatAnotherPartGaveUpOverwritesNothing) {
+  std::vector<int> memory(64, 1);
+  std::pmr::monotonic_buffer_resource pool(memory.data(), sizeof(int) * memory.size());
+  Reusing root{memory.data(), std::pmr::vector<int>(&pool), {}};
+  ferry::mirror m(root, {.device = ferry::host});
+  root.values = nullptr;
+  for (int turn = 0; turn != 64; ++turn) ferry::push_back(m.get()->log, 2);
+  m.pull(root.log);
+  ASSERT_EQ(root.log.data(), memory.data());
+  for (std::size_t size = 1; size != 9; ++size) {
+    root.other = std::vector<int>(6 * size, 3);
+    m.push(root.other);
+    EXPECT_EQ(std::ranges::count(std::span(m.get()->values, 64), 1), 64);
+    EXPECT_EQ(std::ranges::count(m.get()->log, 2), 64);
+  }
+}
+
+TEST(Append, ALinkInANewElementNeverComesToMeanAnotherBlock) {
+  Watch watch{std::vector<Event>(50), {}};
+  ferry::mirror m(watch, {.device = ferry::host});
+  ferry::push_back(m.get()->events, {1, &m.get()->subjects[25]});
+  std::vector<std::vector<Event>> earlier;
+  for (int turn = 0; turn != 8; ++turn) {
+    earlier.push_back(std::exchange(watch.subjects, std::vector<Event>(45)));
+    m.push(watch.subjects);
+    EXPECT_FERRY_ERROR(shape_changed, "append::Watch.events[0].cause", m.pull());
+  }
 }
 
 HD void bin(Grid& grid, int value) {

@@ -55,8 +55,27 @@ struct Team {
   std::list<Worker> queue;
 };
 
+struct Marked {
+  std::vector<Agent> agents;
+  int* mark;
+};
+
+struct Sized {
+  int n;
+  int* values;
+  int* work;
+};
+
+struct Tile {
+  std::size_t rows;
+  int* first;
+};
+
 }  // namespace growth
 
+FERRY_DESCRIBE(growth::Marked, agents, (mark, link()));
+FERRY_DESCRIBE(growth::Sized, (values, array(self.n)), (work, array(self.n).scratch()));
+FERRY_DESCRIBE(growth::Tile, (first, pitched(self.rows, 1, 2).out()));
 FERRY_DESCRIBE(growth::Agent, trail);
 FERRY_DESCRIBE(growth::World, agents, (table, nested().in()), (leader, link()));
 FERRY_DESCRIBE(growth::Row, (values, array(self.n)));
@@ -161,6 +180,51 @@ DEVICE_TEST(Growth, ALinkOutsideThePartFollowsABlockThatMoves) {
   m.pull();
   EXPECT_EQ(first[1], 6);
   EXPECT_EQ(rows.mark, &first[1]);
+}
+
+DEVICE_TEST(Growth, ALinkThatAKernelSetNeverComesToMeanAnotherBlock) {
+  // Among many agents, one agent is a small part.
+  for (const int agents : {1, 200}) {
+    Marked marked{world_of(agents, 1).agents, nullptr};
+    std::vector<int>& trail = marked.agents[0].trail;
+    trail.reserve(200);
+    trail.resize(100);
+    ferry::mirror m(marked, {.device = device});
+    run(device, m.get(), [] HD(Marked * on_device) { on_device->mark = &on_device->agents[0].trail[50]; });
+    trail.resize(200);
+    m.push(marked.agents[0]);
+    std::vector<std::vector<int>> earlier;
+    for (int turn = 0; turn != 100; ++turn) {
+      earlier.push_back(std::exchange(trail, std::vector<int>(90)));
+      m.push(marked.agents[0]);
+      const int* const mark = peek(device, m.translate(&marked.mark));
+      ASSERT_FALSE(mark >= m.translate(trail.data()) && mark <= m.translate(trail.data()) + 90);
+    }
+    EXPECT_FERRY_ERROR(shape_changed, "growth::Marked.mark", m.pull());
+    EXPECT_EQ(marked.mark, nullptr);
+  }
+}
+
+TEST(Growth, ScratchKeepsItsAddressAfterAKernelsBadCount) {
+  std::array<int, 4> values{};
+  Sized sized{4, values.data(), nullptr};
+  ferry::mirror m(sized, {.device = ferry::host});
+  m.get()->n = -1;
+  m.pull();
+  EXPECT_EQ(m.target(sized.work), m.get()->work);
+}
+
+TEST(Growth, EachRowOfAnOutTileKeepsItsContents) {
+  constexpr std::size_t rows = 20000;
+  std::vector<int> pixels(2 * rows + 2);
+  Tile tile{rows, pixels.data()};
+  ferry::mirror m(tile, {.device = ferry::host});
+  for (std::size_t row = 0; row != rows; ++row) m.get()->first[2 * row] = int(row) + 1;
+  std::vector<int> others(pixels.size());
+  tile = {rows + 1, others.data()};
+  m.push();
+  m.pull();
+  for (std::size_t row = 0; row != rows; ++row) ASSERT_EQ(others[2 * row], int(row) + 1);
 }
 
 DEVICE_TEST(Growth, APartAtAnAddressThatAnotherGaveUpOverwritesNothing) {

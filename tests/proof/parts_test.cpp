@@ -1,6 +1,7 @@
 // Sequences with partial transfers that the random ones do not make, or that once went wrong.
 #include "support/on_device.hpp"
 
+#include <array>
 #include <vector>
 
 namespace {
@@ -132,17 +133,36 @@ TEST(Parts, AKernelLinksAnObjectAsBytesThatIsOtherwiseConst) {
 }
 
 TEST(Parts, AKernelMayNotLinkATableThatTheLastPushLeftOut) {
-  std::vector<int> pool(4);
-  std::vector<int*> rows{&pool[0], &pool[2]};
-  Grid grid{2, rows.data(), pool.data()};
-  ferry::mirror m(grid, on_host);
-  grid.rows = nullptr;
-  m.push();
-  int** const table = m.get()->rows = m.translate(rows.data());
-  std::swap(table[0], table[1]);
+  struct {
+    std::array<int, 8> pool;
+    std::array<int*, 2> rows;
+  } memory{};
+  auto& [pool, rows] = memory;
   // If the table begins where the pool ends, only its first row shows that it was reached.
-  EXPECT_TRUE(test::outcome_of([&] { m.pull(); }).starts_with("shape_changed at 'Grid.rows"));
-  EXPECT_EQ(rows, (std::vector{&pool[0], &pool[2]}));
+  for (const auto& [first, path] : {std::pair(&pool[0], "Grid.rows"), std::pair(&pool[4], "Grid.rows[0]")}) {
+    rows = {first, first + 2};
+    std::vector<Grid> grid{{2, rows.data(), first}};
+    ferry::mirror m(grid[0], on_host);
+    grid[0].rows = nullptr;
+    m.push();
+    int** const table = m.get()->rows = m.translate(rows.data());
+    std::swap(table[0], table[1]);
+    EXPECT_FERRY_ERROR(shape_changed, path, m.pull());
+    EXPECT_EQ(rows, (std::array{first, first + 2}));
+  }
+}
+
+TEST(Parts, ElementsThatArePastOnePartsCountKeepWhatAnotherReachesThroughThem) {
+  std::vector<int> pool(400, 7);
+  std::vector<Item> items(3, Item{&pool[20], 0});
+  std::array<List, 2> lists{{{2, items.data(), &pool[0]}, {1, items.data(), &pool[0]}}};
+  items[1].data = &pool[40];
+  ferry::mirror m(lists, on_host);
+  for (std::size_t turn = 1; turn != 5; ++turn) {
+    lists[1].pool = &pool[80 * turn];
+    m.push(lists[1]);
+    EXPECT_EQ(m.translate(&pool[40]), (*m.get())[0].items[1].data);
+  }
 }
 
 TEST(Parts, MemoryThatIsUsedAgainForPlainDataLosesItsOldPointers) {

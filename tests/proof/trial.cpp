@@ -182,15 +182,20 @@ class trial {
   /// Asks ferry where a push has put what it sent, and what was there before.
   [[nodiscard]] std::vector<word> find_places(const reach& sent, const reach& whole) const {
     std::vector<word> places(sent.bytes.size());
+    const auto needs = [&](std::size_t at) {
+      return sent.bytes[at] != 0 || (whole.bytes[at] != 0 && model_.recorded(at) != 0);
+    };
     for (const pool& p : subject_.pools) {
       bool is_gone = false;  // so is what follows, for all that the trial knows, since asking would be slow
       for (std::size_t at = p.bytes.first; at != p.bytes.end(); ++at) {
-        const bool is_needed = sent.bytes[at] != 0 || (whole.bytes[at] != 0 && model_.recorded(at) != 0);
+        const bool is_needed = needs(at);
         is_gone = is_gone && !is_needed && model_.holds_byte(at);
         if (is_gone || (!is_needed && !model_.holds_byte(at))) continue;
         const word there = ask_place(subject_.address_of(at)).value_or(0);
         if (is_needed && there == 0) throw disagreement{"the image lacks " + name_of(at)};
-        is_gone = !is_needed && (there == 0 || ask_place(subject_.address_of(at + 1)) != there + 1);
+        // A lone byte between two blocks may be padding, and still be translated as the end of the first.
+        const bool is_lone = !is_needed && at != 0 && at + 1 != places.size() && needs(at - 1) && needs(at + 1);
+        is_gone = !is_needed && (there == 0 || is_lone || ask_place(subject_.address_of(at + 1)) != there + 1);
         if (is_gone) continue;
         places[at] = there;
         const bool aligned = p.of == kind::lined ? (there - (at - p.bytes.first)) % 128 == 0
@@ -425,7 +430,9 @@ class trial {
     std::vector<word> places = find_places(sent, part ? model_.walk_afresh() : sent);
     if (!is_rebuild && !part) require_old_places(sent, places);
     const bool has_new_places = std::ranges::any_of(std::views::iota(0UL, places.size()), [&](std::size_t at) {
-      return places[at] != 0 && places[at] != model_.places()[at];
+      const std::vector<word>& old = model_.places();
+      const bool was_lone = at != 0 && old[at] == 0 && old[at - 1] != 0 && old[at - 1] + 1 == places[at];
+      return places[at] != 0 && places[at] != old[at] && !was_lone;
     });
     if (!is_rebuild && has_new_places) {
       if (mirror_.generation() == generation) throw disagreement{"there are new addresses, and no new generation"};
