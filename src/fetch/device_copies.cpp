@@ -3,6 +3,7 @@
 #include "core/copy_bytes.hpp"
 #include "device/borrowed_stream.hpp"
 #include "support/parallel.hpp"
+#include "support/trace.hpp"
 #include "transfer/gather.hpp"
 
 #include <sys/mman.h>
@@ -17,9 +18,14 @@ namespace {
 /// An area reaches this far beyond the allocation that it is made for, on both sides.
 constexpr std::size_t area_margin = 16 * 1024 * mib;
 
+/// Once this many pages of a chunk are needed, one huge page of it all costs less than more small ones would.
+constexpr std::ptrdiff_t pages_worth_a_chunk = 32;
+
+range chunk_around(address byte) noexcept { return {byte - byte % copy_chunk, byte - byte % copy_chunk + copy_chunk}; }
+
 }  // namespace
 
-zero_pages::zero_pages(std::size_t size) : is_writable_(size / chunk) {
+zero_pages::zero_pages(std::size_t size) : is_writable_(size / copy_chunk) {
   void* const first = mmap(nullptr, size + alignment, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (first == MAP_FAILED) throw std::bad_alloc();
   mapped_ = {address_of(first), address_of(first) + size + alignment};
@@ -27,14 +33,16 @@ zero_pages::zero_pages(std::size_t size) : is_writable_(size / chunk) {
 
 zero_pages::~zero_pages() { munmap(bytes_at(mapped_.begin), mapped_.size()); }
 
-void zero_pages::make_writable(range bytes, bool densely_used) {
-  for (std::size_t index = (bytes.begin - begin()) / chunk; begin() + index * chunk < bytes.end; ++index) {
-    if (is_writable_[index]) continue;
-    std::byte* const first = bytes_at(begin() + index * chunk);
-    if (mprotect(first, chunk, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
-    madvise(first, chunk, densely_used ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
-    is_writable_[index] = true;
-  }
+void zero_pages::make_writable(range bytes) {
+  const range chunk = chunk_around(bytes.begin);
+  FERRY_ASSERT(chunk.contains(bytes));
+  const std::size_t index = (chunk.begin - begin()) / copy_chunk;
+  if (is_writable_[index] && bytes != chunk) return;
+  constexpr int replacing = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
+  if (mmap(bytes_at(chunk.begin), copy_chunk, PROT_READ | PROT_WRITE, replacing, -1, 0) == MAP_FAILED)
+    throw std::bad_alloc();
+  madvise(bytes_at(chunk.begin), copy_chunk, bytes == chunk ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+  is_writable_[index] = true;
 }
 
 std::uint8_t& device_copies::state_of(allocation_info& in, address byte) {
@@ -54,7 +62,8 @@ void device_copies::claim(range bytes, page_list& pages) const {
     const std::atomic_ref state(*next++);
     if (state.load(std::memory_order_relaxed) != 0 || state.exchange(1, std::memory_order_relaxed) != 0) continue;
     const range part = range{page, page + least_page} & in.bounds;
-    if (pages.empty() || pages.back().in != &in || pages.back().bytes.end != part.begin) pages.push_back({&in, part});
+    if (pages.empty() || pages.back().in != &in || pages.back().bytes.end != part.begin || page % copy_chunk == 0)
+      pages.push_back({&in, part});
     pages.back().bytes.end = part.end;
   }
 }
@@ -81,59 +90,96 @@ element_bytes device_copies::copies_of(const allocation_info& in, address first)
   return {keeps_seen_ && in.area != nullptr ? bytes_at(in.area->seen_copy_of(first)) : raw, raw};
 }
 
-/// Huge pages fill faster, but of a large pool only a page here and there may be needed.
-void device_copies::make_room(const claimed_pages& pages, address copy) {
-  const std::size_t size = pages.in->bounds.size();
-  pages.in->area->room.make_writable({copy, copy + pages.bytes.size()},
-                                     size >= 2 * mib && size <= 1024 * mib && !pages.in->is_read_in_place());
+range device_copies::whole_chunk_at(address byte) const noexcept {
+  const auto found = whole_chunks_.upper_bound(byte);
+  return found != whole_chunks_.end() && found->second.contains(byte) ? found->second : range{};
+}
+
+/// A widened range takes in pages that have arrived before, so it is not made once their seen copies may have changed.
+void device_copies::join_and_widen(page_list& pages) {
+  std::ranges::sort(pages, {}, [](const claimed_pages& some) { return some.bytes.begin; });
+  std::size_t count = 0;
+  for (claimed_pages next : pages) {
+    const range chunk = chunk_around(next.bytes.begin) & next.in->bounds;
+    range* const last = count != 0 && pages[count - 1].in == next.in ? &pages[count - 1].bytes : nullptr;
+    if (last != nullptr && chunk.contains(*last) && last->end >= next.bytes.begin) {
+      last->end = std::max(last->end, next.bytes.end);
+      continue;
+    }
+    if (next.in->kind == address_kind::device && !keeps_seen_) {
+      const std::span states(&state_of(*next.in, chunk.begin), &state_of(*next.in, chunk.end - 1) + 1);
+      if (std::ranges::count(states, std::uint8_t{1}) >= pages_worth_a_chunk) {
+        std::ranges::fill(states, 1);
+        whole_chunks_[chunk.end] = next.bytes = chunk;
+      }
+    }
+    pages[count++] = next;
+  }
+  pages.resize(count);
 }
 
 void device_copies::download(page_list& pages) {
   if (pages.empty()) return;
+  const trace_range traced("ferry: download pages");
+  join_and_widen(pages);
   std::vector<copy_request> requests;
+  std::vector<std::byte*> huge_pages;
   for (const claimed_pages& some : pages) {
     const address copy = area_of(*some.in).raw_copy_of(some.bytes.begin);
     if (some.in->is_read_in_place()) continue;
-    make_room(some, copy);
+    some.in->area->room.make_writable({copy, copy + some.bytes.size()});
     requests.push_back({some.bytes.begin, some.bytes.size(), bytes_at(copy)});
+    if (some.bytes.size() == copy_chunk) huge_pages.push_back(bytes_at(copy));
   }
+  // Threads that met at an untouched huge page would each have the system clear one.
+  parallel_for(huge_pages.size(), [&](std::size_t index, unsigned) { *huge_pages[index] = {}; });
   gather(device_, stream_, requests);
-  for (const claimed_pages& some : pages) {
-    if (keeps_seen_) make_seen_copy(some);
-    downloaded_.push_back(some);
-  }
+  if (keeps_seen_) make_seen_copies(pages);
+  downloaded_.insert(downloaded_.end(), pages.begin(), pages.end());
   pages.clear();
 }
 
 void device_copies::keep_seen_copies() {
   if (std::exchange(keeps_seen_, true)) return;
-  for (const claimed_pages& some : downloaded_) make_seen_copy(some);
+  std::erase_if(downloaded_, [&](const claimed_pages& some) {
+    const range whole = whole_chunk_at(some.bytes.begin);
+    return !whole.empty() && whole != some.bytes;
+  });
+  make_seen_copies(downloaded_);
 }
 
-void device_copies::make_seen_copy(const claimed_pages& pages) {
-  const element_bytes copies = copies_of(*pages.in, pages.bytes.begin);
-  make_room(pages, address_of(copies.seen));
-  parallel_shares((pages.bytes.size() + 255) / 256, [&](range share) {
-    const range part = range{256 * share.begin, 256 * share.end} & range{0, pages.bytes.size()};
-    // A page of the host's holds other objects too.
-    copy_racing_bytes(const_cast<std::byte*>(copies.seen) + part.begin,
-                      {address_of(copies.raw) + part.begin, address_of(copies.raw) + part.end});
+void device_copies::make_seen_copies(const page_list& pages) const {
+  std::size_t total = 0;
+  for (const auto& [in, bytes] : pages) {
+    in->area->room.make_writable({in->area->seen_copy_of(bytes.begin), in->area->seen_copy_of(bytes.end)});
+    total += bytes.size();
+  }
+  const std::size_t tasks = std::min(pages.size(), tasks_for(total / cache_line));
+  parallel_for(tasks, [&](std::size_t task, unsigned) {
+    const range share = share_of(pages.size(), tasks, task);
+    for (const auto& [in, bytes] : std::span(pages).subspan(share.begin, share.size())) {
+      const auto [seen, raw] = copies_of(*in, bytes.begin);
+      // A page of the host's holds other objects too.
+      copy_racing_bytes(const_cast<std::byte*>(seen), {address_of(raw), address_of(raw) + bytes.size()});
+    }
   });
 }
 
 void device_copies::copy_segments(std::span<const segment> segments, range offsets, std::byte* image) const {
   std::vector<copy_request> requests;
   allocation_table::entry latest{};
+  range whole;  // the chunk of the latest piece, if that has arrived whole
   for (const segment& s : segments) {
     const range part = s.in_image() & offsets;
     std::byte* to = image + part.begin;
     // Blocks that touch form one segment, though they may be in two allocations.
     for (range rest{s.host + (part.begin - s.offset), s.host + (part.end - s.offset)}; !rest.empty();) {
       if (!latest.addresses.contains(rest.begin)) latest = allocations_.find(rest.begin);
+      if (!whole.contains(rest.begin)) whole = whole_chunk_at(rest.begin);
       allocation_info& in = *latest.in;
       const range piece = rest & in.bounds;
       FERRY_ASSERT(!piece.empty());
-      if (arrived_of(in, piece) == piece.size()) {
+      if (whole.contains(piece) || arrived_of(in, piece) == piece.size()) {
         copy_bytes(to, copies_of(in, piece.begin).raw, piece.size());
       } else {
         requests.push_back({piece.begin, piece.size(), to});

@@ -1,4 +1,4 @@
-// Host copies of a device's memory, downloaded a page at a time.
+// Host copies of a device's memory, downloaded by pages, or by whole chunks where many pages are needed.
 //
 // A copy lies at a fixed distance from its original, in address space that reads as zero until a page arrives. So a
 // block is contiguous however it arrived, and overlapping blocks share their bytes. Allocations that are near each
@@ -11,10 +11,14 @@
 #include "fetch/allocations.hpp"
 
 #include <deque>
+#include <map>
 #include <span>
 #include <vector>
 
 namespace ferry::detail {
+
+/// The size of a huge page.
+inline constexpr std::size_t copy_chunk = 2 * mib;
 
 /// Addresses that read as zero, and cost no memory until a part is made writable.
 class zero_pages {
@@ -26,14 +30,13 @@ class zero_pages {
   ~zero_pages();
 
   [[nodiscard]] address begin() const noexcept { return align_up(mapped_.begin, alignment); }
-  void make_writable(range bytes, bool densely_used);
+  /// The bytes lie in one chunk. If they fill it, its contents are lost, and it becomes a huge page.
+  void make_writable(range bytes);
 
   /// With it, translation keeps a word's low half. So an `int` survives if stale padding makes it pass for a pointer.
   static constexpr std::size_t alignment = std::size_t{1} << 32U;
 
  private:
-  static constexpr std::size_t chunk = 2 * mib;
-
   range mapped_;
   std::vector<bool> is_writable_;  // for each chunk
 };
@@ -56,7 +59,7 @@ struct copy_area {
 /// Only `claim` and the const members may be called by several threads at once.
 class device_copies {
  public:
-  /// Pages of one allocation that have been claimed, and have yet to be downloaded.
+  /// Pages of one allocation and one chunk.
   struct claimed_pages {
     allocation_info* in;
     range bytes;
@@ -81,6 +84,8 @@ class device_copies {
   [[nodiscard]] element_bytes at(address first) const { return copies_of(allocations_.at(first), first); }
   /// How many of the bytes, from the first on, have arrived.
   [[nodiscard]] std::size_t arrived_of(allocation_info& in, range bytes) const;
+  /// If the chunk round that byte has arrived whole, its bytes in the allocation. Otherwise empty.
+  [[nodiscard]] range whole_chunk_at(address byte) const noexcept;
   /// The count of downloads so far.
   [[nodiscard]] std::size_t downloads() const noexcept { return downloaded_.size(); }
 
@@ -93,14 +98,15 @@ class device_copies {
  private:
   [[nodiscard]] element_bytes copies_of(const allocation_info& in, address first) const noexcept;
   copy_area& area_of(allocation_info& in);
-  void make_room(const claimed_pages& pages, address copy);
-  void make_seen_copy(const claimed_pages& pages);
+  void join_and_widen(page_list& pages);
+  void make_seen_copies(const page_list& pages) const;
 
   device_context& device_;
   stream stream_;
   allocation_table& allocations_;
   std::deque<copy_area> areas_;
   page_list downloaded_;
+  std::map<address, range> whole_chunks_;  // by their ends
   bool keeps_seen_ = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include "support/parallel.hpp"
 #include "support/text.hpp"
+#include "support/trace.hpp"
 #include "walk/walk.hpp"
 
 #include <algorithm>
@@ -136,9 +137,10 @@ void device_source::claim_frames(const object_graph& walking, range frames, std:
                                  device_copies::page_list& pages) const {
   range claimed;
   for (std::size_t index = frames.begin; index != frames.end; ++index) {
-    if (walking.frames[index].holds_root() || walking.frames[index].is_spare()) continue;
-    const range bytes = walking.frames[index].bytes();
-    if (claimed.contains(bytes)) continue;
+    const frame& next = walking.frames[index];
+    const range bytes = next.bytes();
+    if (claimed.contains(bytes) || next.holds_root() || next.is_spare()) continue;
+    if (claimed = copies_.whole_chunk_at(bytes.begin); claimed.contains(bytes)) continue;
     const allocation_info& in = allocations_.at(bytes.begin);
     const std::size_t unit = in.kind == address_kind::device ? read_ahead : least_page;
     claimed = range{bytes.begin / unit * unit, align_up(bytes.end, unit)} & in.bounds;
@@ -147,6 +149,7 @@ void device_source::claim_frames(const object_graph& walking, range frames, std:
 }
 
 void device_source::prepare(const object_graph& walking, range frames) {
+  const trace_range traced("ferry: prepare a level");
   if (frames.begin == 0) inputs_.start_walk();
   const std::size_t tasks = tasks_for(frames.size());
   if (tasks == 1) {

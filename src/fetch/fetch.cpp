@@ -5,6 +5,7 @@
 #include "fetch/device_source.hpp"
 #include "fetch/flaws.hpp"
 #include "plan/write_image.hpp"
+#include "support/trace.hpp"
 
 #include <new>
 #include <utility>
@@ -25,6 +26,7 @@ void throw_first_flaw(const object_graph& walked, const device_source& memory, c
 }  // namespace
 
 cloned fetch_from(roots from, const options& settings) try {
+  const trace_range traced("ferry: fetch");
   const mapping_probe mappings;
   device_source memory(open_device(settings.device), settings.stream, mappings);
   const path_context names{settings.context, &memory};
@@ -51,9 +53,13 @@ cloned fetch_from(roots from, const options& settings) try {
                      {.image = placed, .translate_code = nullptr, .names = names, .excused = &excused});
   if (has_wild_link) throw_first_flaw(planned.walked(), memory, names);
 
-  write_image(planned, {made.memory.data(), size}, [&](std::span<const segment> some, range offsets, std::byte* image) {
-    memory.copies().copy_segments(some, offsets, image);
-  });
+  {
+    const trace_range writing("ferry: write the clone");
+    write_image(planned, {made.memory.data(), size},
+                [&](std::span<const segment> some, range offsets, std::byte* image) {
+                  memory.copies().copy_segments(some, offsets, image);
+                });
+  }
   const edge_list root = planned.walked().frames[0].all_edges();
   made.root = bytes_at(displacement_in(root).applied_to(placed.to_device(root.front().target)));
   return made;

@@ -425,6 +425,23 @@ BY_HAND_TEST(Fetch, ALargeTree) {
   EXPECT_EQ(count_tree(ferry::fetch(build_tree(shop, 30'000), {.device = shop.device}).get()), 30'000);
 }
 
+BY_HAND_TEST(Fetch, PagesThatArrivedEarlySurviveTheirChunksArrival) {
+  // The list first touches each chunk here and there, and later needs most of it.
+  constexpr std::size_t size = 6 * 1024 * 1024 / sizeof(Deep);
+  constexpr std::size_t length = 600;
+  std::vector<Deep> pool(size);
+  Deep* const there = shop.put(pool);
+  const auto place = [](std::size_t index) { return index * 100'003 % size; };
+  for (std::size_t i = 0; i + 1 != length; ++i) pool[place(i)].next = there + place(i + 1);
+  pool[0].w = shop.put<float>({1, 2});
+  pool[place(2)].sizes = shop.put_one(Sizes{1, shop.put_one(2)});
+  const auto home = ferry::fetch(shop.write(there, pool), {.device = shop.device});
+  std::size_t found = 0;
+  for (const Deep* node = home.get(); node != nullptr; node = node->next) ++found;
+  EXPECT_EQ(found, length);
+  EXPECT_EQ(home->w[1], 2);
+}
+
 TEST(Fetch, TakesNoMoreRoundTripsThanLevels) {
   test::distant_device distant;
   workshop shop(ferry::host, &distant);
