@@ -30,5 +30,6 @@ target_sources(ferry PRIVATE
   summary.cpp
   transfer_history.cpp
   transfer_queue.cpp
+  unlisted_records.cpp
   unlisted_words.cpp
   writable.cpp)

@@ -17,7 +17,7 @@ namespace ferry::detail {
 
 /// Calls `use(host bytes, copy, flows)` for the pieces of a task that are not blank, with their slots restored.
 template <class Use>
-void future_host::for_each_restored_part(std::size_t task, const Use& use) const {
+void future_host::for_each_restored_part(std::size_t task, selection wanted, const Use& use) const {
   // Pieces are used a batch behind, because reading a copy whose slots have only just been restored would stall.
   struct restored {
     range bytes;
@@ -33,8 +33,9 @@ void future_host::for_each_restored_part(std::size_t task, const Use& use) const
   const bool has_blanks = has(sent.walked().traits, graph_trait::has_blanks);
   patch_cursor patches(sent.patches(), staged_.offsets_of(task).begin);
   staged_.for_each_part(task, [&](const segment& s, range part, std::byte* copy) {
+    if (!wanted.contains(s)) return;
     const std::byte* const host = bytes_at(s.host + (part.begin - s.offset));
-    __builtin_prefetch(copy + 2 * kib);
+    prefetch_line(copy + 2 * kib);
     if (!has_blanks && !is_restored) {
       patches.for_each_part_in(
           part, [=](const patch&, std::size_t at) { std::memcpy(copy + at, host + at, sizeof(address)); },
@@ -67,7 +68,7 @@ bool future_host::restore_slots() {
   const trace_range traced("ferry: compare objects");
   parallel_for(staged_.tasks(), [&](std::size_t task, unsigned) {
     bool differs = false;
-    for_each_restored_part(task, [&](range bytes, const std::byte* copy, flow) {
+    for_each_restored_part(task, {staged_.compared()}, [&](range bytes, const std::byte* copy, flow) {
       differs = differs || std::memcmp(bytes_at(bytes.begin), copy, bytes.size()) != 0;
     });
     task_differs_[task] = differs ? 1 : 0;
@@ -177,13 +178,15 @@ void future_host::commit(const plan& next) {
   const trace_range traced("ferry: write objects");
   kept_.resize(merge_ranges(kept_));
   parallel_for(staged_.tasks(), [&](std::size_t task, unsigned) {
-    if (task_differs_[task] == 0) return;
+    if (task_differs_[task] == 0 && !staged_.has_uncompared()) return;
+    const selection wanted{.any = flow::any_back, .none = only_if(task_differs_[task] == 0, staged_.compared())};
     if (kept_.empty()) {
-      return for_each_restored_part(task, [](range bytes, const std::byte* copy, flow flows) {
+      return for_each_restored_part(task, wanted, [](range bytes, const std::byte* copy, flow flows) {
         write_to_host(flows, bytes_at(bytes.begin), copy, bytes.size());
       });
     }
-    for_each_restored_part(task, [&](range bytes, const std::byte* copy, flow flows) { store(bytes, copy, flows); });
+    for_each_restored_part(task, wanted,
+                           [&](range bytes, const std::byte* copy, flow flows) { store(bytes, copy, flows); });
   });
   late_.for_each(everything, [&](range bytes, address distance) {
     store(bytes, bytes_at(bytes.begin + distance), flow::back_if_changed);

@@ -60,11 +60,8 @@ void future_host::for_each_missing(range bytes, function_ref<void(range)> use) c
   late_.for_each_gap(bytes, use);
 }
 
-void future_host::for_each_copied_range(function_ref<void(range)> use) const {
-  for (const segment& s : sent.segments()) {
-    if (staged_.includes(s)) use(s.on_host());
-  }
-  late_.for_each(everything, [&](range piece, address) { use(piece); });
+void future_host::for_each_late_copy(function_ref<void(range, const std::byte*)> use) const {
+  late_.for_each(everything, [&](range piece, address distance) { use(piece, bytes_at(piece.begin + distance)); });
 }
 
 void future_host::bring(std::span<const range> wanted) {
@@ -115,7 +112,8 @@ void future_host::apply(std::vector<edit_list> lists) {
       for (const edit& change : lists[index].edits) write(change);
     }
   });
-  if (!lists.empty()) std::ranges::fill(task_differs_, 1);
+  if (std::ranges::any_of(lists, [](const edit_list& list) { return !list.edits.empty(); }))
+    std::ranges::fill(task_differs_, 1);
   std::ranges::move(lists, std::back_inserter(lists_));
 }
 

@@ -48,7 +48,8 @@ class future_host : public copied_host {
   [[nodiscard]] const snapshot& staged() const noexcept { return staged_; }
   [[nodiscard]] const image_reader& reader() const noexcept { return reader_; }
 
-  /// Gives the snapshot's patched slots their host values. Returns whether any other byte differs from the host's.
+  /// Gives the snapshot's patched slots their host values. Returns whether any other byte that rules may read differs
+  /// from the host's.
   bool restore_slots();
   /// Gives those that are blank on the device theirs too, which only rules need.
   void restore_blanks();
@@ -57,8 +58,8 @@ class future_host : public copied_host {
   void for_each_missing(range bytes, function_ref<void(range)> use) const;
   /// Calls `use(range, copy)` for the others.
   void for_each_copy(range bytes, function_ref<void(range, std::byte*)> use) const;
-  /// Calls `use(range)` for all that it has copies of.
-  void for_each_copied_range(function_ref<void(range)> use) const;
+  /// Calls `use(range, copy)` for all the copies that are not in the snapshot.
+  void for_each_late_copy(function_ref<void(range, const std::byte*)> use) const;
   /// Downloads those of the bytes that it has no copy of. Each range lies in one run.
   void bring(std::span<const range> wanted);
 
@@ -101,7 +102,7 @@ class future_host : public copied_host {
   [[nodiscard]] std::span<const std::byte> join_late_text(std::span<const std::byte> copy, range rest) const;
 
   template <class Use>
-  void for_each_restored_part(std::size_t task, const Use& use) const;
+  void for_each_restored_part(std::size_t task, selection wanted, const Use& use) const;
   [[nodiscard]] std::vector<segment> flat_segments(const plan& next) const;
   void require_writable(const plan& next, std::span<const segment> flat) const;
   void download_changes(const plan& next, std::span<const segment> flat, selection wanted);

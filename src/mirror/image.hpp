@@ -51,6 +51,8 @@ class image {
     std::optional<bad_index> mistake;
   };
 
+  enum class pull_round { first, first_of_new_plan, after_new_counts };
+
   struct running_totals {
     traffic moved;
     std::size_t allocations = 0;
@@ -87,6 +89,8 @@ class image {
   static void note_unlisted(image_state& state, const shared_plan& sent, const mapping_probe& mappings,
                             const path_context& names);
   void pull(const mirror_call& call, const coverage& what, shape_check check);
+  shared_plan pull_planned(const mirror_call& call, const coverage& what, const shared_plan& sent, shape_check check,
+                           pull_round round);
   void remember_root(image_state& of, const plan& moved, flow flows) const noexcept;
 
   roots roots_;

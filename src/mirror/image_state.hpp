@@ -5,6 +5,7 @@
 #include "mirror/added_sections.hpp"
 #include "mirror/change_tracker.hpp"
 #include "mirror/growth_records.hpp"
+#include "mirror/snapshot.hpp"
 #include "mirror/transfer_history.hpp"
 #include "mirror/unlisted_words.hpp"
 #include "plan/address_map.hpp"
@@ -18,8 +19,8 @@ namespace ferry::detail {
 
 /// How a plan's memory comes back. The first pull works it out, and later ones of the same plan use it again.
 struct download_routes {
-  std::optional<std::vector<range>> staged;  ///< the snapshot's offsets
-  std::optional<std::vector<range>> pages;   ///< the host's, that are written
+  std::optional<snapshot_extent> staged;
+  std::optional<std::vector<range>> pages;  ///< the host's, that are written
   std::optional<route> flat;
 };
 
@@ -43,8 +44,7 @@ struct image_state {
   /// Whether no block has moved on the device since the history's current plan was made.
   bool is_current_in_place = true;
   /// Set from when a pull resizes vectors until they are planned again. It holds the slots that changed, or nothing
-  /// after
-  /// a whole pull.
+  /// after a whole pull.
   std::optional<std::optional<std::vector<range>>> resized;
   /// The routes of the current plan.
   std::optional<route> up;

@@ -47,12 +47,11 @@ bool pull_transaction::was_dropped(address byte) const {
   return dropped;
 }
 
-shared_plan pull_transaction::check() try {
-  const bool relinked = slots_.find_changed_patches();
+shared_plan pull_transaction::check(known_change known) try {
+  const bool relinked = slots_.find_changed_patches() || known == known_change::counts;
   const bool has_spare = !sent.walked().spare_arrays.empty();
   const bool names_spare = std::ranges::any_of(what_.frames, &frame::is_spare);
-  const bool needs_copies =
-      has(traits_, graph_trait::data_dependent | graph_trait::has_unlisted_bytes) || !what_.is_whole();
+  const bool needs_copies = has(traits_, graph_trait::data_dependent) || !what_.is_whole();
   if (!relinked && !needs_copies) return sent_;
 
   const bool differs = restore_slots() || relinked;
@@ -116,7 +115,7 @@ bool pull_transaction::has_same_edges(const plan& planned) const {
     const range share = share_of(frames.size(), tasks, task);
     for (std::size_t at = share.begin; at != share.end && same.load(std::memory_order_relaxed); ++at) {
       if (at + 16 < share.end) prefetch_object(address_of(&walked.frames[frames[at + 16].index]), sizeof(frame));
-      if (at + 8 < share.end) __builtin_prefetch(walked.frames[frames[at + 8].index].words);
+      if (at + 8 < share.end) prefetch_line(walked.frames[frames[at + 8].index].words);
       const frame& next = walked.frames[frames[at].index];
       if (next.seen_as->data_dependent && frames[at].index < walked.followed_count &&
           !replay.is_unchanged(next, frames[at].index))

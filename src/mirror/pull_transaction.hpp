@@ -13,6 +13,9 @@
 
 namespace ferry::detail {
 
+/// Whether rules may give other counts than the plan has, even if the copies equal the host.
+enum class known_change { none, counts };
+
 class pull_transaction final : public future_host {
  public:
   /// Waits for the stream, and downloads the objects of `planned`, which is the plan of the host as it is.
@@ -21,7 +24,7 @@ class pull_transaction final : public future_host {
 
   /// Translates what kernels did, and brings what that newly reaches. Returns the plan of the host as it will be.
   /// Throws a refusal, or whatever a rule throws.
-  shared_plan check();
+  shared_plan check(known_change known = known_change::none);
 
   /// The plan of what the first plan has and `next` has not. Null if there is nothing.
   [[nodiscard]] shared_plan plan_of_unlinked(const plan& next);

@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 namespace ferry::detail {
@@ -25,23 +26,15 @@ flow flows_to_copy(const plan& sent) {
   return flow::any_back;
 }
 
-}  // namespace
-
-/// Text is searched for its terminator.
-flow flows_that_rules_read(graph_trait traits) noexcept {
-  return flow::structured | flow::back_if_changed |
-         only_if(has(traits, graph_trait::reads_through_pointers), flow::rule_input);
-}
-
-std::vector<range> snapshot::find_offsets() const {
-  std::vector<std::vector<range>> parts(tasks_for(segments_.size()));
+std::vector<range> find_offsets(std::span<const segment> segments, flow kinds) {
+  std::vector<std::vector<range>> parts(tasks_for(segments.size()));
   parallel_for(parts.size(), [&](std::size_t part, unsigned) {
-    const range share = share_of(segments_.size(), parts.size(), part);
+    const range share = share_of(segments.size(), parts.size(), part);
     std::vector<range> found;
     range open;
-    for (const segment& s : segments_.subspan(share.begin, share.size())) {
-      __builtin_prefetch(&s + 128);
-      if (!includes(s)) continue;
+    for (const segment& s : segments.subspan(share.begin, share.size())) {
+      prefetch_line(&s + 128);
+      if (!has(s.flows, flow::any_back) || !has(s.flows, kinds)) continue;
       if (!open.empty() && s.offset - open.end > longest_gap) found.push_back(std::exchange(open, {}));
       open = {open.empty() ? s.offset : open.begin, s.in_image().end};
     }
@@ -59,19 +52,44 @@ std::vector<range> snapshot::find_offsets() const {
   return all;
 }
 
-snapshot::snapshot(const device_image& image, const plan& sent, std::optional<std::vector<range>>& offsets,
+/// Where objects lie closely among their arrays, the link carries both in either case, so both are copied at once.
+snapshot_extent extent_for(const plan& sent, const change_tracker* tracker) {
+  const flow kinds = flows_to_copy(sent);
+  std::vector<range> offsets = find_offsets(sent.segments(), kinds);
+  if (tracker != nullptr || offsets.size() < 64) return {kinds, kinds, std::move(offsets)};
+  const auto total = [](std::span<const range> all) {
+    return std::transform_reduce(all.begin(), all.end(), std::size_t{0}, std::plus(), [](range r) { return r.size(); });
+  };
+  std::vector<range> with_arrays = find_offsets(sent.segments(), flow::any_back);
+  if (total(with_arrays) - total(offsets) > offsets.size() * packer::longest_gap)
+    return {kinds, kinds, std::move(offsets)};
+  return {flow::any_back, kinds, std::move(with_arrays)};
+}
+
+}  // namespace
+
+/// Text is searched for its terminator.
+flow flows_that_rules_read(graph_trait traits) noexcept {
+  return flow::structured | flow::back_if_changed |
+         only_if(has(traits, graph_trait::reads_through_pointers), flow::rule_input);
+}
+
+snapshot::snapshot(const device_image& image, const plan& sent, std::optional<snapshot_extent>& extent,
                    const change_tracker* tracker)
-    : segments_(sent.segments()), kinds_(flows_to_copy(sent)) {
-  if (!offsets) offsets = find_offsets();
-  if (offsets->empty()) {
+    : segments_(sent.segments()) {
+  if (!extent) extent = extent_for(sent, tracker);
+  kinds_ = extent->kinds;
+  compared_ = extent->compared;
+  const std::span<const range> offsets = extent->offsets;
+  if (offsets.empty()) {
     image.to.device().wait(image.on);
     return;
   }
-  ranges_ = buffer<segment>(offsets->size());
+  ranges_ = buffer<segment>(offsets.size());
   std::size_t size = 0;
   std::size_t total = 0;
   for (std::size_t index = 0; index != ranges_.size(); ++index) {
-    const range next = (*offsets)[index];
+    const range next = offsets[index];
     size = aligned_copies::place(next.begin, size);
     ranges_[index].set(size, next.begin, next.size(), flow::back);
     size += next.size();

@@ -12,13 +12,20 @@
 
 namespace ferry::detail {
 
+/// What the snapshots of one plan copy.
+struct snapshot_extent {
+  flow kinds;     ///< the segments that come back and have one of these
+  flow compared;  ///< those of them that may matter to rules
+  std::vector<range> offsets;
+};
+
 /// A host copy, downloaded at once, of those of a plan's segments that must be looked at before the host is written.
 /// Neighbours share a range of it, and keep their distances.
 class snapshot {
  public:
-  /// `offsets` are those that the last snapshot of this plan had, and are worked out if there are none.
+  /// `extent` is that of the last snapshot of this plan, and is worked out if there was none.
   /// With a tracker it downloads only what kernels changed, and the rest is what a push would send.
-  snapshot(const device_image& image, const plan& sent, std::optional<std::vector<range>>& offsets,
+  snapshot(const device_image& image, const plan& sent, std::optional<snapshot_extent>& extent,
            const change_tracker* tracker);
 
   /// With a tracker: offsets outside which kernels changed nothing.
@@ -30,6 +37,9 @@ class snapshot {
   [[nodiscard]] bool includes(const segment& s) const noexcept {
     return has(s.flows, flow::any_back) && has(s.flows, kinds_);
   }
+  /// A pull compares the segments with one of these flows with the host. The others are here only to save a download.
+  [[nodiscard]] flow compared() const noexcept { return compared_; }
+  [[nodiscard]] bool has_uncompared() const noexcept { return compared_ != kinds_; }
   /// The segments that come back and that it does not copy.
   [[nodiscard]] selection the_rest() const noexcept { return {.any = flow::back, .none = kinds_}; }
 
@@ -49,11 +59,11 @@ class snapshot {
     if (patches.empty()) return;
     const segment* copied = first_ending_after<&segment::in_image>(ranges_, patches.front().offset);
     for (const patch& next : patches) {
-      __builtin_prefetch(&next + 128);
+      prefetch_line(&next + 128);
       while (copied->in_image().end <= next.offset) ++copied;
       if (!copied->in_image().contains(next.in_image())) continue;
       const std::byte* const copy = bytes_at(copied->host + (next.offset - copied->offset));
-      __builtin_prefetch(copy + 2 * kib);
+      prefetch_line(copy + 2 * kib);
       use(next, copy);
     }
   }
@@ -73,8 +83,8 @@ class snapshot {
         continue;
       }
       if (!includes(*s)) continue;
-      __builtin_prefetch(s + 4 * look_ahead);
-      if (end - s > look_ahead) __builtin_prefetch(bytes_at(s[look_ahead].host));
+      prefetch_line(s + 4 * look_ahead);
+      if (end - s > look_ahead) prefetch_line(bytes_at(s[look_ahead].host));
       use(*s, part, bytes_at(copied->host + (part.begin - copied->offset)));
     }
   }
@@ -83,13 +93,13 @@ class snapshot {
   static constexpr std::ptrdiff_t look_ahead = 32;
   static constexpr std::size_t far = 16 * kib;
 
-  [[nodiscard]] std::vector<range> find_offsets() const;
   void download_all(const device_image& image, const plan& sent, std::size_t total);
   void download_changes(const device_image& image, const plan& sent, const change_tracker& tracker);
   [[nodiscard]] std::uint64_t cut(std::size_t task) const noexcept;
 
   std::span<const segment> segments_;
-  flow kinds_;
+  flow kinds_ = flow::none;
+  flow compared_ = flow::none;
   buffer<segment> ranges_;  // their `host` is in `bytes_`
   aligned_copies bytes_;
   std::vector<range> changes_;

@@ -1,11 +1,11 @@
 #include "mirror/unlisted_words.hpp"
 
+#include "core/copy_bytes.hpp"
 #include "mirror/future_host.hpp"
 #include "support/parallel.hpp"
+#include "support/spin_mutex.hpp"
 #include "support/text.hpp"
-#include "walk/slot_visitor.hpp"
-
-#include <cxxabi.h>
+#include "support/trace.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -23,16 +23,29 @@ void for_each_word_in(range piece, const Use& use) {
     use(piece & range{at, align_up(at + 1, sizeof(address))});
 }
 
-bool is_readable(range bytes, const mapping_probe& mappings) {
+[[gnu::always_inline]] inline bool are_equal(const std::byte* a, const std::byte* b, std::size_t size) noexcept {
+  return size == sizeof(address) ? load_word(a) == load_word(b) : std::memcmp(a, b, size) == 0;
+}
+
+bool has_host_changed(const unlisted_piece& piece) noexcept {
+  return !are_equal(piece.saved, bytes_at(piece.bytes.begin), piece.bytes.size());
+}
+
+void save(const unlisted_piece& piece) noexcept {
+  piece.bytes.size() == sizeof(address) ? std::memcpy(piece.saved, bytes_at(piece.bytes.begin), sizeof(address))
+                                        : std::memcpy(piece.saved, bytes_at(piece.bytes.begin), piece.bytes.size());
+}
+
+bool is_readable_address(address value, const mapping_probe& mappings) {
   constexpr range possible{64 * kib, address{1} << 56U};
-  return possible.contains(bytes.begin) && mappings.accessible(bytes, access::read).contains(bytes);
+  return possible.contains(value) && mappings.is_accessible(value, access::read);
 }
 
 /// The end of a container may lie just past a mapping, but then its start is a suspect too.
-bool holds_host_address(range word, const mapping_probe& mappings) {
+bool has_new_host_address(const unlisted_piece& piece, range word, const mapping_probe& mappings) {
   if (word.size() != sizeof(address)) return false;
   const address value = load_word(bytes_at(word.begin));
-  return is_readable({value, value + 1}, mappings);
+  return value != load_word(piece.saved + (word.begin - piece.bytes.begin)) && is_readable_address(value, mappings);
 }
 
 /// The word before a vtable pointer's target leads to a type_info of a class, which has one of three vtables itself.
@@ -42,10 +55,10 @@ __attribute__((no_sanitize("address"))) bool is_vtable_pointer(address value, co
   struct with_base : alone {};
   struct with_bases : alone, other {};
   const auto word_at = [&](address where) __attribute__((no_sanitize("address"))) {
-    const bool is_constant = where % sizeof(address) == 0 && is_readable({where, where + sizeof(address)}, mappings);
+    const bool is_constant = where % sizeof(address) == 0 && is_readable_address(where, mappings);
     return is_constant ? *reinterpret_cast<const volatile address*>(where) : 0;
   };
-  if (!mappings.accessible({value, value + 1}, access::write).empty()) return false;
+  if (mappings.is_accessible(value, access::write)) return false;
   const address kind = word_at(word_at(value - sizeof(address)));
   return std::ranges::any_of(
       std::array{&typeid(alone), &typeid(with_base), &typeid(with_bases)},
@@ -54,202 +67,214 @@ __attribute__((no_sanitize("address"))) bool is_vtable_pointer(address value, co
 
 }  // namespace
 
-void unlisted_words::add_objects_of(const plan& next, const context& objects) {
-  const object_graph& walked = next.walked();
-  const std::size_t known = objects_.size();
-  const auto key = [](const object& o) { return std::pair(o.first, o.bytes); };
-  struct findings {
-    std::vector<object> added;
-    std::set<const type_tag*> trusted;
-  };
-  const std::span<const frame_key> frames = next.frames_by_address();
-  std::vector<findings> all(walked.tasks());
-  parallel_for(all.size(), [&](std::size_t task, unsigned) {
-    findings found;
-    bool has_pieces = false;
-    const auto on_unlisted = [&](address first, const unlisted_bytes& bytes) {
-      found.trusted.insert(bytes.owner);
-      if (bytes.pieces.empty()) return;
-      has_pieces = true;
-      const object added{first, &bytes, 0};
-      if (!std::ranges::binary_search(objects_, key(added), {}, key)) found.added.push_back(added);
-    };
-    slot_visitor finder(objects, nullptr, {.on_unlisted = on_unlisted});
-    std::set<const pattern*> without_pieces;  // frames with one pattern have the same members
-    const range share = share_of(frames.size(), all.size(), task);
-    for (const frame_key& place : frames.subspan(share.begin, share.size())) {
-      const frame& holder = walked.frames[place.index];
-      if (!holder.seen_as->has_unlisted || holder.is_spare() || without_pieces.contains(holder.follows)) continue;
-      has_pieces = false;
-      finder.run(holder);
-      if (!has_pieces && holder.follows != nullptr) without_pieces.insert(holder.follows);
-    }
-    std::ranges::sort(found.added, {}, key);
-    all[task] = std::move(found);
-  });
+/// Looks at the words that a push sends. Any number of threads may share one.
+class unlisted_words::word_check {
+ public:
+  word_check(const plan& next, const mapping_probe& mappings, const path_context& names)
+      : next_(next), mappings_(mappings), names_(names) {}
 
-  std::size_t size = values_.size();
-  std::size_t count = known;
-  for (findings& found : all) {
-    trusted_.merge(found.trusted);
-    count += found.added.size();
-    for (object& added : found.added) {
-      added.position = size;
-      for (const unlisted_bytes::piece& piece : added.bytes->pieces) size += piece.size;
-      longest_ = std::max(longest_, added.bytes->owner->size);
-    }
-  }
-  if (count == known) return;
-  values_.resize(size);
-  objects_.reserve(count);  // so that a failure adds none
-  for (const findings& found : all) objects_.insert(objects_.end(), found.added.begin(), found.added.end());
-  if (!std::ranges::is_sorted(objects_, {}, key)) std::ranges::sort(objects_, {}, key);
-  objects_.erase(std::ranges::unique(objects_, {}, key).begin(), objects_.end());
-}
-
-void unlisted_words::note_sent(const shared_plan& next, const mapping_probe& mappings, const path_context& names) {
-  const bool is_whole = next->walked().from_root;
-  if (!has(next->walked().traits, graph_trait::has_unlisted_bytes)) {
-    if (is_whole) *this = {};
-    return;
-  }
-  if (is_whole && listed_.lock() != next) {
-    unlisted_words fresh;
-    fresh.listed_ = next;
-    fresh.add_objects_of(*next, names.objects);
-    fresh.note_sent(next, mappings, names);
-    *this = std::move(fresh);
-  } else if (is_whole) {
-    parallel_shares(objects_.size(), [&](range share) {
-      for (object& sent : std::span(objects_).subspan(share.begin, share.size())) {
-        if (has_host_changed(sent)) scan(sent, *next, mappings, names);
-      }
+  /// Returns whether the piece differs from its saved values. Only words that do are looked at.
+  [[gnu::always_inline]] bool operator()(const unlisted_piece& piece) {
+    if (!has_host_changed(piece)) return false;
+    for_each_word_in(piece.bytes, [&](range word) {
+      if (has_new_host_address(piece, word, mappings_)) check_address(piece, word);
     });
-  } else {
-    listed_.reset();
-    add_objects_of(*next, names.objects);
-    for (const segment& s : next->segments()) {
-      auto sent = std::ranges::lower_bound(objects_, s.host - std::min(s.host, longest_), {}, &object::first);
-      for (; sent != objects_.end() && sent->first < s.on_host().end; ++sent) scan(*sent, *next, mappings, names);
-    }
+    return true;
   }
-}
 
-bool unlisted_words::has_host_changed(const object& sent) const noexcept {
-  const std::byte* values = &values_[sent.position];
-  return std::ranges::any_of(sent.bytes->pieces, [&](const unlisted_bytes::piece& piece) {
-    return std::memcmp(std::exchange(values, values + piece.size), bytes_at(sent.piece(piece).begin), piece.size) != 0;
-  });
-}
+  suspect_set suspects;
 
-/// Looks only at the words that the plan sends, and that have changed.
-void unlisted_words::scan(object& sent, const plan& next, const mapping_probe& mappings, const path_context& names) {
-  const auto refuse = [&](address word, errc code, const std::string& problem) {
-    throw error(code, next.path_of(word, names),
-                "the word at offset " + std::to_string(word - sent.first) + " of " +
-                    tidy_type_name(sent.bytes->owner->name) + " " + problem);
-  };
-  const auto check = [&](range word) {
+ private:
+  [[gnu::noinline]] void check_address(const unlisted_piece& piece, range word) {
+    const segment* const holder = next_.segment_at(word.begin);
+    if (holder == nullptr || !next_.patches_in(holder->clipped_to(word).in_image()).empty()) return;
+    const type_tag* const owner = piece.of.owner;
+    const auto refuse = [&](errc code, const std::string& problem) {
+      throw error(code, next_.path_of(word.begin, names_),
+                  "the word at offset " + std::to_string(word.begin - piece.object) + " of " +
+                      tidy_type_name(owner->name) + " " + problem);
+    };
     const address value = load_word(bytes_at(word.begin));
-    if (is_vtable_pointer(value, mappings)) {
-      refuse(word.begin, errc::unknown_type,
+    if (is_vtable_pointer(value, mappings_)) {
+      refuse(errc::unknown_type,
              "is a vtable pointer that the description does not cover; describe and list the member that has it, or "
              "skip() that, and if the class is final and has a virtual base, remove final");
     }
-    next.for_each_frame_in(word, [&](std::size_t index) {
-      for (const edge& e : next.walked().frames[index].edges_in({sent.first, sent.first + sent.bytes->owner->size})) {
+    next_.for_each_frame_in(word, [&](std::size_t index) {
+      for (const edge& e : next_.walked().frames[index].edges_in({piece.object, piece.object + owner->size})) {
         const bool is_hidden =
-            e.has_block() && e.entry != nullptr && e.entry->owner == sent.bytes->owner && *e.entry->member == '\0';
+            e.has_block() && e.entry != nullptr && e.entry->owner == owner && *e.entry->member == '\0';
         if (!is_hidden || value - e.target > e.size) continue;
-        refuse(word.begin, errc::bad_pointer,
+        refuse(errc::bad_pointer,
                "also points into the block that FERRY_HIDDEN names, and would keep the host's address; name it too, as "
                "in FERRY_HIDDEN(self.end(), link())");
       }
     });
-    if (sent.bytes->vouched_for) return;
-    sent.had_suspect = true;
-    static std::mutex for_suspects;  // they are rare
-    const std::lock_guard lock(for_suspects);
-    suspects_.emplace(sent.bytes->owner, word.begin - sent.first);
-  };
-
-  std::byte* values = &values_[sent.position];
-  for (const unlisted_bytes::piece& piece : sent.bytes->pieces) {
-    const range bytes = sent.piece(piece);
-    next.for_each_segment_in(bytes, [&](const segment& s) {
-      std::byte* const saved = values + (s.host - bytes.begin);
-      if (!has(s.flows, flow::send) || std::memcmp(saved, bytes_at(s.host), s.size) == 0) return;
-      for_each_word_in(s.on_host(), [&](range word) {
-        const bool is_same = std::memcmp(saved + (word.begin - s.host), bytes_at(word.begin), word.size()) == 0;
-        if (!is_same && next.patches_in(s.clipped_to(word).in_image()).empty() && holds_host_address(word, mappings))
-          check(word);
-      });
-      std::memcpy(saved, bytes_at(s.host), s.size);
-    });
-    values += piece.size;
+    if (piece.of.vouched_for) return;
+    piece.had_suspect = std::byte{1};
+    const std::lock_guard lock(mutex_);
+    suspects.emplace(owner, word.begin - piece.object);
   }
+
+  const plan& next_;
+  const mapping_probe& mappings_;
+  const path_context& names_;
+  spin_mutex mutex_;
+};
+
+void unlisted_words::note_sent(const shared_plan& next, const mapping_probe& mappings, const path_context& names) {
+  const bool is_whole = next->walked().from_root;
+  if (!has(next->walked().traits, graph_trait::has_unlisted_bytes)) {
+    if (is_whole && !records_.trusted().empty()) *this = {};
+    return;
+  }
+  const trace_range traced("ferry: unlisted bytes");
+  word_check check(*next, mappings, names);
+  if (!is_whole) {
+    listed_.reset();
+    records_.add(*next, names.objects);
+    note_part(*next, check);
+  } else if (listed_.lock() == next) {
+    note_changes(check);
+  } else {
+    records_ = unlisted_records(*next, names.objects, [&](const unlisted_record& fresh) {
+      fresh.for_each_piece_in(everything, [&](const unlisted_piece& piece) { check(piece), save(piece); });
+    });
+    listed_ = next;
+    suspects_.clear();
+  }
+  suspects_.merge(check.suspects);
 }
 
-unlisted_words::update unlisted_words::protect(future_host& future, const mapping_probe& mappings) {
-  update changes;
-  if (objects_.empty()) return changes;
-  const auto protect_object = [&](const object& sent, edit_list& list, update& found) {
-    const std::size_t first_kept = list.kept.size();
-    bool has_suspect = sent.had_suspect;
-    std::byte* values = &values_[sent.position];
-    for (const unlisted_bytes::piece& piece : sent.bytes->pieces) {
-      future.for_each_copy(sent.piece(piece), [&](range bytes, const std::byte* copy) {
-        std::byte* const saved = values + (bytes.begin - sent.piece(piece).begin);
-        const bool host_changed = std::memcmp(saved, bytes_at(bytes.begin), bytes.size()) != 0;
-        if (!has_suspect && !host_changed && std::memcmp(saved, copy, bytes.size()) == 0)
-          return list.kept.push_back(bytes);
-        for_each_word_in(bytes, [&](range word) {
-          const std::size_t at = word.begin - bytes.begin;
-          if (std::memcmp(saved + at, copy + at, word.size()) != 0)
-            return void(found.changed_.emplace_back(word, saved + at));
-          list.kept.push_back(word);
-          has_suspect = has_suspect || (std::memcmp(saved + at, bytes_at(word.begin), word.size()) != 0 &&
-                                        holds_host_address(word, mappings));
-        });
+void unlisted_words::note_changes(word_check& check) {
+  const std::span<const unlisted_record> all = records_.of_whole();
+  const std::size_t tasks = std::min(all.size(), tasks_for(records_.saved_size() / 16));
+  std::vector<range> changed(tasks);  // the indices from each task's first changed record to its last
+  parallel_for(tasks, [&](std::size_t task, unsigned) {
+    const range share = share_of(all.size(), tasks, task);
+    range found;
+    for (std::size_t index = share.begin; index != share.end; ++index) {
+      if (index + 32 < all.size()) prefetch_line(bytes_at(all[index + 32].first));
+      all[index].for_each_piece_in(everything, [&](const unlisted_piece& piece) {
+        if (check(piece)) found = {found.empty() ? index : found.begin, index + 1};
       });
-      values += piece.size;
     }
-    if (!has_suspect || sent.bytes->vouched_for) list.kept.resize(first_kept);
-  };
-  // Objects that have no copy are passed over, so with many ranges it is quicker to take them all.
-  std::vector<range> copied;
-  future.for_each_copied_range([&](range bytes) { copied.push_back(bytes); });
-  if (copied.size() > objects_.size() / 16) copied.assign(1, everything);
-  std::vector<range> indices;
-  for (const range bytes : copied) {
-    const auto index_from = [&](address point) {
-      return static_cast<std::size_t>(std::ranges::lower_bound(objects_, point, {}, &object::first) - objects_.begin());
-    };
-    indices.push_back({index_from(bytes.begin - std::min(bytes.begin, longest_)), index_from(bytes.end)});
-  }
-  indices.resize(merge_ranges(indices));
+    changed[task] = found;
+  });
+  std::erase_if(changed, [](range indices) { return indices.empty(); });
+  parallel_for(changed.size(), [&](std::size_t task, unsigned) {
+    for (const unlisted_record& record : all.subspan(changed[task].begin, changed[task].size()))
+      record.for_each_piece_in(everything, save);
+  });
+}
 
-  std::vector<edit_list> lists;
-  for (const range some : indices) {
-    std::vector<std::pair<edit_list, update>> shares(tasks_for(some.size()));
-    parallel_for(shares.size(), [&](std::size_t task, unsigned) {
-      const range share = share_of(some.size(), shares.size(), task);
-      std::pair<edit_list, update> own;
-      for (const object& sent : std::span(objects_).subspan(some.begin + share.begin, share.size()))
-        protect_object(sent, own.first, own.second);
-      shares[task] = std::move(own);
+void unlisted_words::note_part(const plan& part, word_check& check) {
+  const auto for_each_sent_piece = [&](auto&& use) {
+    const std::span<const segment> all = part.segments_by_host();
+    parallel_shares(all.size(), [&](range share) {
+      std::size_t hint = 0;
+      for (const segment& s : all.subspan(share.begin, share.size())) {
+        if (!has(s.flows, flow::send) || !has(s.flows, flow::structured)) continue;
+        records_.for_each_in(s.on_host(), hint,
+                             [&](const unlisted_record& r) { r.for_each_piece_in(s.on_host(), use); });
+      }
     });
-    for (auto& [list, found] : shares) {
-      lists.push_back(std::move(list));
-      changes.changed_.insert(changes.changed_.end(), found.changed_.begin(), found.changed_.end());
-    }
+  };
+  for_each_sent_piece([&](const unlisted_piece& piece) { check(piece); });
+  for_each_sent_piece(save);
+}
+
+/// Holds one thread's share of a pull's copies against the saved values.
+class unlisted_words::protector {
+ public:
+  protector(const unlisted_records& records, const future_host& future, const mapping_probe& mappings)
+      : records_(records), future_(future), mappings_(mappings) {}
+
+  [[gnu::always_inline]] void compare(range bytes, const std::byte* copies) {
+    records_.for_each_in(bytes, hint_, [&](const unlisted_record& record) {
+      record.for_each_piece_in(bytes, [&](const unlisted_piece& piece) {
+        const std::byte* const copy = copies + (piece.bytes.begin - bytes.begin);
+        const bool is_quiet = piece.had_suspect == std::byte{0} && !has_host_changed(piece);
+        if (!is_quiet || !are_equal(piece.saved, copy, piece.bytes.size())) compare_words(record, piece, copy);
+      });
+    });
   }
+
+  edit_list edits;
+  std::vector<update::change> changes;
+
+ private:
+  void compare_words(const unlisted_record& record, const unlisted_piece& piece, const std::byte* copy) {
+    bool has_suspect = piece.had_suspect != std::byte{0};
+    bool goes_on = false;
+    for_each_word_in(piece.bytes, [&](range word) {
+      const std::size_t at = word.begin - piece.bytes.begin;
+      if (are_equal(piece.saved + at, copy + at, word.size())) {
+        has_suspect = has_suspect || (!piece.of.vouched_for && has_new_host_address(piece, word, mappings_));
+        goes_on = false;
+      } else if (std::exchange(goes_on, true)) {
+        changes.back().size += word.size();
+      } else {
+        changes.push_back({piece.saved + at, copy + at, word.size()});
+      }
+    });
+    if (has_suspect && std::exchange(latest_kept_, &piece.had_suspect) != &piece.had_suspect)
+      keep_unchanged(record, piece);
+  }
+
+  /// Of all the object that `suspect` is in.
+  void keep_unchanged(const unlisted_record& record, const unlisted_piece& suspect) {
+    std::vector<range>& kept = edits.kept;
+    record.for_each_piece_in({suspect.object, suspect.object + suspect.of.owner->size},
+                             [&](const unlisted_piece& piece) {
+                               if (&piece.had_suspect != &suspect.had_suspect) return;
+                               future_.for_each_copy(piece.bytes, [&](range bytes, const std::byte* copy) {
+                                 for_each_word_in(bytes, [&](range word) {
+                                   if (!are_equal(piece.saved + (word.begin - piece.bytes.begin),
+                                                  copy + (word.begin - bytes.begin), word.size()))
+                                     return;
+                                   if (kept.empty() || kept.back().end != word.begin) kept.push_back(word);
+                                   kept.back().end = word.end;
+                                 });
+                               });
+                             });
+  }
+
+  const unlisted_records& records_;
+  const future_host& future_;
+  const mapping_probe& mappings_;
+  std::size_t hint_ = 0;
+  const std::byte* latest_kept_ = nullptr;  // the flag of that object
+};
+
+unlisted_words::update unlisted_words::protect(future_host& future, const mapping_probe& mappings) const {
+  update found;
+  if (records_.empty()) return found;
+  const trace_range traced("ferry: unlisted bytes");
+  const snapshot& staged = future.staged();
+  std::vector<edit_list> lists(staged.tasks() + 1);
+  found.changes_.resize(lists.size());
+  parallel_for(std::max<std::size_t>(staged.tasks(), 1), [&](std::size_t task, unsigned) {
+    protector mine(records_, future, mappings);
+    if (task == 0) future.for_each_late_copy([&](range bytes, const std::byte* copy) { mine.compare(bytes, copy); });
+    if (task != staged.tasks()) {
+      staged.for_each_part(task, [&](const segment& s, range part, const std::byte* copy) {
+        if (has(s.flows, flow::structured))
+          mine.compare({s.host + (part.begin - s.offset), s.host + (part.end - s.offset)}, copy);
+      });
+    }
+    lists[task] = std::move(mine.edits);
+    found.changes_[task] = std::move(mine.changes);
+  });
+  std::erase_if(found.changes_, [](const auto& some) { return some.empty(); });
   future.apply(std::move(lists));
-  return changes;
+  return found;
 }
 
 void unlisted_words::update::apply() const noexcept {
-  for (const auto& [word, saved] : changed_) std::memcpy(saved, bytes_at(word.begin), word.size());
+  parallel_for(changes_.size(), [&](std::size_t task, unsigned) {
+    for (const change& one : changes_[task]) std::memcpy(one.saved, one.copy, one.size);
+  });
 }
 
 std::set<std::string> unlisted_words::suspects() const {
@@ -261,7 +286,7 @@ std::set<std::string> unlisted_words::suspects() const {
 
 std::set<std::string> unlisted_words::trusted() const {
   std::set<std::string> names;
-  for (const type_tag* owner : trusted_) names.insert(tidy_type_name(owner->name));
+  for (const type_tag* owner : records_.trusted()) names.insert(tidy_type_name(owner->name));
   return names;
 }
 

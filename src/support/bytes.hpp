@@ -35,17 +35,29 @@ inline bool is_zero(std::span<const std::byte> bytes) noexcept {
 
 inline constexpr std::size_t cache_line = 64;
 
-/// Starts fetching these bytes. They need not be mapped.
+/// The second-level cache can await more lines at once than the first.
+enum class cache_level { second = 2, first = 3 };
+
+/// Starts fetching the line at an address, which need not be mapped. Call this and not the built-in: g++ takes a
+/// function that only prefetches to have no effect, and deletes the calls to it.
+template <cache_level Into = cache_level::first>
+[[gnu::always_inline]] inline void prefetch_line(const void* where) noexcept {
+  __builtin_prefetch(where, 0, static_cast<int>(Into));
+  asm volatile("");
+}
+
+/// Starts fetching these bytes.
 inline void prefetch(const void* first, std::size_t size) noexcept {
   const auto start = reinterpret_cast<address>(first);
-  for (std::size_t done = 0; done < size - 1; done += cache_line) __builtin_prefetch(bytes_at(start + done));
-  __builtin_prefetch(bytes_at(start + size - 1));
+  for (std::size_t done = 0; done < size - 1; done += cache_line) prefetch_line(bytes_at(start + done));
+  prefetch_line(bytes_at(start + size - 1));
 }
 
 /// Starts fetching the start of an object, which may straddle two lines.
-inline void prefetch_object(address first, std::size_t size) noexcept {
-  __builtin_prefetch(bytes_at(first));
-  __builtin_prefetch(bytes_at(first + std::min(size, cache_line) - 1));
+template <cache_level Into = cache_level::first>
+[[gnu::always_inline]] inline void prefetch_object(address first, std::size_t size) noexcept {
+  prefetch_line<Into>(bytes_at(first));
+  prefetch_line<Into>(bytes_at(first + std::min(size, cache_line) - 1));
 }
 
 /// Sets the word of bit-fields at that offset in a record. Compilers set bit-fields piece by piece, and a load that

@@ -72,6 +72,11 @@ range mapping_probe::accessible(range wanted, access kind) const {
   return found.empty() ? range{wanted.begin, wanted.begin} : found;
 }
 
+bool mapping_probe::is_accessible(address byte, access kind) const {
+  if (!has_snapshot_ && questions_++ < most_direct_answers) return kernel_can_touch(byte, kind);
+  return run_in_snapshot(byte, kind).contains(byte) || (readable_.empty() && kernel_can_touch(byte, kind));
+}
+
 range mapping_probe::heap_around(range pages, access kind) const {
   constexpr address refused = 1;
   const auto page = static_cast<std::size_t>(getpagesize());

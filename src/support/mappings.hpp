@@ -25,6 +25,9 @@ class mapping_probe {
   /// time.
   [[nodiscard]] range accessible(range wanted, access kind) const;
 
+  /// For a value that is most likely no address at all. A no costs as little as a yes.
+  [[nodiscard]] bool is_accessible(address byte, access kind) const;
+
  private:
   /// The whole of the heap that `brk` grows, if it holds those pages and is one accessible mapping. Otherwise empty.
   [[nodiscard]] range heap_around(range pages, access kind) const;

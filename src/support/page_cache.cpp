@@ -56,7 +56,7 @@ class page_cache {
   }
 
   void put(void* block, std::size_t size) noexcept {
-    if (size > most_kept / 4) return unmap_block(block, size);
+    if (size > most_kept / 2) return unmap_block(block, size);
     const std::lock_guard lock(mutex_);
     FERRY_ASSERT(free_lists_.contains(size));
     free_list& blocks = free_lists_.find(size)->second;

@@ -136,10 +136,18 @@ struct spaced {
   float* get() { return &all[16]; }
 };
 
+struct Measured {
+  std::vector<double> figures;
+  int* items;
+  Vec* rows;
+};
+
 }  // namespace pulled
 
 FERRY_DESCRIBE(pulled::Vec, (p, array(self.n)));
 FERRY_DESCRIBE(pulled::Pair, now, next);
+FERRY_DESCRIBE(pulled::Measured, (items, array(std::size_t(self.figures[0])).capacity(4)),
+               (rows, array(std::size_t(self.figures[1])).capacity(2)));
 FERRY_DESCRIBE(pulled::Rows, (rows, array(self.n)));
 FERRY_DESCRIBE(pulled::Holder, (current, one()));
 FERRY_DESCRIBE(pulled::Pool, (items, array(self.used).capacity(self.room)), (cursor, link()));
@@ -469,6 +477,25 @@ TEST(Counts, OneMayNotMoveAloneBeyondItsArray) {
   v.n = 4;
   EXPECT_FERRY_ERROR(shape_changed, "pulled::Vec.p", m.pull(v.n));
   EXPECT_EQ(v.n, 4);
+}
+
+TEST(Counts, OneInALargeArrayOfDoublesIsFollowed) {
+  for (const bool tracked : {false, true}) {
+    std::array items{1, 9, 9, 9};
+    std::array<float, 2> data{};
+    std::array<Vec, 2> rows{{{1, data.data()}, {7, nullptr}}};
+    Measured all{std::vector(300'000, 1.0), items.data(), rows.data()};
+    ferry::mirror m(all, {.device = ferry::host, .track_changes = tracked});
+    m.get()->figures[0] = 3;
+    m.get()->figures[1] = 2;
+    m.get()->items[2] = 5;
+    m.get()->rows[1] = {1, m.get()->rows[0].p};
+    m.pull();
+    EXPECT_EQ(items[2], 5);
+    EXPECT_TRUE(tracked || items[1] == 0);
+    EXPECT_TRUE(items[3] == 9 && rows[1].n == 1 && rows[1].p == data.data());
+    m.pull();
+  }
 }
 
 TEST(Counts, NoLaterRuleRunsOnABadOne) {
