@@ -41,7 +41,7 @@ void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexce
   std::memcpy(to, from, done);
   for (; done + cache_line <= size; done += cache_line) {
     // The hardware does not prefetch across pages.
-    __builtin_prefetch(from + done + 2048, 0, 2);
+    prefetch_line<cache_level::second>(from + done + 2048);
     const auto* source = reinterpret_cast<const __m128i*>(from + done);
     auto* target = reinterpret_cast<__m128i*>(to + done);
     for (int quarter = 0; quarter != 4; ++quarter)

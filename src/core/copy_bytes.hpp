@@ -39,10 +39,10 @@ void copy_racing_bytes(std::byte* to, range bytes) noexcept;
 [[gnu::always_inline]] inline void copy_bytes_ahead(std::byte* to, const std::byte* from, std::size_t size) noexcept {
   if (size < 256) return copy_bytes(to, from, size);
   for (std::size_t at = 0; at < size - cache_line; at += cache_line) {
-    __builtin_prefetch(from + at + 4 * kib, 0, 2);
+    prefetch_line<cache_level::second>(from + at + 4 * kib);
     std::memcpy(to + at, from + at, cache_line);
   }
-  __builtin_prefetch(from + size + 4 * kib - cache_line, 0, 2);
+  prefetch_line<cache_level::second>(from + size + 4 * kib - cache_line);
   std::memcpy(to + size - cache_line, from + size - cache_line, cache_line);
 }
 
@@ -50,8 +50,8 @@ void copy_racing_bytes(std::byte* to, range bytes) noexcept;
 inline void copy_pages_ahead(std::byte* to, const std::byte* from, std::size_t size) noexcept {
   constexpr std::size_t distance = 16 * kib;
   for (std::size_t at = 0; at < std::min(size, distance); at += 4 * kib) {
-    __builtin_prefetch(from + at + distance, 0, 2);
-    __builtin_prefetch(from + at + distance + cache_line, 0, 2);
+    prefetch_line<cache_level::second>(from + at + distance);
+    prefetch_line<cache_level::second>(from + at + distance + cache_line);
   }
   std::memcpy(to, from, size);
 }

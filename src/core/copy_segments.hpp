@@ -18,8 +18,8 @@ const segment* copy_segments(const segment* next, const segment* end, range offs
   const auto to_window = reinterpret_cast<address>(to) - offsets.begin;
   for (; next != end && next->offset < offsets.end; ++next) {
     for (; next < last_to_look && offsets.contains(next->in_image()); ++next) {
-      __builtin_prefetch(bytes_at(next[look_ahead].host));
-      __builtin_prefetch(next + 4 * look_ahead);
+      prefetch_line(bytes_at(next[look_ahead].host));
+      prefetch_line(next + 4 * look_ahead);
       Copy(bytes_at(to_window + next->offset), bytes_at(next->host), next->size);
     }
     const range part = next->in_image() & offsets;

@@ -219,7 +219,7 @@ constexpr flow flows_of_link(slot_trait traits, access_mode reached) noexcept {
                  flow::back);
 }
 
-/// A pointer to a polymorphic object is a link in all but name; the array mark tells a true link from it.
+/// A pointer to a base inside an object is a link in all but name; the array mark tells a true link from it.
 constexpr edge_kind kind_of_unfollowed(address target, slot_trait traits) noexcept {
   return target != 0 || has(traits, slot_trait::link) ? edge_kind::link : edge_kind::pointer;
 }

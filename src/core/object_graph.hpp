@@ -107,7 +107,8 @@ template <class Visit>
 bool visit_in_order(const stable_vector<frame>& frames, range indices, const Visit& visit) {
   const auto fetch = [](const frame& later) {
     prefetch_object(later.first, later.seen_as->size);
-    __builtin_prefetch(later.above);
+    // The rest of a scope's chain was most often made just before it. Fetching null costs a walk of the page tables.
+    if (later.above != nullptr) prefetch(bytes_at(address_of(later.above) - 2 * sizeof(scope)), 3 * sizeof(scope));
   };
   while (!indices.empty()) {
     const std::span<frame> some = frames.contiguous(indices);

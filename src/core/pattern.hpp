@@ -37,7 +37,6 @@ struct slot_form {
     std::uint64_t patch_bits = 0;      ///< 0 if the patches take more than a look at the target
     std::uint64_t followed = 0;        ///< all ones if the target is, and so must be translated
     access_mode mode_below = access_mode::none;
-    bool has_ends = false;  ///< it is a vector
     bool block_is_frame = false;
     bool was_noted = false;       ///< as a use, which takes a count that is not zero
     bool is_leaf = false;         ///< it was noted, and leads to no elements with slots
@@ -48,7 +47,9 @@ struct slot_form {
   const site* entry;
   std::size_t word;  ///< the index of its target among the element's words
   bool has_size_word;
-  bool is_blank;                      ///< as first seen, and so always in a direct pattern
+  bool has_ends = false;              ///< it is a vector
+  bool is_polymorphic = false;        ///< what it leads to has a class of its own, and so a size of its own
+  std::uint8_t value_size = 0;        ///< of what the slot holds, which is none if it is blank
   std::array<outcome, 2> outcomes{};  ///< for a null target, and for any other
 
   /// The slot that the description reports next, and how far on its element and that element's words are.
@@ -56,9 +57,13 @@ struct slot_form {
   std::size_t bytes_to_next = 0;
   std::size_t words_to_next = 0;
 
-  /// Only for a direct pattern.
+  /// Only for a view that is not `data_dependent`.
   [[nodiscard]] address target_in(const std::byte* element) const noexcept {
-    return is_blank ? 0 : load_word(element + offset);
+    if (value_size == sizeof(address)) [[likely]]
+      return load_word(element + offset);
+    address value = 0;
+    for (std::size_t at = 0; at != value_size; ++at) value |= static_cast<address>(element[offset + at]) << (8 * at);
+    return value;
   }
 
   [[nodiscard]] const outcome& outcome_in(const std::uint64_t* words) const noexcept {
@@ -84,11 +89,28 @@ struct pattern {
   slot_form* first_reported = nullptr;
   std::size_t words = 0;  ///< for each element, as are the patches
   std::size_t patches = 0;
-  bool has_blocks = false;  ///< that no frame stands in for
-  bool abandoned = false;   ///< some element did not fit, so no more are tried
+  bool has_blocks = false;   ///< that no frame stands in for
+  bool has_classes = false;  ///< some slot is polymorphic
+  bool abandoned = false;    ///< some element did not fit, so no more are tried
   /// The pointers' values alone decide the edges, and the children share their parent's scope. Once a slot's outcome is
   /// known, the description need not run.
   bool is_direct = !seen_as->data_dependent;
+
+  /// Whether elements still have these words, by a look at their slots alone, which are all that decide the edges of a
+  /// view that is not `data_dependent`. A vtable pointer comes first, so nothing is read of an object of another class.
+  [[nodiscard]] bool is_unchanged(const std::byte* element, std::size_t elements,
+                                  const std::uint64_t* recorded) const noexcept {
+    for (; elements != 0; --elements, element += seen_as->size, recorded += words) {
+      for (const slot_form& slot : slots) {
+        const address target = slot.target_in(element);
+        if (target != recorded[slot.word] ||
+            (slot.has_ends && load_word(element + slot.offset + sizeof target) - target != recorded[slot.word + 1])) {
+          return false;
+        }
+      }
+    }
+    return true;
+  }
 
   /// Each element has one array, so its words are a target and a size.
   [[nodiscard]] bool is_of_rows() const noexcept {

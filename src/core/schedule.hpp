@@ -154,7 +154,7 @@ class patch_cursor {
     const patch* unfinished = end;
     const patch* next = first_in(offsets);
     for (; next != end; ++next) {
-      __builtin_prefetch(next + 128);
+      prefetch_line(next + 128);
       const patch p = *next;
       // One comparison tests both the size and the offset.
       const std::size_t at = p.size_and_offset() - (one_word + offsets.begin);

@@ -16,7 +16,7 @@ template <class Use>
     const std::size_t stride = which.follows->words;
     const std::uint64_t* const end = which.words + which.elements * stride;
     for (const std::uint64_t* words = which.words; words != end; words += stride) {
-      __builtin_prefetch(words + 256);
+      prefetch_line(words + 256);
       for (const slot_form& slot : slots) {
         const address target = words[slot.word];
         const std::uint64_t bits = slot.outcomes[1].block_bits;
@@ -40,7 +40,7 @@ class block_merger {
 
   [[gnu::always_inline]] void add(address first, std::uint64_t bits) noexcept {
     for (; next_other_ < first; next_other_ = start_of_other()) *out_++ = *other_++;
-    __builtin_prefetch(out_ + 128);
+    prefetch_line(out_ + 128);
     out_++->set(first, bits);
   }
 
@@ -136,7 +136,7 @@ graph_buckets::graph_buckets(const splitters& bounds, const object_graph& walked
     const range frames = share_of(walked.frames.size(), tasks, task);
     for (std::size_t index = frames.begin; index != frames.end; ++index) {
       const frame& next = walked.frames[index];
-      __builtin_prefetch(&next + 32);
+      prefetch_line(&next + 32);
       if (index >= walked.first_in_image()) mine.deal_key(next, index);
       if (index < walked.followed_count) mine.deal_blocks(next);
     }

@@ -55,7 +55,7 @@ class run_writer : public shift_finder {
     flow differences = flow::none;
     const flow flows = lone.front().flows;
     for (const block b : lone) {
-      __builtin_prefetch(out + 64);
+      prefetch_line(out + 64);
       out++->set(b.first, b.first + distance, b.size, b.flows | flow::after_padding);
       differences |= b.flows ^ flows;
     }

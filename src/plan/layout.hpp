@@ -92,14 +92,14 @@ class layout {
     const unsigned shift = guides_[group].shift.load(std::memory_order_acquire);
     if (shift == guide::no_bins) return count_search(group), group * group_size;
     const std::size_t bin = group * group_size + std::min((host - groups_[group]) >> shift, group_size - 1);
-    __builtin_prefetch(&bins_[bin]);
+    prefetch_line(&bins_[bin]);
     return bin;
   }
   [[nodiscard]] std::size_t hint_in(std::size_t bin) const noexcept {
     if (groups_.empty()) return 0;
     const std::size_t hint = bin / group_size * group_size + bins_[bin];
-    __builtin_prefetch(&runs_[hint]);
-    __builtin_prefetch(bytes_at(address_of(&runs_[hint]) + 64));
+    prefetch_line(&runs_[hint]);
+    prefetch_line(bytes_at(address_of(&runs_[hint]) + 64));
     return hint;
   }
   /// The run that holds `host` or ends there, given the index of a run that starts no later. Null if there is none.

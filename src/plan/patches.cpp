@@ -24,7 +24,7 @@ class patch_writer {
       if (place != nullptr) add_frame(*place, keys[at - coming.size()].index);
       place = at < keys.size() ? &graph_.frames[keys[at].index] : nullptr;
       if (place != nullptr) prefetch_object(address_of(place), sizeof(frame));
-      if (const frame* nearer = coming[(at + ahead) % coming.size()]) __builtin_prefetch(nearer->words);
+      if (const frame* nearer = coming[(at + ahead) % coming.size()]) prefetch_line(nearer->words);
     }
     resolve_batch();
     for (const displaced_patch& one : displaced_) displace(one);
@@ -37,6 +37,12 @@ class patch_writer {
     edge pointer;
     std::size_t frame_index;
     std::size_t hint;
+  };
+
+  struct translated_code {
+    const code_table* table;
+    address on_host;
+    address on_device;
   };
 
   /// It gets the value for the start of its block first.
@@ -82,7 +88,7 @@ class patch_writer {
     }
     findings_.pointers -= known.followed;
     next_ = put(next_, known.patch_bits + element + slot.offset, target + (targets_.to_device & known.followed), size,
-                known.has_ends);
+                slot.has_ends);
     return true;
   }
 
@@ -90,7 +96,7 @@ class patch_writer {
   [[gnu::noinline]] void add_rows(const frame& holder, std::size_t index) {
     const slot_form& slot = holder.follows->slots.front();
     const std::uint64_t patch_bits = slot.outcomes[1].patch_bits + slot.offset;
-    const bool has_ends = slot.outcomes[1].has_ends;
+    const bool has_ends = slot.has_ends;
     const std::size_t stride = holder.seen_as->size;
     const std::uint64_t* const end = holder.words + 2 * std::size_t{holder.elements};
     std::uint64_t offset = holder.first + holders_.shift;
@@ -100,7 +106,7 @@ class patch_writer {
       patch* to = next_;
       for (; words + 2 != end && words[1] != 0 && words[0] - targets.first <= targets.span;
            words += 2, offset += stride) {
-        __builtin_prefetch(words + 256);
+        prefetch_line(words + 256);
         to = put(to, patch_bits + offset, words[0] + targets.to_device, words[1], has_ends);
       }
       next_ = to;
@@ -110,7 +116,7 @@ class patch_writer {
   }
 
   static patch* put(patch* to, std::uint64_t packed, address value, std::size_t size, bool has_ends) noexcept {
-    __builtin_prefetch(to + 128);
+    prefetch_line(to + 128);
     to++->set(packed, value);
     // The ends lie one word on, and are one word longer.
     if (has_ends) to++->set(packed + word + patch::pack(word, {}, false), value + size);
@@ -199,9 +205,13 @@ class patch_writer {
     if (batched_ == batch_.size()) resolve_batch();
   }
 
-  [[nodiscard]] address translate_code(const edge& e, std::size_t frame_index) const {
+  [[nodiscard]] address translate_code(const edge& e, std::size_t frame_index) {
+    if (settings_.translate_code == nullptr) return e.target;
+    translated_code& known = translations_[e.target * 0x9E3779B97F4A7C15U >> 60U];
     try {
-      return settings_.translate_code != nullptr ? (*settings_.translate_code)(*e.code, e.target) : e.target;
+      if (known.table != e.code || known.on_host != e.target)
+        known = {e.code, e.target, (*settings_.translate_code)(*e.code, e.target)};
+      return known.on_device;
     } catch (const error& failure) {
       throw error(failure.code(), path_to_slot(graph_, frame_index, e.slot, settings_.names), failure.what(),
                   failure.cuda_status());
@@ -277,6 +287,7 @@ class patch_writer {
   address last_slot_ = 0;
   std::array<lookup, 32> batch_;
   std::size_t batched_ = 0;
+  std::array<translated_code, 16> translations_{};
   std::vector<displaced_patch> displaced_;
 };
 

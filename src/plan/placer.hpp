@@ -112,7 +112,7 @@ class part_placer {
            next->alignment_log <= std::countr_zero(usual_alignment) && !has(next->flags, block_flag::forced) &&
            next[1].first > next->end();
          ++next) {
-      __builtin_prefetch(next + 128);
+      prefetch_line(next + 128);
       end = next->end();
     }
     if (next == first) return first;

@@ -24,7 +24,7 @@ class delayed_stores {
  public:
   void add(address to, const std::byte* from, std::uint64_t mask) noexcept {
     prefetch_object(to, granule);
-    __builtin_prefetch(from);
+    prefetch_line(from);
     store& oldest = waiting_[added_++ % waiting_.size()];
     if (oldest.mask != 0) copy_masked(oldest.to, oldest.from, oldest.mask);
     oldest = {to, address_of(from), mask};

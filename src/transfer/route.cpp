@@ -178,11 +178,11 @@ void route::cut(std::span<const segment> part, std::vector<slice>& slices, std::
          next != last && (next->flows == alike || (wanted_.contains(*next) && has(next->flows, flow::after_padding))) &&
          next->size < small && next->offset - end <= packer::longest_gap && next->in_image().end <= limit;
          ++next) {
-      __builtin_prefetch(next + 64);
+      prefetch_line(next + 64);
       if (next->starts_batch && static_cast<std::size_t>(last - next) >= segment::batch_size &&
           next[segment::batch_size - 1].in_image().end <= limit) {
         next += segment::batch_size - 1;
-        __builtin_prefetch(next + 4 * segment::batch_size);
+        prefetch_line(next + 4 * segment::batch_size);
       }
       end = next->in_image().end;
     }

@@ -131,7 +131,7 @@ class route {
     for (const segment* s = which.first; s != end && s->offset < which.offsets.end; ++s) {
       const bool follows_wanted = std::exchange(previous_wanted, wanted_.contains(*s));
       if (!previous_wanted) continue;
-      if (end - s > look_ahead) __builtin_prefetch(bytes_at(s[look_ahead].host));
+      if (end - s > look_ahead) prefetch_line(bytes_at(s[look_ahead].host));
       const range part = s->in_image() & which.offsets;
       const bool extending = packed.extends(part.begin, follows_wanted && has(s->flows, flow::after_padding));
       if (!extending && packed.spans() != 0) close_span();

@@ -70,7 +70,7 @@ void scatter_slice(const route& way, const slice& which, const std::byte* buffer
     if (is_long && part.size() >= long_to_scatter && !has(s.flows, flow::back_if_changed)) {
       return stream_bytes(target, buffer + position, part.size());
     }
-    __builtin_prefetch(buffer + position + 2 * kib);
+    prefetch_line(buffer + position + 2 * kib);
     write_to_host(s.flows, target, buffer + position, part.size());
   };
   way.unfold(which, scatter_part, [](const span_in_buffer&) {});

@@ -35,6 +35,13 @@ class frame_recorder {
     return thorough_.children();
   }
 
+  /// Call it before recording the first of `frames`, with those that come next.
+  [[gnu::always_inline]] void look_ahead(const object_graph& walking, range frames) const noexcept {
+    if (!quick_ || !quick_->follows_classes() || source_.way_of_reading() != memory_source::reading::in_place) return;
+    const std::size_t distance = walking.frames[frames.begin].elements > 4 ? 1 : frame_look_ahead / 2;
+    if (distance < frames.size()) quick_->fetch_classes_of(walking.frames[frames.begin + distance]);
+  }
+
   void follow_a_chain(bool narrow) noexcept {
     thorough_.follow_a_chain(narrow);
     if (quick_) quick_->follow_a_chain(narrow);

@@ -10,6 +10,9 @@ namespace {
 /// An element with more is mostly a long inline table, whose pattern would be larger than a list of its edges.
 constexpr std::size_t most_slots = 512;
 
+/// Stands for the class in the report of a polymorphic slot, so that all classes have one outcome.
+constexpr view any_class{"any class", 0, 0, 0, 1, nullptr, true, false, false, false};
+
 edge edge_with(std::uint64_t bits) noexcept {
   edge made{};
   made.set(bits);
@@ -33,8 +36,7 @@ slot_form::outcome outcome_for(slot_report seen, address target, std::uint64_t e
           .patch_bits = needs_a_search || patch_size > patch::longest
                             ? 0
                             : patch::pack(patch_size, e.kind_of_patch(), holder.dynamic),
-          .followed = followed ? ~std::uint64_t{0} : 0,
-          .has_ends = e.kind == edge_kind::pointer_and_ends};
+          .followed = followed ? ~std::uint64_t{0} : 0};
 }
 
 /// Puts slots that are in the order of their reports into that of their offsets, and chains them in the former. False
@@ -51,7 +53,12 @@ bool arrange(pattern& form) {
   for (slot_form& slot : slots) {
     reported[slot.word] = &slot;
     slot.word = std::exchange(form.words, form.words + (slot.has_size_word ? 2 : 1));
-    form.patches += first_edge_of(slot).patch_count();
+    const edge first = first_edge_of(slot);
+    form.patches += first.patch_count();
+    slot.has_ends = first.kind == edge_kind::pointer_and_ends;
+    slot.value_size = first.kind == edge_kind::constant ? static_cast<std::uint8_t>(first.size)
+                      : first.kind == edge_kind::blank  ? 0
+                                                        : sizeof(address);
   }
   for (std::size_t turn = 0; turn != reported.size(); ++turn)
     reported[turn]->next = reported[(turn + 1) % slots.size()];
@@ -103,18 +110,21 @@ bool pattern_visitor::match(const frame& which, element_bytes elements, const pa
 bool pattern_visitor::replay(const frame& which) {
   const pattern& form = *which.follows;
   const std::span<const std::uint64_t> words(which.words, which.elements * form.words);
-  const element_bytes elements = read_elements(which);
-  if (!form.is_direct) {
-    if (replayed_.size() < words.size()) replayed_.resize(words.size());
-    return match(which, elements, form, replayed_.data()) && std::equal(words.begin(), words.end(), replayed_.begin());
-  }
-  for (std::size_t index = 0; index != which.elements; ++index) {
-    for (const slot_form& slot : form.slots) {
-      if (slot.target_in(elements.raw + index * form.seen_as->size) != words[index * form.words + slot.word])
-        return false;
+  if (replayed_.size() < words.size()) replayed_.resize(words.size());
+  return match(which, read_elements(which), form, replayed_.data()) &&
+         std::equal(words.begin(), words.end(), replayed_.begin());
+}
+
+void pattern_visitor::fetch_classes_of(const frame& later) const noexcept {
+  for (const std::unique_ptr<pattern>& form : patterns_) {
+    if (!form->has_classes || !form->is_for(*later.seen_as, later.reached_as)) continue;
+    for (address element = later.first; element < later.bytes().end; element += form->seen_as->size) {
+      for (const slot_form& slot : form->slots) {
+        const address target = slot.is_polymorphic ? load_word(bytes_at(element + slot.offset)) : 0;
+        if (target != 0) prefetch_line<cache_level::second>(bytes_at(target));
+      }
     }
   }
-  return true;
 }
 
 /// Closing the window keeps the description from evaluating any more rules, which might read through a bad pointer.
@@ -141,12 +151,24 @@ inline slot_form::outcome* pattern_visitor::expected(const std::byte* slot, addr
 inline void pattern_visitor::accept(address target, std::size_t size) noexcept {
   const slot_form& slot = *next_slot_;
   std::uint64_t* const words = words_;
-  __builtin_prefetch(words + 64);
+  prefetch_line(words + 64);
   next_slot_ = slot.next;
   element_ += slot.bytes_to_next;
   words_ += slot.words_to_next;
   words[slot.word + (slot.has_size_word ? 1 : 0)] = size;
   words[slot.word] = target;
+}
+
+/// The classes of one slot may differ only in what their frames and the size word can tell.
+inline bool pattern_visitor::admits_class(const view& type, const slot_form::outcome& known) {
+  if (!known.block_is_frame || type.size > frame::largest_block || type.extent != type.size ||
+      type.alignment != std::size_t{1} << edge_with(known.edge_bits).alignment_log) {
+    return false;
+  }
+  if (storage == nullptr) return true;
+  note_use(&type);
+  next_slot_->is_polymorphic = learning_->has_classes = follows_classes_ = true;
+  return true;
 }
 
 [[gnu::noinline]] void pattern_visitor::accept_reference(const reference& pointer, slot_form::outcome& known) {
@@ -157,6 +179,7 @@ inline void pattern_visitor::accept(address target, std::size_t size) noexcept {
   if (has(pointer.traits, slot_trait::single)) size = pointer.elements->data_size;
   if ((pointer.target & (pointer.elements->alignment - 1)) != 0 || usable_from(pointer.target, size) != size)
     return give_up();
+  if (has(pointer.traits, slot_trait::polymorphic) && !admits_class(*pointer.elements, known)) return give_up();
   if (storage == nullptr) return accept(pointer.target, size);
   if (!known.was_noted) {
     known.was_noted = true;
@@ -179,8 +202,7 @@ slot_form::outcome* pattern_visitor::learn(const std::byte* slot, address target
   if (listing_slots_) {
     std::vector<slot_form>& slots = learning_->slots;
     if (offset >= learning_->seen_as->size || slots.size() == most_slots) return abandon(), nullptr;
-    slots.push_back(
-        {offset, current_entry(), slots.size(), may_get_size, edge_with(news.edge_bits).kind == edge_kind::blank});
+    slots.push_back({offset, current_entry(), slots.size(), may_get_size});
     slots.back().outcomes[target != 0 ? 1 : 0] = news;
     return nullptr;
   }
@@ -188,6 +210,7 @@ slot_form::outcome* pattern_visitor::learn(const std::byte* slot, address target
   const slot_form::outcome& other = next_slot_->outcomes[target != 0 ? 0 : 1];
   const bool fits = offset == next_slot_->offset && unknown.seen.manner == 0 &&
                     edge_with(news.edge_bits).patch_count() == edge_with(other.edge_bits).patch_count() &&
+                    (made.kind == edge_kind::pointer_and_ends) == next_slot_->has_ends &&
                     current_entry() == next_slot_->entry;
   if (!fits || (may_get_size && news.seen.elements != nullptr && !next_slot_->has_size_word)) return abandon(), nullptr;
   return &(unknown = news);
@@ -216,6 +239,10 @@ void pattern_visitor::on_reference(const reference& pointer) {
   const view& type = *pointer.elements;
   const slot_trait traits = pointer.traits;
   const bool single = has(traits, slot_trait::single);
+  const bool is_polymorphic = has(traits, slot_trait::polymorphic);
+  const slot_report seen = report_of(call::follow, bits_of(traits), is_polymorphic ? &any_class : &type);
+  if (slot_form::outcome* const known = expected(pointer.slot, pointer.target, seen))
+    return accept_reference(pointer, *known);
   // A string that runs past its first page may not do so next time.
   if (has(traits, slot_trait::unbounded)) return listing_slots_ ? abandon() : give_up();
   if (has(traits, unusual) || type.extent != type.size || (single && type.data_size == 0)) return abandon();
@@ -224,18 +251,18 @@ void pattern_visitor::on_reference(const reference& pointer) {
       (has(traits, slot_trait::read_only) || has(reached_as, access_mode::read_only)))
     return abandon();
 
-  const bool size_is_word = listing_slots_ ? !single : next_slot_->has_size_word;
+  const bool needs_size = !single || is_polymorphic;
+  const bool size_is_word = listing_slots_ ? needs_size : next_slot_->has_size_word;
   const access_mode below = mode_below(pointer);
   const std::uint64_t edge_bits =
       edge::pack(size_is_word || pointer.target == 0 ? 0 : type.data_size, kind_of_followed(traits), type.alignment,
                  flows_of(pointer, below), flags_of(traits, below));
-  slot_form::outcome news =
-      outcome_for(report_of(call::follow, bits_of(traits), &type), pointer.target, edge_bits, *current().seen_as);
+  slot_form::outcome news = outcome_for(seen, pointer.target, edge_bits, *current().seen_as);
   news.mode_below = below;
   news.block_is_frame = single && type.visit != nullptr && type.size <= frame::largest_block;
   if (news.block_is_frame) news.block_bits = 0;
-  if (learning_ != nullptr) learning_->is_direct &= single && (!type.structured || shares_scope_with(type));
-  if (slot_form::outcome* const known = learn(pointer.slot, pointer.target, news, !single))
+  if (learning_ != nullptr) learning_->is_direct &= !needs_size && (!type.structured || shares_scope_with(type));
+  if (slot_form::outcome* const known = learn(pointer.slot, pointer.target, news, needs_size))
     accept_reference(pointer, *known);
 }
 
@@ -251,9 +278,11 @@ void pattern_visitor::pointer(const std::byte* slot, slot_trait traits) {
   const address target = load(slot);
   const slot_report seen = report_of(call::pointer, bits_of(traits));
   if (expected(slot, target, seen) != nullptr) return accept(target, 0);
+  // A container that points into itself, as a short string does, is followed when it points elsewhere.
+  if (learning_ != nullptr && current().bytes().contains(target)) learning_->is_direct = false;
   accept_news(slot, target, seen,
               edge::pack(0, kind_of_unfollowed(target, traits), 1, flows_of_link(traits, reached_as), flags_of(traits)),
-              !has(traits, slot_trait::single | slot_trait::link));
+              has(traits, slot_trait::polymorphic) || !has(traits, slot_trait::single | slot_trait::link));
 }
 
 void pattern_visitor::blank(const std::byte* slot, std::size_t size) {
@@ -269,7 +298,6 @@ void pattern_visitor::constant(const std::byte* slot, std::size_t size) {
   std::memcpy(&value, slot + raw_distance, size);
   const slot_report seen = report_of(call::constant, size);
   if (expected(slot, value, seen) != nullptr) return accept(value, 0);
-  if (learning_ != nullptr) learning_->is_direct = false;
   accept_news(slot, value, seen, edge::pack(size, edge_kind::constant, 1, flow::none, edge_flag::frozen), false);
 }
 
@@ -288,9 +316,12 @@ void pattern_visitor::inline_block(const std::byte* first, std::size_t /*size*/,
   if (in_frame(first) && flows_excluded_from_inline(traits) != flow::none) abandon();
 }
 
-address pattern_visitor::vtable_at(const std::byte* slot, address /*target*/) {
-  if (in_frame(slot)) abandon();
-  return 0;
+address pattern_visitor::vtable_at(const std::byte* slot, address target) {
+  if (!in_frame(slot)) return 0;
+  if (arrives_in_rounds()) return abandon(), 0;
+  const address vtable = usable_from(target, sizeof target) == sizeof target ? source.vtable_of(target).on_host : 0;
+  if (vtable == 0) give_up();
+  return vtable;
 }
 
 bool pattern_visitor::admits_displaced() {

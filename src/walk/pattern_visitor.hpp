@@ -30,7 +30,7 @@ class pattern_visitor final : public walk_visitor {
     if (form == nullptr || form->abandoned) return false;
     const std::size_t count = which.elements * form->words;
     auto* const words = storage->take<std::uint64_t>(count);
-    __builtin_prefetch(words + 128);
+    prefetch_line(words + 128);
     const element_bytes elements = read_elements(which);
     if (!(form->is_direct && read_directly(which, elements.raw, *form, words)) && !match(which, elements, *form, words))
       return false;
@@ -40,8 +40,13 @@ class pattern_visitor final : public walk_visitor {
     return true;
   }
 
-  /// Whether a frame with a pattern still gives the same words.
+  /// Whether the description of a frame with a pattern still gives the same words.
   bool replay(const frame& which);
+
+  /// Whether some slot has been polymorphic. Visiting such a slot reads its target, to learn the class.
+  [[nodiscard]] bool follows_classes() const noexcept { return follows_classes_; }
+  /// Starts fetching those targets, for a frame that is read in place and will be recorded soon.
+  void fetch_classes_of(const frame& later) const noexcept;
 
   [[nodiscard]] graph_trait traits_seen() const noexcept { return traits_seen_; }
   [[nodiscard]] std::size_t words_recorded() const noexcept { return words_recorded_; }
@@ -100,6 +105,7 @@ class pattern_visitor final : public walk_visitor {
   [[nodiscard]] slot_report report_of(call made, std::uint64_t detail, const view* elements = nullptr) const noexcept;
   [[nodiscard]] slot_form::outcome* expected(const std::byte* slot, address target, slot_report seen) const noexcept;
   void accept(address target, std::size_t size) noexcept;
+  bool admits_class(const view& type, const slot_form::outcome& known);
   void accept_reference(const reference& pointer, slot_form::outcome& known);
   void accept_news(const std::byte* slot, address target, slot_report seen, std::uint64_t edge_bits, bool may_get_size,
                    const code_table* table = nullptr);
@@ -113,6 +119,7 @@ class pattern_visitor final : public walk_visitor {
   graph_trait traits_seen_ = graph_trait::none;
   bool listing_slots_ = false;
   bool gave_up_ = false;
+  bool follows_classes_ = false;
   slot_form* next_slot_ = nullptr;
   address element_ = 0;
   std::uint64_t* words_ = nullptr;

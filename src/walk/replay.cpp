@@ -28,7 +28,32 @@ bool frame_replay::is_unchanged(const frame& visited, std::size_t index) try {
   return false;
 }
 
+/// Scattered objects are what takes the time, so they are fetched far ahead, to a cache that can await many.
+bool frame_replay::are_unchanged(range indices) {
+  constexpr std::ptrdiff_t distance = 48;
+  const auto fetch = [](const frame& later) {
+    prefetch_object<cache_level::second>(later.first, later.seen_as->data_size);
+    prefetch_line(later.words);
+  };
+  while (!indices.empty()) {
+    const std::span<const frame> some = graph_.frames.contiguous(indices);
+    const frame* const end = std::to_address(some.end());
+    std::ranges::for_each(some.first(std::min<std::size_t>(some.size(), distance)), fetch);
+    for (const frame* next = some.data(); next != end; ++next, ++indices.begin) {
+      prefetch_line<cache_level::second>(next + 3 * distance);
+      if (end - next > distance) fetch(next[distance]);
+      const bool needs_rules = next->follows == nullptr || next->seen_as->data_dependent;
+      if (needs_rules ? !is_unchanged(*next, indices.begin)
+                      : !next->follows->is_unchanged(bytes_at(next->first), next->elements, next->words)) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
 bool is_unchanged(const object_graph& walked, const memory_source& source, const context& objects) {
+  FERRY_ASSERT(source.way_of_reading() == memory_source::reading::in_place);
   const trace_range traced("ferry: check");
   std::atomic<bool> same{true};
   std::size_t begin = 0;
@@ -38,9 +63,7 @@ bool is_unchanged(const object_graph& walked, const memory_source& source, const
     parallel_for(tasks, [&](std::size_t task, unsigned) {
       if (!same) return;
       const range share = share_of(frames, tasks, task);
-      frame_replay replay(walked, source, objects);
-      const auto visit = [&](const frame& visited, std::size_t index) { return replay.is_unchanged(visited, index); };
-      if (!visit_in_order(walked.frames, {begin + share.begin, begin + share.end}, visit)) same = false;
+      if (!frame_replay(walked, source, objects).are_unchanged({begin + share.begin, begin + share.end})) same = false;
     });
   }
   return same;

@@ -15,6 +15,8 @@ class frame_replay {
 
   /// Throws whatever a rule throws.
   bool is_unchanged(const frame& visited, std::size_t index);
+  /// The same for the frames with those indices, in order, of a source that is read in place.
+  bool are_unchanged(range indices);
 
  private:
   const object_graph& graph_;

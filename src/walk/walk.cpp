@@ -217,10 +217,11 @@ class walk_pass {
     worker& only = *workers_[0];
     only.recorder.follow_a_chain(level.size() <= frame_look_ahead);
     visit_in_order(graph_.frames, level, [&](frame& visited, std::size_t index) {
+      only.recorder.look_ahead(graph_, {index, level.end});
       visit(only, visited, index, [&](std::size_t shard, const frame_candidate& offered) {
         claim(shard, offered, [&](const frame_candidate& fresh) {
           frame& made = graph_.frames[add_frames(1)];
-          __builtin_prefetch(&made + 8, 1);
+          prefetch_line(&made + 8);
           fresh.make_frame(made);
           waiting_elements_ += fresh.elements();
         });
@@ -234,6 +235,7 @@ class walk_pass {
   void visit_and_offer(worker& by, range indices) {
     if (by.outgoing.bins() == 0) by.outgoing = thread_bins<frame_candidate>(shard_count);
     visit_in_order(graph_.frames, indices, [&](frame& visited, std::size_t index) {
+      by.recorder.look_ahead(graph_, {index, indices.end});
       visit(by, visited, index, [&](std::size_t shard, const frame_candidate& offered) {
         by.outgoing.add(shard, by.chunks) = offered;
         by.shards_offered |= std::uint64_t{1} << shard;

@@ -3,6 +3,8 @@
 #include "support/on_device.hpp"
 #include "support/tiny_limits.hpp"
 
+#include <algorithm>
+#include <array>
 #include <memory>
 #include <random>
 #include <span>
@@ -20,12 +22,24 @@ struct Tree { Tree* left; void* handle; Tree* right; Leaf* leaf; };
 struct Spine { Spine* next; struct Rib* rib; int width; };
 struct Rib { float* w; };
 struct Ragged { int* lengths; float* w; int n; };
+struct Shape { virtual ~Shape() = default; virtual long sum() const { return key; } Shape* next = nullptr; long key = 1; };
+struct Wide : Shape { long sum() const override { return key + weight; } long weight = 10; };
+struct Logged : Shape { long sum() const override { return 100; } std::vector<int> log; };
+struct alignas(32) Aligned : Shape { long sum() const override { return 1000; } };
+struct Named { virtual ~Named() = default; long id = 0; };
+struct Second : Named, Shape { long sum() const override { return 10000; } };
 // clang-format on
 
 }  // namespace patterns
 
 using namespace patterns;
 
+FERRY_DERIVED(Shape, Wide, Logged, Aligned, Second);
+FERRY_DESCRIBE(Shape, (next, one()));
+FERRY_DESCRIBE(Wide, FERRY_BASE(Shape));
+FERRY_DESCRIBE(Logged, FERRY_BASE(Shape));
+FERRY_DESCRIBE(Aligned, FERRY_BASE(Shape));
+FERRY_DESCRIBE(Second, FERRY_BASE(Shape));
 FERRY_DESCRIBE(Leaf, (w, array(self.n)));
 FERRY_DESCRIBE(Mixed, owned, (peer, link()), (w, array(self.n).in()), (name, c_string()), (handle, skip()),
                (leaf, one()), (table, array(1, array(self.n))), (either, when(self.is_leaf, as<Leaf>(one()))), numbers,
@@ -153,6 +167,61 @@ TEST(Patterns, OuterFindsTheNearestNodeOfAListThatKeepsNoScopes) {
     EXPECT_NO_THROW(std::ignore = m.translate(ribs[i].w + spine[i].width));
     EXPECT_FERRY_ERROR(not_mirrored, "", std::ignore = m.translate(ribs[i].w + spine[i].width + 1));
   }
+}
+
+template <class... Classes>
+std::vector<std::unique_ptr<Shape>> chain_of(std::size_t length) {
+  const std::array<Shape* (*)(), sizeof...(Classes)> makers{[]() -> Shape* { return new Classes; }...};
+  std::mt19937 random(1);
+  std::vector<std::unique_ptr<Shape>> all;
+  for (std::size_t i = 0; i != length; ++i) {
+    all.emplace_back(makers[random() % makers.size()]());
+    if (i != 0) all[i - 1]->next = all[i].get();
+  }
+  return all;
+}
+
+long total_from(const Shape* shape) {
+  long total = 0;
+  for (; shape != nullptr; shape = shape->next) total += shape->sum();
+  return total;
+}
+
+TEST(Patterns, EachObjectKeepsItsClass) {
+  for (const auto& all : {chain_of<Shape, Wide, Logged>(3000), chain_of<Shape, Wide, Aligned, Second>(3000)}) {
+    ferry::mirror m(*all[0], quick);
+    EXPECT_EQ(total_from(m.get()), total_from(all[0].get()));
+    EXPECT_EQ(m.stats().blocks, ferry::mirror(*all[0], probing).stats().blocks);
+    for (Shape* shape = m.get(); shape != nullptr; shape = shape->next) shape->key = 2;
+    m.pull();
+    EXPECT_TRUE(std::ranges::all_of(all, [](const auto& shape) { return shape->key == 2; }));
+  }
+}
+
+TEST(Patterns, AnotherClassAtTheSameAddressIsAChangeOfShape) {
+  const auto all = chain_of<Wide>(3000);
+  ferry::mirror m(*all[0], quick);
+  Shape* const after = all[2000]->next;
+  std::construct_at(all[2000].get())->next = after;
+  EXPECT_EQ(test::error_of([&] { m.pull(); })->code(), ferry::errc::shape_changed);
+  m.push();
+  EXPECT_EQ(total_from(m.get()), 3000 * 11 - 10);
+  std::construct_at(static_cast<Wide*>(all[2000].get()));
+}
+
+TEST(Patterns, AnUnlistedVectorSurvivesAmongManyObjects) {
+  const test::tiny_limits limits;
+  const auto all = chain_of<Logged>(500);
+  const auto log_of = [&](std::size_t index) -> auto& { return static_cast<Logged&>(*all[index]).log; };
+  log_of(100).resize(3);
+  ferry::mirror m(*all[0], quick);
+  log_of(200).resize(3);
+  m.push(*all[200]);
+  log_of(100) = log_of(200) = log_of(300) = std::vector<int>(50);
+  m.translate(all[300].get())->key = 7;
+  m.pull();
+  EXPECT_EQ(log_of(100).size() + log_of(200).size() + log_of(300).size(), 150U);
+  EXPECT_EQ(all[300]->key, 7);
 }
 
 TEST(Patterns, ABadCountIsNamedAndNoLaterRuleReadsThroughItsPointer) {

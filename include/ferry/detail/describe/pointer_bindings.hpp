@@ -24,9 +24,9 @@ constexpr facts pointer_facts() {
   }
 }
 
-template <class Place, slot_trait Traits = slot_trait::none>
+template <class Place>
 struct pointer_slot {
-  static void outline(visitor& v, const std::byte* slot) { v.pointer(slot, Place::modifiers | Traits); }
+  static void outline(visitor& v, const std::byte* slot) { v.pointer(slot, Place::modifiers); }
 };
 
 template <class M, class Place>
@@ -50,9 +50,12 @@ inline void follow_one(visitor& v, const std::byte* slot, const Place& at, slot_
 }
 
 template <class M, class Place>
-struct binding<M, one_rule, Place> : pointer_slot<Place, slot_trait::single> {
+struct binding<M, one_rule, Place> {
   static constexpr facts what = pointer_facts<M, pointee<M>, nested_rule, Place>() |
                                 fault_if(has(Place::modifiers, slot_trait::capacity), fault::wrong_modifier);
+  static void outline(visitor& v, const std::byte* slot) {
+    v.pointer(slot, Place::modifiers | slot_trait::single | only_if(has_vtable<pointee<M>>, slot_trait::polymorphic));
+  }
   static void follow(visitor& v, const std::byte* slot, one_rule, const Place& at) {
     follow_one<pointee<M>>(v, slot, at, slot_trait::none);
   }

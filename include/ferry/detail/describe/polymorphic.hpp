@@ -103,20 +103,24 @@ std::span<const std::byte> complete_object_of(const T& object) {
   return {first, size};
 }
 
-/// The block is the complete object, and the pointer is a link into it.
+/// The block is the complete object. A pointer to a base that does not start it is a link into it.
 template <class Base, class Place>
 void follow_polymorphic(visitor& v, const std::byte* slot, const Place& at, slot_trait traits) {
   const address target = v.load(slot);
   const address vtable_pointer = v.vtable_at(slot, target);
-  v.pointer(slot, traits | slot_trait::single);
-  if (vtable_pointer == 0) return;
+  traits |= slot_trait::single | slot_trait::polymorphic;
+  if (vtable_pointer == 0) return v.pointer(slot, traits);
   const dynamic_type found = dynamic_type_from(vtable_pointer);
+  const bool is_inside = found.to_complete_object != 0;
+  if (is_inside) v.pointer(slot, traits);
   const bool known = with_dynamic_type<bare<Base>>(found.type, [&]<class Derived>(std::type_identity<Derived>) {
     follow_block<std::conditional_t<std::is_const_v<Base>, const Derived, Derived>>(
         v, slot, target + static_cast<address>(found.to_complete_object), {1}, nested_rule{}, at,
-        slot_trait::single | slot_trait::no_slot);
+        is_inside ? slot_trait::single | slot_trait::no_slot : traits);
   });
-  if (!known) refuse_unknown_type(v, slot, found.type, type_name<bare<Base>>());
+  if (known) return;
+  refuse_unknown_type(v, slot, found.type, type_name<bare<Base>>());
+  if (!is_inside) v.pointer(slot, traits);
 }
 
 }  // namespace ferry::detail
