@@ -6,6 +6,31 @@ function(ferry_example_test name)
   endif()
 endfunction()
 
+# ferry_library_example(name source HEADER path LIBRARY name NEEDS text) makes an example that uses another library. It
+# makes no target if that is missing.
+function(ferry_library_example name source)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "HEADER;LIBRARY;NEEDS" "")
+  string(TOUPPER ${arg_LIBRARY} prefix)
+  find_path(${prefix}_INCLUDE_DIR ${arg_HEADER})
+  find_library(${prefix}_LIBRARY ${arg_LIBRARY})
+  if(NOT ${prefix}_INCLUDE_DIR OR NOT ${prefix}_LIBRARY)
+    message(STATUS "The ${name} example needs ${arg_NEEDS}, and is left out")
+    return()
+  endif()
+  ferry_program(${name} ${source})
+  target_include_directories(${name} SYSTEM PRIVATE ${${prefix}_INCLUDE_DIR})
+  target_link_libraries(${name} PRIVATE ${${prefix}_LIBRARY})
+endfunction()
+
+# ferry_example_prints(name case argument pattern) tests that an example prints a match for the pattern.
+function(ferry_example_prints name case argument pattern)
+  if(FERRY_BUILD_TESTS)
+    add_test(NAME example.${name}.${case} COMMAND ${name} ${argument})
+    set_tests_properties(example.${name}.${case} PROPERTIES
+      PASS_REGULAR_EXPRESSION ${pattern} FAIL_REGULAR_EXPRESSION "DIFFER|Sanitizer|runtime error")
+  endif()
+endfunction()
+
 include_directories(.)
 
 add_subdirectory(assimp)

@@ -1,11 +1,6 @@
-find_path(CXSPARSE_INCLUDE_DIR suitesparse/cs.h)
-find_library(CXSPARSE_LIBRARY cxsparse)
-if(NOT CXSPARSE_INCLUDE_DIR OR NOT CXSPARSE_LIBRARY)
-  message(STATUS "The sparse_product example needs CXSparse, and is left out")
+ferry_library_example(sparse_product sparse_product.cu HEADER suitesparse/cs.h LIBRARY cxsparse NEEDS CXSparse)
+if(NOT TARGET sparse_product)
   return()
 endif()
 
-ferry_program(sparse_product sparse_product.cu)
-target_include_directories(sparse_product SYSTEM PRIVATE ${CXSPARSE_INCLUDE_DIR})
-target_link_libraries(sparse_product PRIVATE ${CXSPARSE_LIBRARY})
 ferry_example_test(sparse_product)
