@@ -3,6 +3,7 @@
 
 #include "device/device_context.hpp"
 #include "launch/argument_text.hpp"
+#include "plan/address_map.hpp"
 #include "support/machine.hpp"
 #include "support/text.hpp"
 #include "walk/slot_visitor.hpp"
@@ -17,23 +18,39 @@
 namespace ferry::detail {
 namespace {
 
+bool is_mapped(address pointer) {
+  static const auto page = static_cast<address>(sysconf(_SC_PAGESIZE));
+  return msync(bytes_at(pointer / page * page), 1, MS_ASYNC) == 0;
+}
+
 /// The driver does not own up to memory that a kernel got from `malloc` or `new`. Like all device memory, though, it is
 /// at addresses that the process has mapped and cannot read, which no host object is.
 bool may_be_kernel_heap(address pointer) {
-  static const auto page = static_cast<address>(sysconf(_SC_PAGESIZE));
-  const bool mapped = msync(bytes_at(pointer / page * page), 1, MS_ASYNC) == 0;
-  return mapped && memory_map().accessible_from(pointer, false) == 0;
+  return is_mapped(pointer) && memory_map().accessible_from(pointer, false) == 0;
 }
 
-/// No memory lies beyond it. A mirror puts there the pointers that are not null and have a count of zero.
+/// No memory lies beyond it.
 constexpr address end_of_addresses = address{1} << 57U;
 
-bool can_reach(backend& gpu, address pointer) {
-  if (pointer == 0 || pointer >= end_of_addresses) return true;
+bool can_reach_address(backend& gpu, address pointer) {
   const memory_info found = gpu.classify(pointer);
   // It may be one past the end of an allocation.
   if (found.reachable || gpu.classify(pointer - 1).reachable) return true;
   return found.kind == memory_kind::pageable && may_be_kernel_heap(pointer);
+}
+
+/// Whether the value is memory that the GPU cannot reach, with flags in its highest 16 bits. A sentinel is not.
+bool hides_unreachable_address(backend& gpu, address value) {
+  const address target = value % (address{1} << 48U);
+  return is_mapped(target) && !can_reach_address(gpu, target);
+}
+
+/// A mirror gives that form to a pointer with a count of zero. Only a rule can tell it from a flag in the same bit.
+bool may_be_empty_pointer(address value) { return flip_empty_pointer(value) < end_of_addresses; }
+
+bool can_reach(backend& gpu, address value) {
+  if (value == 0 || may_be_empty_pointer(value)) return true;
+  return value < end_of_addresses ? can_reach_address(gpu, value) : !hides_unreachable_address(gpu, value);
 }
 
 std::string subject(const destination& to) {
@@ -70,8 +87,7 @@ class pointer_checker final : public slot_visitor {
     // pointer. So a rule is asked only about a word that would be refused if it were a pointer.
     const std::size_t stride = type_.alignment < sizeof(address) ? 1 : sizeof(address);
     for (address word = element; word + sizeof(address) <= element + type_.extent; word += stride) {
-      const address value = load(bytes_at(word));
-      if (can_reach(gpu(), value)) continue;
+      if (!is_suspect(load(bytes_at(word)))) continue;
       try {
         run(whole, {word, word + sizeof(address)});
       } catch (const slot_error&) {  // NOLINT(bugprone-empty-catch): a rule that needs outer<T>() cannot say
@@ -83,6 +99,11 @@ class pointer_checker final : public slot_visitor {
   backend& gpu() {
     if (gpu_ == nullptr) gpu_ = &open_device({}).device();
     return *gpu_;
+  }
+
+  bool is_suspect(address value) {
+    if (!may_be_empty_pointer(value)) return !can_reach(gpu(), value);
+    return !type_.reads_through_pointers && hides_unreachable_address(gpu(), value);
   }
 
   [[nodiscard]] std::string path() const {

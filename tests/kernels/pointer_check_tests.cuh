@@ -36,6 +36,9 @@ struct Mixed {
   int* on_host;
   int* managed;
 };
+struct Flagged {
+  int* target;
+};
 struct Shape {
   __host__ __device__ virtual int sides() const { return 0; }
 };
@@ -59,6 +62,7 @@ struct Undescribed {
 FERRY_DESCRIBE(reaching::Nest, rows, (kept, keep()), (log, skip()), (apply, function<reaching::twice>()));
 FERRY_DESCRIBE(reaching::Conditional, (lengths, array(1)), (by_flag, when(self.on, one())),
                (by_outer, when(outer<reaching::Settings>().on, one())), (last, when(self.lengths[0] != 0, one())));
+FERRY_DESCRIBE(reaching::Flagged, (target, tagged(0xFFFFULL << 48U, one())));
 FERRY_DESCRIBE(reaching::Shape);
 FERRY_DESCRIBE(reaching::Drawing, shape);
 FERRY_DESCRIBE(reaching::Mixed, (on_host, array(self.n)), (managed, keep()));
@@ -147,6 +151,21 @@ TEST_F(Reach, APointerWithACountOfZero) {
   const Row there = ferry::mirror(empty).value();
   EXPECT_NE(there.v, nullptr);
   EXPECT_TRUE(accepted(there));
+}
+
+TEST_F(Reach, APointerWithFlagsInItsHighestBits) {
+  const auto with_flag = [](int* target, unsigned bit) {
+    return reinterpret_cast<int*>(test::address(target) | std::uintptr_t{1} << bit);
+  };
+  for (unsigned bit = 48; bit != 64; ++bit) {
+    EXPECT_FERRY_ERROR(host_pointer, "reaching::Flagged.target", pass(Flagged{with_flag(host_ints + 1, bit)}));
+    EXPECT_TRUE(accepted(Flagged{with_flag(managed_ints, bit)})) << bit;
+    EXPECT_TRUE(accepted(Flagged{with_flag(nullptr, bit)})) << bit;
+  }
+  EXPECT_FERRY_ERROR(host_pointer, "", pass(with_flag(host_ints + 1, 63)));
+  EXPECT_FERRY_ERROR(host_pointer, "reaching::Inner.data", pass(Inner{with_flag(host_ints + 1, 57)}));
+  EXPECT_TRUE(accepted(with_flag(managed_ints, 63)));
+  EXPECT_TRUE(accepted(reinterpret_cast<int*>(~std::uintptr_t{0})));
 }
 
 TEST_F(Reach, TheHostsVtablePointer) {
