@@ -6,6 +6,13 @@ struct Endpoint { float* w; };
 struct HasSelf { Endpoint self; };
 FERRY_DESCRIBE(HasSelf, (self.w, one()));
 
+// Functions of the user's, whose names are near those of rules.
+inline auto line(int n) { return ferry::array(n); }
+inline auto array2(int n) { return ferry::array(2 * n); }
+inline auto arrays(int n) { return ferry::array(3 * n); }
+struct OwnRules { int n; float *a, *b, *c; };
+FERRY_DESCRIBE(OwnRules, (a, line(self.n)), (b, array2(self.n)), (c, ::arrays(self.n)));
+
 #if MISTAKES
 struct NameAsCount { float* w; };
 FERRY_DESCRIBE(NameAsCount, (w, array(bytes)));  // error: ferry: a rule's name was used as a count
@@ -28,6 +35,12 @@ struct NoComma { float *w, *v; };
 FERRY_DESCRIBE(NoComma, (w, one()) (v, one()));  // error: ferry: NoComma: something follows the entry for w
 struct LateModifier { float* w; };
 FERRY_DESCRIBE(LateModifier, (w, one()).in());  // error: ferry: LateModifier: something follows the entry for w
+
+struct Misspelt { int n; float *a, *b, *c; char* d; };
+FERRY_DESCRIBE(Misspelt, (a, aray(self.n)),  // error: ferry: Misspelt: the rule for a is misspelt: aray(self.n); the rules are array,
+               (b, One()),  // error: ferry: Misspelt: the rule for b is misspelt
+               (c, lnik()),  // error: ferry: Misspelt: the rule for c is misspelt
+               (d, cstring()));  // error: ferry: Misspelt: the rule for d is misspelt
 
 struct Late { long n; };
 static_assert(ferry::detail::plain<Late>);  // as its first mirror asks

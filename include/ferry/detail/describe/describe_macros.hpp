@@ -2,9 +2,9 @@
 //
 // A description is a specialisation of ::ferry_description that inherits the rules' names from a base that is not
 // dependent, so they are found before any global name. Its entries sit in a template, which is instantiated only at
-// the first use of the type; that is why descriptions may come in any order. The entry list is expanded five times:
-// to count it, for the members' names, for the rules' text, for the entries themselves, and for messages that name the
-// member.
+// the first use of the type; that is why descriptions may come in any order. The entry list is expanded six times:
+// to count it, for the members' names, for the rules' text, for their spelling, for the entries themselves, and for
+// messages that name the member.
 #pragma once
 
 #include <ferry/detail/describe/entry_names.hpp>
@@ -12,6 +12,7 @@
 #include <ferry/detail/describe/for_each.hpp>
 #include <ferry/detail/describe/member_bindings.hpp>
 #include <ferry/detail/describe/pointer_bindings.hpp>
+#include <ferry/detail/describe/rule_spelling.hpp>
 #include <ferry/detail/describe/rule_text.hpp>
 #include <ferry/detail/describe/struct_bindings.hpp>
 #include <ferry/rules.hpp>
@@ -99,6 +100,7 @@ struct ferry_vocabulary {
         "order and in parentheses of its own, as in (data, array(self.n))");                                           \
     static_assert(!::ferry::detail::names_self<ferry_type>(ferry_names), "ferry: " name ": an entry names its member " \
         "without self, as in (data, array(self.n))");                                                                  \
+    FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_SPELLING, name), __VA_ARGS__)                                     \
     FERRY_DETAIL_ALLOW_PACKED                                                                                          \
     template <class FerryUse>                                                                                          \
     __attribute__((no_sanitize("alignment")))                                                                          \
@@ -163,6 +165,15 @@ struct ferry_vocabulary {
 #define FERRY_DETAIL_FERRY_READS_FERRY_EXPOSED FERRY_DETAIL_FERRY_READS_FERRY_MEMBER
 #define FERRY_DETAIL_FERRY_READS_FERRY_REST(...) false,
 #define FERRY_DETAIL_FERRY_READS_FERRY_STRAY(...)
+
+#define FERRY_DETAIL_FERRY_SPELLING_FERRY_MEMBER(name, member, ...)                                                    \
+  static_assert(!::ferry::detail::starts_with_misspelt_rule(#__VA_ARGS__), "ferry: " name ": the rule for " #member    \
+      " is misspelt: " #__VA_ARGS__ "; the rules are " FERRY_DETAIL_RULE_NAMES ". Write :: before a function of yours");
+#define FERRY_DETAIL_FERRY_SPELLING_FERRY_PARENT(...)
+#define FERRY_DETAIL_FERRY_SPELLING_FERRY_BY_VALUE FERRY_DETAIL_FERRY_SPELLING_FERRY_MEMBER
+#define FERRY_DETAIL_FERRY_SPELLING_FERRY_EXPOSED FERRY_DETAIL_FERRY_SPELLING_FERRY_MEMBER
+#define FERRY_DETAIL_FERRY_SPELLING_FERRY_REST(...)
+#define FERRY_DETAIL_FERRY_SPELLING_FERRY_STRAY(...)
 
 #define FERRY_DETAIL_FERRY_VALUE_FERRY_MEMBER(name, member, ...)                                                       \
   ::ferry::detail::make_member_entry<decltype(self.member)>(                                                           \
