@@ -5,9 +5,6 @@
 #include <ferry/detail/describe/root.hpp>
 
 #include <cstddef>
-#include <iterator>
-#include <memory>
-#include <optional>
 #include <span>
 #include <type_traits>
 #include <vector>
@@ -28,10 +25,7 @@ class part_list {
   void add(const Part& part) {
     ranges_.push_back(bytes_of(part));
   }
-  void add(const part_list& more) {
-    ranges_.insert(ranges_.end(), more.ranges_.begin(), more.ranges_.end());
-    if (!mistake_) mistake_ = more.mistake_;
-  }
+  void add(const part_list& more);
 
   template <class Range, class Indices>
   void add_selected(const Range& elements, Indices&& indices) {
@@ -44,7 +38,7 @@ class part_list {
                     "ferry: select() takes a range of integers, which are indices");
       const detail::count index = detail::to_count(given);
       if (index.negative || index.bits >= size) {
-        mistake_ = {detail::address_of(std::addressof(elements)), {first, size * stride}, size, index};
+        mistake_ = {detail::address_of(__builtin_addressof(elements)), {first, size * stride}, size, index};
         return;
       }
       ranges_.push_back({first + index.bits * stride, stride});
@@ -52,13 +46,11 @@ class part_list {
   }
 
   /// The mirror reports a bad index, since only it can name the member.
-  [[nodiscard]] detail::transfer_scope scope() const noexcept {
-    return {false, ranges_, mistake_ ? &*mistake_ : nullptr};
-  }
+  [[nodiscard]] detail::transfer_scope scope() const noexcept;
 
  private:
   std::vector<detail::byte_range> ranges_;
-  std::optional<detail::bad_index> mistake_;
+  detail::bad_index mistake_{};  // its `container` is 0 if there is none
 };
 
 /// As a part: those elements of a contiguous range in the structure, and what they lead to. The indices may be in any

@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <atomic>
 #include <deque>
+#include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
 namespace ferry::detail {
 
@@ -19,8 +21,8 @@ struct member_row {
   std::size_t stride;
   std::size_t size;  ///< of all its elements
   access_mode access;
-  unlisted_table::action visit = nullptr;
-  const type_tag* type = nullptr;
+  void (*visit)(visitor&, const std::byte* element);
+  const type_tag* type;
   std::vector<member_row> members = {};
 };
 
@@ -69,11 +71,6 @@ void blank_around(visitor& v, const std::byte* first, const std::byte* last, hid
 }  // namespace
 
 struct unlisted_table::contents {
-  struct open_struct {
-    const std::byte* first;
-    std::vector<member_row>* members;
-  };
-
   [[nodiscard]] bool is_listed_anywhere(std::size_t offset, std::size_t length) const {
     return std::ranges::any_of(
         listed, [&](byte_run run) { return run.offset < offset + length && offset < run.offset + run.size; });
@@ -91,36 +88,42 @@ struct unlisted_table::contents {
     return found;
   }
 
-  member_row row_for(const aggregate_member& member) {
+  member_row row_for(const aggregate_member& member, const std::byte* first) {
     const bool is_numbered = member.name.empty() && member.position != 0;
     names.push_back(is_numbered ? "#" + std::to_string(member.position) : std::string(member.name));
     return {.entry = {member.owner, names.back().c_str()},
-            .offset = static_cast<std::size_t>(member.first - open.back().first),
+            .offset = static_cast<std::size_t>(first - owner),
             .elements = member.elements,
             .stride = member.stride,
             .size = member.elements == 0 ? member.data_size : member.elements * member.stride,
-            .access = only_if(member.is_const, access_mode::read_only)};
+            .access = only_if(member.is_const, access_mode::read_only),
+            .visit = member.visit,
+            .type = member.type};
   }
 
   site unnamed;
   const std::byte* sample;
   std::size_t size;
   std::vector<byte_run> listed = {};
-  std::vector<open_struct> open = {};
+
   std::deque<std::string> names = {};
 
   std::vector<member_row> rows = {};
+  /// The struct whose members are being added, and their rows.
+  const std::byte* owner = sample;
+  std::vector<member_row>* owner_rows = &rows;
+
   std::vector<byte_run> blanked = {};
   std::vector<byte_run> reported = {};
   std::optional<unlisted_bytes> report = {};
 };
 
 unlisted_table::unlisted_table(const type_tag& type, const std::byte* object, std::size_t size)
-    : contents_(new contents{.unnamed = {&type, ""}, .sample = object, .size = size}) {
-  contents_->open.push_back({object, &contents_->rows});
-}
+    : contents_(new contents{.unnamed = {&type, ""}, .sample = object, .size = size}) {}
 
-unlisted_table::~unlisted_table() = default;
+unlisted_table::unlisted_table(unlisted_table&& other) noexcept : contents_(std::exchange(other.contents_, nullptr)) {}
+
+unlisted_table::~unlisted_table() { delete contents_; }
 
 void unlisted_table::mark_listed(const void* first, std::size_t size) {
   const std::size_t offset = address_of(first) - address_of(contents_->sample);
@@ -140,23 +143,18 @@ void unlisted_table::mark_padding(std::span<const unsigned char> mask) {
   }
 }
 
-void unlisted_table::add(const aggregate_member& member, action apply) {
-  member_row row = contents_->row_for(member);
-  row.visit = apply;
-  if (contents_->is_listed_anywhere(static_cast<std::size_t>(member.first - contents_->sample), row.size)) return;
-  contents_->open.back().members->push_back(std::move(row));
-}
-
-void unlisted_table::open(const aggregate_member& member, const type_tag& type) {
-  member_row& row = contents_->open.back().members->emplace_back(contents_->row_for(member));
-  row.type = &type;
-  contents_->open.push_back({member.first, &row.members});
-}
-
-void unlisted_table::close() {
-  contents_->open.pop_back();
-  std::vector<member_row>& siblings = *contents_->open.back().members;
-  if (siblings.back().members.empty()) siblings.pop_back();
+void unlisted_table::add(const aggregate_member& member, const volatile void* first) {
+  const auto* bytes = static_cast<const std::byte*>(const_cast<const void*>(first));
+  member_row row = contents_->row_for(member, bytes);
+  if (member.visit == nullptr) {
+    const scoped inside(contents_->owner, bytes);
+    const scoped into(contents_->owner_rows, &row.members);
+    member.add_members(*this, bytes);
+    if (row.members.empty()) return;
+  } else if (contents_->is_listed_anywhere(static_cast<std::size_t>(bytes - contents_->sample), row.size)) {
+    return;
+  }
+  contents_->owner_rows->push_back(std::move(row));
 }
 
 void unlisted_table::blank_the_rest() { contents_->blanked = contents_->gaps(); }
@@ -174,6 +172,20 @@ void unlisted_table::visit(visitor& v, const std::byte* object, hidden_words hid
     const stepping into(v, &contents_->unnamed);
     blank_around(v, object + run.offset, object + run.offset + run.size, hidden);
   }
+}
+
+// The table is never destroyed, so that a mirror may be used from a static object's destructor.
+void visit_inferred(visitor& v, const std::byte* object, inferred_type& type) {
+  const std::atomic_ref shared(type.table);
+  const unlisted_table* table = shared.load(std::memory_order_acquire);
+  if (table == nullptr) {
+    auto made = std::make_unique<unlisted_table>(type.tag, object, type.tag.size);
+    type.add_members(*made, object);
+    if (shared.compare_exchange_strong(table, made.get(), std::memory_order_acq_rel)) table = made.release();
+  }
+  enclosure self{&type.tag, object, v.enclosing};
+  const scoped inside(v.enclosing, &self);
+  table->visit(v, object);
 }
 
 void refuse_unseen_description(const type_tag& type) {

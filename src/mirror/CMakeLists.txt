@@ -15,6 +15,7 @@ target_sources(ferry PRIVATE
   image_reader.cpp
   image_state.cpp
   moved_counts.cpp
+  part_list.cpp
   planning.cpp
   private_memory.cpp
   pull.cpp

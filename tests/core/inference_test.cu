@@ -28,6 +28,12 @@ inline int constructions = 0;
 struct Named { int id = ++constructions; char code[5]; std::string name; };
 struct Employee : Material, Named { unsigned grade : 3, age : 7; alignas(32) ints hours[2]; int badge = ++constructions; ints pay; };
 
+struct Spread : Employee { float table[3000]; ints first; Agent agent; ints second[3]; union { int i; float f; }; ints third; };
+#pragma pack(push, 1)
+struct Tight { char tag; ints first; short gap; ints second; };
+#pragma pack(pop)
+struct Referring { ints first; int& counter; ints second; };
+
 struct Cell { int n; int* values; };
 struct Partly { ints before; int* raw; ints skipped; Cell cell; ints after; };
 struct Deep { int* values; };
@@ -63,6 +69,7 @@ FERRY_DESCRIBE(unlisted::DescribedElsewhere, (v, skip()));
 using namespace inferred;
 
 FERRY_DESCRIBE(inferred::Cell, (values, array(self.n)));
+FERRY_DESCRIBE(Referring, (counter, one()));
 FERRY_DESCRIBE(Partly, (raw, one()), (skipped, skip()));
 FERRY_DESCRIBE(Deep, (values, array(outer<Above>().n)));
 FERRY_DESCRIBE(inferred::Packed, (values, one()), FERRY_SKIP_REST);
@@ -133,6 +140,22 @@ TEST(Inference, BasesWorkAndNoInitialiserRuns) {
   EXPECT_TRUE(is_copy(m.get()->hours[0], employee.hours[0]) && is_copy(m.get()->hours[1], employee.hours[1]));
   EXPECT_TRUE(is_copy(m.get()->pay, employee.pay));
   EXPECT_EQ(constructions, 0);
+}
+
+TEST(Inference, MembersBesideBasesReferencesAndPackingHaveTheirNames) {
+  const auto expect_names = [](auto& object, std::initializer_list<const char*> names) {
+    const std::string report = ferry::mirror(object, on_host).report();
+    for (const char* name : names) EXPECT_NE(report.find(name), std::string::npos) << name << " in\n" << report;
+  };
+  Spread spread{
+      {{1}, {2, "abc", std::string(40, 'x')}, 3, 4, {{5}, {6}}, 7, {8}}, {}, {1}, {{1, 2, 3}, {2}}, {{3}}, {4}, {5}};
+  expect_names(spread,
+               {"Named.name", "Employee.hours", "Employee.pay", "Spread.first", "Agent.memory", "Spread.second"});
+  Tight tight{'t', {1}, 2, {3}};
+  expect_names(tight, {"Tight.first", "Tight.second"});
+  int counter = 0;
+  Referring referring{{1}, counter, {2}};
+  expect_names(referring, {"Referring.first", "Referring.second"});
 }
 
 TEST(Inference, UnlistedMembersOfADescriptionTravel) {

@@ -109,7 +109,7 @@ struct symbol_t {
   friend class mirror;
 
   template <class Range>
-  static constexpr bool is_span = detail::is_instance_of<std::remove_cv_t<Range>>({"std::span"});
+  static constexpr bool is_span = detail::template_of<std::remove_cv_t<Range>> == detail::template_named("std::span");
 
   static constexpr std::string_view name() {
     constexpr std::string_view whole = detail::type_name<symbol_t>();

@@ -10,15 +10,16 @@ namespace ferry::detail {
 
 template <class T>
 constexpr auto signature_with() {
-  return std::string_view(__PRETTY_FUNCTION__);
+  return std::string_view(__PRETTY_FUNCTION__, sizeof __PRETTY_FUNCTION__ - 1);
 }
+
+inline constexpr std::size_t letters_before_type = signature_with<double>().rfind("double");
+inline constexpr std::size_t letters_around_type = signature_with<double>().size() - (sizeof("double") - 1);
 
 template <class T>
 constexpr std::string_view type_name() {
-  constexpr std::string_view sample = signature_with<double>();
-  constexpr std::size_t before = sample.rfind("double");
-  constexpr std::size_t around = sample.size() - std::string_view("double").size();
-  return signature_with<T>().substr(before, signature_with<T>().size() - around);
+  constexpr std::string_view signature = signature_with<T>();
+  return {signature.data() + letters_before_type, signature.size() - letters_around_type};
 }
 
 struct type_tag {

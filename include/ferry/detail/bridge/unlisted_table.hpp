@@ -6,7 +6,6 @@
 #include <ferry/detail/bridge/visitor.hpp>
 
 #include <cstddef>
-#include <memory>
 #include <span>
 #include <string_view>
 
@@ -19,26 +18,33 @@ struct complete_object_ref {
   bool is_derived = false;       ///< the visited object is a base of it
 };
 
-/// A base or member of an aggregate.
+class unlisted_table;
+
+/// Adds the members of the aggregate at `object` to the table.
+using member_adder = void (*)(unlisted_table&, const std::byte* object);
+
+/// A base or member of an aggregate, and what is done with each of its elements.
 struct aggregate_member {
   const type_tag* owner;
   std::string_view name;  ///< empty for a base, and if the compiler cannot tell it
   std::size_t position;   ///< among the owner's own members, from 1; 0 for a base
-  const std::byte* first;
-  std::size_t elements;  ///< 0 if it is no array
+  std::size_t elements;   ///< 0 if it is no array
   std::size_t stride;
   std::size_t data_size;  ///< of one element
   bool is_const;
+
+  void (*visit)(visitor&, const std::byte* element) = nullptr;
+  /// Without `visit`, an element is replaced by its own members.
+  const type_tag* type = nullptr;
+  member_adder add_members = nullptr;
 };
 
 class unlisted_table {
  public:
-  using action = void (*)(visitor&, const std::byte* member);
-
   /// Every address that is given while the table is filled in belongs to `object`.
   unlisted_table(const type_tag& type, const std::byte* object, std::size_t size);
-  unlisted_table(const unlisted_table&) = delete;
-  unlisted_table& operator=(const unlisted_table&) = delete;
+  unlisted_table(unlisted_table&& other) noexcept;
+  unlisted_table& operator=(unlisted_table&&) = delete;
   ~unlisted_table();
 
   // These come first.
@@ -47,11 +53,8 @@ class unlisted_table {
   /// `mask` is as long as the object, and zero where that has padding.
   void mark_padding(std::span<const unsigned char> mask);
 
-  /// Has `apply` called for each element of the member, unless any of it is listed.
-  void add(const aggregate_member& member, action apply);
-  /// Makes the members that are added until `close()` those of this one, which is of that type.
-  void open(const aggregate_member& member, const type_tag& type);
-  void close();
+  /// Has the member at `first` visited, unless any of it is listed.
+  void add(const aggregate_member& member, const volatile void* first);
 
   /// Has all that is not listed blanked.
   void blank_the_rest();
@@ -63,8 +66,17 @@ class unlisted_table {
 
  private:
   struct contents;
-  std::unique_ptr<contents> contents_;
+  contents* contents_;  // owned; a `unique_ptr` is slow to compile
 };
+
+/// An aggregate that is visited with no description.
+struct inferred_type {
+  const type_tag& tag;
+  member_adder add_members;
+  const unlisted_table* table = nullptr;  ///< made by the first visit, and read and written atomically
+};
+
+void visit_inferred(visitor& v, const std::byte* object, inferred_type& type);
 
 /// Throws for a type whose description is being inferred, though another file has one.
 [[noreturn]] void refuse_unseen_description(const type_tag& type);

@@ -20,14 +20,14 @@ struct container_binding {
   static constexpr facts what = adapter::template what<Element, Place>;
   static void outline(visitor& v, const std::byte* object) {
     if constexpr (what.problem == fault::none) {
-      require_known_layout<adapter>();
-      const auto inside = enter_member<M>(v);
+      require_known_layout<adapter::check_layout>();
+      const scoped inside(v.reached_as, v.reached_as | access_to<M>);
       adapter::template outline<Element, Place>(v, object);
     }
   }
   static void follow_elements(visitor& v, const std::byte* object, const Element& each, const Place& at) {
-    require_known_layout<adapter>();
-    const auto inside = enter_member<M>(v);
+    require_known_layout<adapter::check_layout>();
+    const scoped inside(v.reached_as, v.reached_as | access_to<M>);
     adapter::follow(v, object, each, at);
   }
 };

@@ -15,11 +15,13 @@
 namespace ferry::detail {
 
 template <class T>
-concept standard_text = is_instance_of<T>({"std::basic_string", "std::basic_string_view"}) &&
+concept standard_text = (template_of<T> == template_named("std::basic_string") ||
+                         template_of<T> == template_named("std::basic_string_view")) &&
                         std::is_same_v<typename T::traits_type, std::char_traits<typename T::value_type>>;
 
 template <class T>
-concept owning_pointer = is_instance_of<T>({"std::unique_ptr", "std::shared_ptr"});
+concept owning_pointer =
+    (template_of<T> == template_named("std::unique_ptr") || template_of<T> == template_named("std::shared_ptr"));
 
 template <class Char, class Text>
 FERRY_DETAIL_HOST_DEVICE std::basic_string_view<Char> text_of(const Text& text) {
@@ -91,8 +93,10 @@ FERRY_DETAIL_HOST_DEVICE std::size_t hash_key([[maybe_unused]] const Hash& hash,
 
 /// A comparison that `compare_keys` does itself.
 template <class Compare, class Key>
-concept replaced_comparison = (standard_text<Key> || owning_pointer<Key>) &&
-                              is_instance_of<Compare>({"std::less", "std::greater", "std::equal_to"});
+concept replaced_comparison =
+    (standard_text<Key> || owning_pointer<Key>) &&
+    (template_of<Compare> == template_named("std::less") || template_of<Compare> == template_named("std::greater") ||
+     template_of<Compare> == template_named("std::equal_to"));
 
 template <class Key, class Given>
 FERRY_DETAIL_HOST_DEVICE auto comparable(const Given& key) {

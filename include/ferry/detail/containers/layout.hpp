@@ -9,6 +9,7 @@
 
 #include <cstddef>
 #include <cstring>
+#include <initializer_list>
 
 namespace ferry::detail {
 
@@ -56,12 +57,27 @@ struct template_parts<Template<Arguments...>> {
 template <class C, class... Arguments>
 using sample_of = typename template_parts<C>::template with<Arguments...>;
 
-/// Runs the adapter's check until it has passed. It takes no lock, which a child of `fork` might find held.
-template <class Adapter>
+/// A container that is never constructed, but given the words that its adapter expects. A layout check asks it what it
+/// holds, which compiles far less of the library than a live one does.
+template <class C>
+union sample_from_words {
+  explicit sample_from_words(std::initializer_list<address> words) {
+    std::memcpy(bytes, words.begin(), words.size() * word_size);
+  }
+  sample_from_words(const sample_from_words&) = delete;
+  sample_from_words& operator=(const sample_from_words&) = delete;
+  ~sample_from_words() {}  // NOLINT(modernize-use-equals-default): that would be deleted
+
+  std::byte bytes[sizeof(C) + 8 * word_size] = {};  // room for the words, even if `C` is not as expected
+  C object;
+};
+
+/// Runs an adapter's check until it has passed. It takes no lock, which a child of `fork` might find held.
+template <const char* (*Check)()>
 void require_known_layout() {
   static constinit bool is_known = false;
   if (__atomic_load_n(&is_known, __ATOMIC_RELAXED)) return;
-  if (const char* problem = Adapter::check_layout()) refuse_layout(problem);
+  if (const char* problem = Check()) refuse_layout(problem);
   __atomic_store_n(&is_known, true, __ATOMIC_RELAXED);
 }
 

@@ -88,18 +88,25 @@ inline bool has_owner(const std::byte* counts) {
 
 template <class Shared>
 const char* check_shared_layout() {
+  const char target = 0;
+  const sample_from_words<Shared> sample{address_of(&target), 0};
+  return sizeof(Shared) == 2 * word_size && sample.object.get() == &target ? nullptr : "std::shared_ptr";
+}
+
+template <class Shared>
+const char* check_weak_layout() {
   Shared owner(new char);
   const typename Shared::weak_type watcher(owner);
   const bool known = sizeof owner == 2 * word_size && word_at(&owner, 0) == address_of(owner.get()) &&
                      word_at(&watcher, 0) == word_at(&owner, 0) && has_owner(pointer_at(&watcher, word_size));
   owner.reset();
-  return known && !has_owner(pointer_at(&watcher, word_size)) ? nullptr : "std::shared_ptr";
+  return known && !has_owner(pointer_at(&watcher, word_size)) ? nullptr : "std::weak_ptr";
 }
 
 template <class C>
 struct container_adapter<C, template_named("std::shared_ptr")>
     : smart_pointer_adapter<C, typename C::element_type*, 0> {
-  static const char* check_layout() { return check_shared_layout<sample_of<C, char>>(); }
+  static constexpr auto check_layout = &check_shared_layout<sample_of<C, char>>;
 
   static bool report_rest(visitor& v, const std::byte* object) {
     v.blank(object + word_size, word_size);
@@ -112,7 +119,7 @@ template <class C>
 struct container_adapter<C, template_named("std::weak_ptr")> : smart_pointer_adapter<C, typename C::element_type*, 0> {
   static constexpr facts own_facts{.data_dependent = true, .dynamic = true};
 
-  static const char* check_layout() { return check_shared_layout<decltype(sample_of<C, char>().lock())>(); }
+  static const char* check_layout() { return check_weak_layout<decltype(sample_of<C, char>().lock())>(); }
 
   static bool report_rest(visitor& v, const std::byte* object) {
     // What a staged visitor sees came from a device, and has no counts, whatever that word holds.
@@ -177,7 +184,7 @@ struct binding<M, counted_rule<counted::array, Element>, Place> {
   static void outline(visitor& v, const std::byte* object) { adapter::template outline<Element, Place>(v, object); }
   static void follow(visitor& v, const std::byte* object, const counted_rule<counted::array, Element>& value,
                      const Place& at) {
-    require_known_layout<adapter>();
+    require_known_layout<adapter::check_layout>();
     adapter::follow_array(v, object, value.size, value.element, at);
   }
 };

@@ -11,11 +11,12 @@ namespace ferry::detail {
 
 template <class Char>
 const char* check_string_layout() {
-  const std::basic_string<Char> small(3, 'x');
-  const std::basic_string<Char> large(99, 'x');
-  const bool known = sizeof small == 4 * word_size && word_at(&small, 0) == address_of(&small) + 2 * word_size &&
-                     word_at(&small, 1) == 3 && word_at(&large, 0) == address_of(large.data()) &&
-                     word_at(&large, 1) == 99;
+  using sample = sample_from_words<std::basic_string<Char>>;
+  const Char text[99] = {};
+  const sample large{address_of(text), 90, 98};
+  const sample small{address_of(&small) + 2 * word_size, 3};
+  const bool known = sizeof large.object == 4 * word_size && large.object.data() == text && large.object.size() == 90 &&
+                     large.object.capacity() == 98 && small.object.capacity() == 2 * word_size / sizeof(Char) - 1;
   return known ? nullptr : "std::string";
 }
 
@@ -28,7 +29,7 @@ struct container_adapter<C, template_named("std::basic_string")> {
   static constexpr std::size_t length_at = text_at + word_size;
   static constexpr std::size_t buffer_at = text_at + 2 * word_size;
 
-  static const char* check_layout() { return check_string_layout<char>(); }
+  static constexpr auto check_layout = &check_string_layout<char>;
 
   // A library whose strings are not four words long is for the layout check to refuse, with the reason.
   template <class Element, class Place>

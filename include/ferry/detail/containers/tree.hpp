@@ -6,6 +6,7 @@
 #include <ferry/detail/containers/keys.hpp>
 
 #include <cstddef>
+#include <cstring>
 
 namespace ferry::detail {
 
@@ -64,6 +65,21 @@ struct tree_cursor {
   }
 };
 
+/// Has the library iterate over three nodes that are linked by hand.
+template <class Sample>
+const char* check_tree_layout() {
+  constexpr address red = 0;
+  constexpr address black = 1;
+  address nodes[3][5] = {};
+  const address first = address_of(nodes[0]);
+  const address root = address_of(nodes[1]);
+  const address last = address_of(nodes[2]);
+  const sample_from_words<Sample> sample{0, red, root, first, last, 3};
+  const address links[3][5] = {{red, root}, {black, address_of(&sample) + word_size, first, last}, {red, root}};
+  std::memcpy(nodes, links, sizeof nodes);
+  return sizeof(Sample) == 6 * word_size && iterates_correctly(sample.object) ? nullptr : "std::map and std::set";
+}
+
 template <class C>
 struct tree_adapter : node_adapter<C, keyed_value> {
   using key = typename C::key_type;
@@ -80,13 +96,11 @@ struct tree_adapter : node_adapter<C, keyed_value> {
   static constexpr facts layout_facts = allocating_facts<C, header_at, tree_links::size + word_size>;
 
   static const char* check_layout() {
-    bool known = false;
     if constexpr (has_mapped_values<C>) {
-      known = iterates_correctly(sample_of<C, int, int>{{1, 0}, {2, 0}, {3, 0}});
+      return check_tree_layout<sample_of<C, int, int>>();
     } else {
-      known = iterates_correctly(sample_of<C, int>{1, 2, 3});
+      return check_tree_layout<sample_of<C, int>>();
     }
-    return known ? nullptr : "std::map and std::set";
   }
 
   static constexpr facts own_facts() { return layout_facts | function_object_facts<compare>(); }

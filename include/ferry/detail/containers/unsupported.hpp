@@ -14,15 +14,30 @@ struct refusing_adapter {
   static constexpr facts what{.problem = Problem};
 };
 
-template <class C, template_id Template>
-  requires(is_instance_of<C>({"std::function", "std::move_only_function", "std::any"}))
-struct container_adapter<C, Template> : refusing_adapter<fault::erased_type> {};
+inline constexpr template_set erasing_templates{"std::function", "std::move_only_function", "std::any"};
 
 template <class C, template_id Template>
-  requires(is_instance_of<C>({"std::thread", "std::jthread", "std::future", "std::shared_future", "std::promise",
-                              "std::exception_ptr", "std::locale", "std::basic_regex", "std::filesystem::path",
-                              "std::basic_ifstream", "std::basic_ofstream", "std::basic_fstream",
-                              "std::basic_istringstream", "std::basic_ostringstream", "std::basic_stringstream"}))
+  requires(erasing_templates.has(Template))
+struct container_adapter<C, Template> : refusing_adapter<fault::erased_type> {};
+
+inline constexpr template_set host_resource_templates{"std::thread",
+                                                      "std::jthread",
+                                                      "std::future",
+                                                      "std::shared_future",
+                                                      "std::promise",
+                                                      "std::exception_ptr",
+                                                      "std::locale",
+                                                      "std::basic_regex",
+                                                      "std::filesystem::path",
+                                                      "std::basic_ifstream",
+                                                      "std::basic_ofstream",
+                                                      "std::basic_fstream",
+                                                      "std::basic_istringstream",
+                                                      "std::basic_ostringstream",
+                                                      "std::basic_stringstream"};
+
+template <class C, template_id Template>
+  requires(host_resource_templates.has(Template))
 struct container_adapter<C, Template> : refusing_adapter<fault::host_resource> {};
 
 }  // namespace ferry::detail

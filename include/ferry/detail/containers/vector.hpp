@@ -13,11 +13,10 @@ namespace ferry::detail {
 
 template <class E>
 const char* check_vector_layout() {
-  std::vector<E> sample(5);
-  sample.pop_back();
-  const bool known = word_at(&sample, 0) == address_of(sample.data()) &&
-                     word_at(&sample, 1) == address_of(sample.data() + 4) &&
-                     word_at(&sample, 2) == address_of(sample.data() + sample.capacity());
+  const E elements[5] = {};
+  const sample_from_words<std::vector<E>> sample{address_of(elements), address_of(elements + 4),
+                                                 address_of(elements + 5)};
+  const bool known = sample.object.data() == elements && sample.object.size() == 4 && sample.object.capacity() == 5;
   return known ? nullptr : "std::vector";
 }
 
@@ -29,7 +28,7 @@ struct container_adapter<C, template_named("std::vector")> {
   static constexpr bool has_pointers = true;
   static constexpr std::size_t first_at = round_up(allocator_size<C>, word_size);
 
-  static const char* check_layout() { return check_vector_layout<char>(); }
+  static constexpr auto check_layout = &check_vector_layout<std::byte>;
 
   template <class Place>
   static constexpr bool has_room = has(Place::modifiers, slot_trait::capacity);

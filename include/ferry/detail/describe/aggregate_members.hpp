@@ -9,6 +9,7 @@
 #include <ferry/detail/describe/binding.hpp>
 #include <ferry/detail/describe/data_size.hpp>
 #include <ferry/detail/describe/member_names.hpp>
+#include <ferry/detail/describe/names_by_offset.hpp>
 #include <ferry/detail/describe/specimen.hpp>
 
 #include <cstddef>
@@ -99,34 +100,49 @@ struct write_FERRY_DESCRIBE_with_every_member_of;
 template <class Treatment, class T>
 void add_members(unlisted_table& table, const std::byte* object);
 
+/// The entry of `members_of<T>` at `Index`, which must be treated.
 template <class Treatment, class T, std::size_t Index>
-void add_member([[maybe_unused]] unlisted_table& table, [[maybe_unused]] const std::byte* first) {
+consteval aggregate_member describe_member() {
   using declared = type_at<members_of<T>, Index>;
   using element = innermost<declared>;
-  if constexpr (is_treated<Treatment, element>()) {
-    constexpr std::size_t elements = elements_in_member<T, Index>();
-    const aggregate_member member{&tag_of<T>,
-                                  member_name<T, Index>,
-                                  Index < base_count<T> ? 0 : Index - base_count<T> + 1,
-                                  first,
-                                  std::is_array_v<declared> || elements > 1 ? elements : 0,
-                                  size_of_member<element>(),
-                                  data_size_of<element>(),
-                                  std::is_const_v<declared> && std::is_class_v<element>};
-    if constexpr (Treatment::template opens<element>) {
-      table.open(member, tag_of<element>);
-      add_members<Treatment, element>(table, first);
-      table.close();
-    } else {
-      table.add(member, &run_unlisted<slot_type<element>, typename Treatment::template rule<element>>);
-    }
+  constexpr std::size_t elements = elements_in_member<T, Index>();
+  aggregate_member member{&tag_of<T>,
+                          member_name<T, Index>,
+                          Index < base_count<T> ? 0 : Index - base_count<T> + 1,
+                          std::is_array_v<declared> || elements > 1 ? elements : 0,
+                          size_of_member<element>(),
+                          data_size_of<element>(),
+                          std::is_const_v<declared> && std::is_class_v<element>};
+  if constexpr (Treatment::template opens<element>) {
+    member.type = &tag_of<element>;
+    member.add_members = &add_members<Treatment, element>;
+  } else {
+    member.visit = &run_unlisted<slot_type<element>, typename Treatment::template rule<element>>;
+  }
+  return member;
+}
+
+template <class Treatment, class T, std::size_t Index>
+inline constexpr aggregate_member treated_member = describe_member<Treatment, T, Index>();
+
+template <class Treatment, class T, std::size_t Index>
+void add_base([[maybe_unused]] unlisted_table& table, [[maybe_unused]] const T* object) {
+  using base = type_at<members_of<T>, Index>;
+  if constexpr (is_treated<Treatment, base>()) {
+    table.add(treated_member<Treatment, T, Index>, static_cast<const base*>(object));
   }
 }
 
-template <class Treatment, class T, class... Bases, std::size_t... Index>
-void add_bases([[maybe_unused]] unlisted_table& table, [[maybe_unused]] const T* object, type_list<Bases...>,
-               std::index_sequence<Index...>) {
-  (add_member<Treatment, T, Index>(table, bytes_of(static_cast<const Bases*>(object))), ...);
+template <class Treatment, class T, std::size_t... Index>
+void add_bases(unlisted_table& table, const T* object, std::index_sequence<Index...>) {
+  (add_base<Treatment, T, Index>(table, object), ...);
+}
+
+template <class Treatment, class T, std::size_t Index>
+void add_member_at(unlisted_table& table, const std::byte* object, std::size_t offset) {
+  aggregate_member member = treated_member<Treatment, T, Index>;
+  member.name = name_by_offset<T, Index>(object, offset);
+  table.add(member, object + offset);
 }
 
 /// The indices, in `members_of<T>`, of the members that are treated, without the bases.
@@ -141,13 +157,13 @@ void add_own_members(unlisted_table& table, const std::byte* object, type_list<I
   if constexpr (has_member_names<T>) {
     const auto members = decompose(*reinterpret_cast<const T*>(object), take_addresses{});
     [[maybe_unused]] const bool done[] = {
-        (add_member<Treatment, T, Index::value>(table, bytes_of(members.addresses[Index::value - base_count<T>])),
+        (table.add(treated_member<Treatment, T, Index::value>, members.addresses[Index::value - base_count<T>]),
          true)...};
   } else {
     specimen_room room(tag_of<T>, alignof(T), members_of<T>::size);
     make_specimen<T>(room, specimen_values<T>{});
     [[maybe_unused]] const bool done[] = {
-        (add_member<Treatment, T, Index::value>(table, object + room.offset_of(Index::value)), true)...};
+        (add_member_at<Treatment, T, Index::value>(table, object, room.offset_of(Index::value)), true)...};
   }
 }
 
@@ -156,8 +172,9 @@ void add_members(unlisted_table& table, const std::byte* object) {
   if constexpr (Treatment::strict && !described<T>) {
     if (is_described_in_program<T>) refuse_unseen_description(tag_of<T>);
   }
-  add_bases<Treatment>(table, reinterpret_cast<const T*>(object), probed_bases<T>{},
-                       std::make_index_sequence<base_count<T>>{});
+  if constexpr (base_count<T> != 0) {
+    add_bases<Treatment>(table, reinterpret_cast<const T*>(object), std::make_index_sequence<base_count<T>>{});
+  }
   using treated = decltype(list_treated<Treatment, T>(std::make_index_sequence<members_of<T>::size>{}));
   if constexpr (treated::size != 0) {
     if constexpr (has_locatable_members<T>) {
@@ -170,5 +187,9 @@ void add_members(unlisted_table& table, const std::byte* object) {
     }
   }
 }
+
+/// For `visit_inferred`.
+template <class Treatment, class T>
+inline constinit inferred_type inferred_with{tag_of<T>, &add_members<Treatment, T>};
 
 }  // namespace ferry::detail

@@ -7,7 +7,7 @@
 //   has_pointers                    true if it has pointers of its own, which lead to the elements; false if the
 //                                   elements lie in the object itself. Whether it is plain, and what a launch checks
 //                                   in it, follow from these two
-//   check_layout()                  null if a live sample is laid out as the adapter expects, else the type's name
+//   check_layout()                  null if a sample is laid out as the adapter expects, else the type's name
 //   what<Element, Place>            the `facts` of an element rule on it
 //   outline<Element, Place>(v, object)   as for a binding; see binding.hpp
 //   follow(v, object, element, place)    as for a binding

@@ -10,9 +10,9 @@
 
 #include <array>
 #include <cstddef>
-#include <memory>
 #include <span>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace ferry::detail {
@@ -68,11 +68,9 @@ class entry_runner {
 
   template <class... Entries>
   void operator()(const Entries&... entries) const {
-    if constexpr (described<T>) {
-      const site* entry = sites_of<T>.data();
-      // An array, not a fold: clang limits a fold to 256 terms.
-      [[maybe_unused]] const bool done[] = {(run(entry++, entries), true)...};
-    }
+    const site* entry = sites_of<T>.data();
+    // An array, not a fold: clang limits a fold to 256 terms.
+    [[maybe_unused]] const bool done[] = {(run(entry++, entries), true)...};
     if constexpr (treats_members() || rest_given == rest_kind::nothing) {
       run_table(entries...);
     } else if constexpr (check.trusted) {
@@ -156,7 +154,7 @@ class entry_runner {
       if (!visitor_.wants(object(), sizeof(T)) || !admits_hidden(check.what.reads_through_pointers)) return;
       std::vector<const std::byte*> hidden;
       const auto note = [&](const std::byte* slot) { hidden.push_back(slot); };
-      [[maybe_unused]] const bool done[] = {for_each_hidden_word(entries, note)...};
+      [[maybe_unused]] const bool found[] = {for_each_hidden_word(entries, note)...};
       table(entries...).visit(visitor_, object(), hidden);
     } else {
       table(entries...).visit(visitor_, object());
@@ -178,17 +176,16 @@ class entry_runner {
 
   template <class... Entries>
   const unlisted_table& make_table(std::size_t size, const Entries&... entries) const {
-    auto made = std::make_unique<unlisted_table>(tag_of<T>, object(), size);
-    mark_entries<T>{*made, self_}(entries...);
-    made->mark_vtable_pointers(whole_);
-    if constexpr (treats_members())
-      add_members<typename member_coverage<T, entry_types>::treatment, T>(*made, object());
-    if constexpr (rest_given == rest_kind::nothing) made->blank_the_rest();
+    unlisted_table made(tag_of<T>, object(), size);
+    mark_entries<T>{made, self_}(entries...);
+    made.mark_vtable_pointers(whole_);
+    if constexpr (treats_members()) add_members<typename member_coverage<T, entry_types>::treatment, T>(made, object());
+    if constexpr (rest_given == rest_kind::nothing) made.blank_the_rest();
     if constexpr (check.trusted) {
-      if constexpr (has_known_padding<T> && check.extent == no_offset) mark_padding<T>(*made);
-      made->report_the_rest(rest_given == rest_kind::keep || entry_types::size == 1);
+      if constexpr (has_known_padding<T> && check.extent == no_offset) mark_padding<T>(made);
+      made.report_the_rest(rest_given == rest_kind::keep || entry_types::size == 1);
     }
-    return *made.release();
+    return *new unlisted_table(std::move(made));
   }
 
   static bool reads_through_pointers(const site* at) {
@@ -208,11 +205,13 @@ __attribute__((no_sanitize("alignment"))) void visit_described([[maybe_unused]] 
                                                                [[maybe_unused]] const std::byte* object,
                                                                [[maybe_unused]] const complete_object_ref& whole,
                                                                [[maybe_unused]] const Element& element) {
-  if constexpr (described<T> || kind_of<T> == member_kind::aggregate) {
+  if constexpr (described<T>) {
     enclosure self{&tag_of<T>, object, v.enclosing};
     const scoped inside(v.enclosing, &self);
     const T& typed = *reinterpret_cast<const T*>(object);
     use_entries(typed, entry_runner<T, Element>(v, typed, whole), element);
+  } else if constexpr (kind_of<T> == member_kind::aggregate) {
+    visit_inferred(v, object, inferred_with<inferred_treatment, T>);
   }
 }
 

@@ -240,4 +240,21 @@ struct member_coverage {
                                         pointers > surplus - (opaque > 0 ? opaque : 0);
 };
 
+/// With no entries every holder travels. One treatment for all such structs lets them share their members' code.
+struct inferred_treatment : open_undescribed {
+  template <class M>
+  using rule = std::conditional_t<kind_of<M> == member_kind::holder, nested_rule, void>;
+  static constexpr bool strict = true;
+};
+
+template <class T>
+struct member_coverage<T, type_list<end_of_entries>> {
+  using needed = decltype(list_all_leaves<open_undescribed>(members_of<T>{}));
+  using treatment = inferred_treatment;
+
+  static constexpr int opaque = count_kind<member_kind::opaque>(needed{});
+  static constexpr bool lacks_opaque = opaque != 0;
+  static constexpr bool lacks_pointer = !lacks_opaque && count_kind<member_kind::pointer>(needed{}) != 0;
+};
+
 }  // namespace ferry::detail

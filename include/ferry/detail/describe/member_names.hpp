@@ -55,24 +55,24 @@ struct member_at {
 
 template <member_at Member>
 consteval auto signature_with_member() {
-  return std::string_view(__PRETTY_FUNCTION__);
+  return std::string_view(__PRETTY_FUNCTION__, sizeof __PRETTY_FUNCTION__ - 1);
 }
 
 /// The last name in the signature.
 consteval std::string_view last_name_of(std::string_view signature) {
-  const std::size_t end = signature.find_last_not_of(")}]> ") + 1;
-  const std::size_t start = signature.find_last_of(".:>", end - 1) + 1;
-  return signature.substr(start, end - start);
+  const char* end = signature.data() + signature.size();
+  while (end[-1] == ')' || end[-1] == '}' || end[-1] == ']' || end[-1] == '>' || end[-1] == ' ') --end;
+  const char* start = end;
+  while (start[-1] != '.' && start[-1] != ':' && start[-1] != '>') --start;
+  return {start, static_cast<std::size_t>(end - start)};
 }
 
 /// The name of `members_of<T>`'s entry at `Index`, which must be no number. Empty for a base, and if it cannot be told.
 template <class T, std::size_t Index>
-inline constexpr std::string_view member_name = [] {
-  if constexpr (Index >= base_count<T> && has_member_names<T>) {
-    return last_name_of(signature_with_member<member_at{member_address<T, Index>()}>());
-  } else {
-    return std::string_view();
-  }
-}();
+inline constexpr std::string_view member_name = {};
+template <has_member_names T, std::size_t Index>
+  requires(Index >= base_count<T>)
+inline constexpr std::string_view member_name<T, Index> =
+    last_name_of(signature_with_member<member_at{member_address<T, Index>()}>());
 
 }  // namespace ferry::detail

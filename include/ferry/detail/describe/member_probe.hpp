@@ -108,6 +108,7 @@ constexpr bool leave_two(found_members<All, type_list<Front...>, type_list<Loose
 template <class... All, class... Front, class... Loose, class... Back>
 struct found_members<type_list<All...>, type_list<Front...>, type_list<Loose...>, type_list<Back...>> {
   using types = type_list<initialiser<All>...>;
+  using with_bounds = type_list<All...>;  ///< only g++ tells them
   static constexpr std::size_t size = sizeof...(All);
 
   template <class M>
@@ -177,6 +178,17 @@ constexpr auto find_members(Found found) {
   }
 }
 
+/// Doubles the batch each time, since most structs are small.
+template <class T, int Doublings = 1, class Found>
+constexpr auto find_all_members(Found found) {
+  using more = decltype(find_members<T, Doublings>(found));
+  if constexpr (more::size - Found::size == std::size_t{1} << Doublings) {
+    return find_all_members<T, Doublings + 1>(more{});
+  } else {
+    return more{};
+  }
+}
+
 /// Whether this compiler considers the initialisers that follow a wrong one.
 template <class Unused>
 constexpr bool carries_on_after_errors() {
@@ -194,7 +206,7 @@ constexpr bool can_make_values(type_list<Members...>) {
 
 template <class T>
 struct probed_members {
-  using found = decltype(find_members<T, 11>(found_members<type_list<>>{}));
+  using found = decltype(find_all_members<T>(found_members<type_list<>>{}));
 
   /// Bases first. An array is its element type, a const member is not const, and an rvalue reference is its target
   /// type, as is under nvcc's front end any reference that is not to const.

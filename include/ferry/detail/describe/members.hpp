@@ -6,6 +6,7 @@
 #include <ferry/detail/bridge/types.hpp>
 #include <ferry/detail/describe/decomposition.hpp>
 #include <ferry/detail/describe/member_probe.hpp>
+#include <ferry/detail/describe/standard_types.hpp>
 #include <ferry/detail/describe/type_lists.hpp>
 
 #include <cstddef>
@@ -30,13 +31,15 @@ template <class M>
 constexpr bool may_be_anonymous() {
   if constexpr (std::is_class_v<M> || std::is_union_v<M>) {
     constexpr std::string_view name = type_name<M>();
-    if (name.ends_with(')')) return name.substr(name.rfind("::(") + 1).starts_with(":(anonymous");
-    return (std::is_union_v<M> || std::is_trivially_copyable_v<M>) &&
-           (name.ends_with("<unnamed>") || name.ends_with("<unnamed union>") || name.ends_with("<unnamed struct>") ||
-            name.ends_with("<unnamed class>"));
-  } else {
-    return false;
+    if constexpr (name.back() == ')') {
+      return name.substr(name.rfind("::(") + 1).starts_with(":(anonymous");
+    } else if constexpr (template_of<M> == template_id::none && name.back() == '>') {
+      return (std::is_union_v<M> || std::is_trivially_copyable_v<M>) &&
+             (name.ends_with("<unnamed>") || name.ends_with("<unnamed union>") || name.ends_with("<unnamed struct>") ||
+              name.ends_with("<unnamed class>"));
+    }
   }
+  return false;
 }
 
 /// How many of `Types` are bases of `T`. A member may have the type of an earlier base, or of a base of that.

@@ -6,7 +6,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <string_view>
 #include <type_traits>
 
@@ -32,41 +31,65 @@ constexpr template_id template_named(std::string_view name) {
   return template_id{hash};
 }
 
+/// `name.starts_with(prefix)`, which costs a compiler many times more.
+constexpr bool has_prefix(std::string_view name, const char* prefix) {
+  const char* const end = name.data() + name.size();
+  for (const char* next = name.data(); *prefix != 0; ++next, ++prefix) {
+    if (next == end || *next != *prefix) return false;
+  }
+  return true;
+}
+
+constexpr template_id standard_template_in(std::string_view name) {
+  if (!has_prefix(name, "std::") && !has_prefix(name, "cuda::")) return template_id::none;
+  const bool is_nested = name.back() != '>' && name.find('<') != std::string_view::npos;
+  return is_nested ? template_id::none : template_named(name);
+}
+
 /// The template of `std` or `cuda` that `T` is an instance of, or its own name if it is no template. A class that is
 /// nested in an instance has none.
 template <class T>
-inline constexpr template_id template_of = [] {
-  constexpr std::string_view name = type_name<T>();
-  const bool is_standard = name.starts_with("std::") || name.starts_with("cuda::");
-  const bool is_nested = name.back() != '>' && name.find('<') != std::string_view::npos;
-  return is_standard && !is_nested ? template_named(name) : template_id::none;
-}();
+inline constexpr template_id template_of = standard_template_in(type_name<T>());
 
-template <class T>
-constexpr bool is_instance_of([[maybe_unused]] std::initializer_list<std::string_view> templates) {
-  if constexpr (template_of<T> != template_id::none) {
-    for (const std::string_view name : templates) {
-      if (template_of<T> == template_named(name)) return true;
+/// Keep one in a variable, so that its names are hashed once and not for each type.
+template <std::size_t Size>
+class template_set {
+ public:
+  template <class... Names>
+  constexpr explicit template_set(Names... names) : ids_{template_named(names)...} {}
+
+  [[nodiscard]] constexpr bool has(template_id id) const {
+    for (const template_id each : ids_) {
+      if (each == id) return true;
     }
+    return false;
   }
-  return false;
-}
+
+ private:
+  template_id ids_[Size];
+};
+
+template <class... Names>
+template_set(Names...) -> template_set<sizeof...(Names)>;
+
+inline constexpr template_set atomic_templates{"std::atomic", "cuda::atomic", "cuda::std::atomic"};
+inline constexpr template_set number_templates{
+    "std::complex",       "std::bitset",       "std::chrono::duration",       "std::chrono::time_point",
+    "cuda::std::complex", "cuda::std::bitset", "cuda::std::chrono::duration", "cuda::std::chrono::time_point"};
 
 template <class T>
 constexpr bool is_known_plain() {
   constexpr std::string_view name = type_name<T>();
-  if constexpr (is_instance_of<T>({"std::atomic", "cuda::atomic", "cuda::std::atomic"})) {
+  if constexpr (atomic_templates.has(template_of<T>)) {
     return std::is_arithmetic_v<typename T::value_type> || std::is_enum_v<typename T::value_type>;
-  } else if constexpr (name.starts_with("Eigen::Matrix<") || name.starts_with("Eigen::Array<")) {
+  } else if constexpr (has_prefix(name, "Eigen::Matrix<") || has_prefix(name, "Eigen::Array<")) {
     // One whose size has a limit holds its coefficients in itself.
     using scalar = typename T::Scalar;
     return T::MaxSizeAtCompileTime >= 0 && (std::is_arithmetic_v<scalar> || is_known_plain<scalar>());
   } else {
-    return is_instance_of<T>({"std::complex", "std::bitset", "std::chrono::duration", "std::chrono::time_point",
-                              "cuda::std::complex", "cuda::std::bitset", "cuda::std::chrono::duration",
-                              "cuda::std::chrono::time_point"}) ||
-           name == "dim3" || name.starts_with("thrust::complex<") || name.starts_with("__half") ||
-           name.starts_with("__nv_bfloat16") || name.starts_with("__nv_fp");
+    return number_templates.has(template_of<T>) || (name.size() == 4 && has_prefix(name, "dim3")) ||
+           has_prefix(name, "thrust::complex<") || has_prefix(name, "__half") || has_prefix(name, "__nv_bfloat16") ||
+           has_prefix(name, "__nv_fp");
   }
 }
 

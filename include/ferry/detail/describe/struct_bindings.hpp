@@ -28,19 +28,17 @@ constexpr facts struct_facts() {
 
 /// A const member makes const whatever is part of it, such as the elements of its vectors.
 template <class M>
-scoped<access_mode> enter_member(visitor& v) {
-  return {v.reached_as, v.reached_as | only_if(std::is_const_v<M>, access_mode::read_only)};
-}
+inline constexpr access_mode access_to = only_if(std::is_const_v<M>, access_mode::read_only);
 
 template <class M, class Element>
 void visit_struct([[maybe_unused]] visitor& v, [[maybe_unused]] const std::byte* object,
                   [[maybe_unused]] const Element& element) {
   if constexpr (has_vtable<M>) {
-    const auto inside = enter_member<M>(v);
+    const scoped inside(v.reached_as, v.reached_as | access_to<M>);
     code_table& vtable = vtable_of<bare<M>>();
     if (visit_vtable_pointers(v, object, vtable)) visit_described<bare<M>>(v, object, {object, &vtable}, element);
   } else if constexpr (!plain<M>) {
-    const auto inside = enter_member<M>(v);
+    const scoped inside(v.reached_as, v.reached_as | access_to<M>);
     visit_described<bare<M>>(v, object, {}, element);
   }
 }

@@ -9,7 +9,6 @@
 #include <ferry/detail/describe/struct_bindings.hpp>
 
 #include <cstddef>
-#include <memory>
 #include <string_view>
 #include <type_traits>
 
@@ -74,13 +73,7 @@ template <class M, class Place>
 struct binding<M, reveal_rule, Place> {
   static constexpr facts what = all_treated_facts<revealing_treatment>(members_of<M>{});
   static void outline(visitor& v, const std::byte* object) {
-    // Never destroyed, so that a kernel may be launched from a static object's destructor.
-    static const unlisted_table& members = *[object] {
-      auto made = std::make_unique<unlisted_table>(tag_of<bare<M>>, object, sizeof(M));
-      add_members<revealing_treatment, bare<M>>(*made, object);
-      return made.release();
-    }();
-    members.visit(v, object);
+    visit_inferred(v, object, inferred_with<revealing_treatment, bare<M>>);
   }
   static void follow(visitor& v, const std::byte* object, reveal_rule, const Place&) { outline(v, object); }
 };
