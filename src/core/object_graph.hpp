@@ -169,7 +169,8 @@ enum class graph_trait : std::uint16_t {
   has_writable_links = 1U << 7U,
   has_unlisted_bytes = 1U << 8U,
   has_text = 1U << 9U,
-  flawed = 1U << 10U,  ///< a walk that raises flaws would fail
+  flawed = 1U << 10U,             ///< a walk that raises flaws would fail
+  has_unsent_blocks = 1U << 11U,  ///< or may have, other than spare ones
 };
 template <>
 inline constexpr bool is_flag_set<graph_trait> = true;
@@ -177,6 +178,8 @@ inline constexpr bool is_flag_set<graph_trait> = true;
 constexpr graph_trait graph_traits_of(edge_kind kind, flow flows, edge_flag flags) noexcept {
   return only_if(kind == edge_kind::scratch, graph_trait::has_scratch | graph_trait::has_blanks) |
          only_if(kind == edge_kind::blank, graph_trait::has_blanks) |
+         only_if(kind <= edge_kind::block && kind != edge_kind::link && !has(flows, flow::send | flow::spare),
+                 graph_trait::has_unsent_blocks) |
          only_if(has(flows, flow::back_if_changed), graph_trait::has_text) |
          only_if(has(flags, edge_flag::read_only), graph_trait::has_const_blocks) |
          only_if(kind == edge_kind::link && has(flows, flow::back), graph_trait::has_writable_links);

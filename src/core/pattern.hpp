@@ -14,6 +14,7 @@
 #include <cstring>
 #include <iterator>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace ferry::detail {
@@ -139,16 +140,30 @@ class edge_list {
     using difference_type = std::ptrdiff_t;
 
     iterator() = default;
-    iterator(const edge_list* list, std::size_t index) noexcept : list_(list), index_(index) {}
+    iterator(const edge_list* list, std::size_t index) noexcept : list_(list), index_(index) {
+      if (list->pattern_ == nullptr || index == 0 || index == list->indices_.end) return;
+      element_ = index / list->pattern_->slots.size();
+      slot_ = index % list->pattern_->slots.size();
+    }
 
-    edge operator*() const noexcept { return (*list_)[index_]; }
-    iterator& operator++() noexcept { return ++index_, *this; }
-    iterator operator++(int) noexcept { return {list_, index_++}; }
-    friend bool operator==(iterator, iterator) = default;
+    edge operator*() const noexcept {
+      const pattern* const form = list_->pattern_;
+      if (form == nullptr) return list_->listed_->all()[index_];
+      return form->slots[slot_].edge_in(list_->first_ + element_ * form->seen_as->size,
+                                        list_->words_ + element_ * form->words);
+    }
+    iterator& operator++() noexcept {
+      if (list_->pattern_ != nullptr && ++slot_ == list_->pattern_->slots.size()) slot_ = 0, ++element_;
+      return ++index_, *this;
+    }
+    iterator operator++(int) noexcept { return std::exchange(*this, ++iterator(*this)); }
+    friend bool operator==(const iterator& a, const iterator& b) noexcept { return a.index_ == b.index_; }
 
    private:
     const edge_list* list_ = nullptr;
     std::size_t index_ = 0;
+    std::size_t element_ = 0;  // these two spare a division for each edge
+    std::size_t slot_ = 0;
   };
 
   explicit edge_list(const listed_edges* list) noexcept
@@ -158,17 +173,11 @@ class edge_list {
 
   [[nodiscard]] std::size_t size() const noexcept { return indices_.size(); }
   [[nodiscard]] bool empty() const noexcept { return indices_.empty(); }
-  [[nodiscard]] iterator begin() const noexcept { return {this, 0}; }
-  [[nodiscard]] iterator end() const noexcept { return {this, size()}; }
+  [[nodiscard]] iterator begin() const noexcept { return {this, indices_.begin}; }
+  [[nodiscard]] iterator end() const noexcept { return {this, indices_.end}; }
   [[nodiscard]] edge front() const noexcept { return (*this)[0]; }
 
-  edge operator[](std::size_t index) const noexcept {
-    index += indices_.begin;
-    if (pattern_ == nullptr) return listed_->all()[index];
-    const std::size_t element = index / pattern_->slots.size();
-    return pattern_->slots[index % pattern_->slots.size()].edge_in(first_ + element * pattern_->seen_as->size,
-                                                                   words_ + element * pattern_->words);
-  }
+  edge operator[](std::size_t index) const noexcept { return *iterator(this, indices_.begin + index); }
 
   /// Those whose slots lie in that range.
   [[nodiscard]] edge_list within(range slots) const noexcept {

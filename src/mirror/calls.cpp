@@ -1,6 +1,7 @@
 // From a request to the push or pull that serves it, at once or on the image's own thread.
 #include "device/borrowed_stream.hpp"
 #include "mirror/image.hpp"
+#include "support/sort.hpp"
 #include "support/text.hpp"
 
 namespace ferry::detail {
@@ -14,6 +15,7 @@ std::optional<std::vector<range>> ranges_of(const transfer_scope& scope) {
   for (const byte_range part : scope.parts) {
     if (part.size != 0) ranges.push_back({part.first, part.first + part.size});
   }
+  sort_bucket(std::span(ranges));
   ranges.resize(merge_ranges(ranges));
   return ranges;
 }

@@ -1,9 +1,11 @@
 #include "mirror/coverage.hpp"
 
 #include "mirror/planning.hpp"
+#include "support/parallel.hpp"
 #include "support/text.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 namespace ferry::detail {
 namespace {
@@ -41,12 +43,38 @@ bool add_part(coverage& covered, const transfer_history& history, const address_
   return is_all;
 }
 
+/// Adds many parts on all threads. False, with nothing added, if any needs more than a look at the history.
+bool add_in_parallel(coverage& covered, const mirror_call& call, direction way) {
+  constexpr std::size_t cost_of_part = 24;
+  const std::span<const range> parts = covered.parts;
+  std::vector<coverage> shares(tasks_for(cost_of_part * parts.size()));
+  std::atomic<bool> is_plain{shares.size() > 1 && !call.bounds().probes_held_memory};
+  parallel_for(is_plain ? shares.size() : 0, [&](std::size_t task, unsigned) {
+    const range share = share_of(parts.size(), shares.size(), task);
+    coverage own;
+    for (const range part : parts.subspan(share.begin, share.size())) {
+      if (call.history().has_doubtful_directions(part) || !add_part(own, call.history(), call.image(), part, way))
+        is_plain = false;
+    }
+    shares[task] = std::move(own);
+  });
+  if (!is_plain) return false;
+  covered.frames.reserve(parts.size());
+  for (const coverage& share : shares) {
+    covered.frames.insert(covered.frames.end(), share.frames.begin(), share.frames.end());
+    covered.windows.insert(covered.windows.end(), share.windows.begin(), share.windows.end());
+    covered.own_blocks.insert(covered.own_blocks.end(), share.own_blocks.begin(), share.own_blocks.end());
+  }
+  return true;
+}
+
 }  // namespace
 
 coverage cover_whole(const mirror_call& call) { return {{call.root_holder()}}; }
 
 coverage cover_parts(const mirror_call& call, std::span<const range> parts, direction way) {
   coverage covered{.frames = {}, .parts = {parts.begin(), parts.end()}};
+  if (parts.size() > 1 && add_in_parallel(covered, call, way)) return covered;
   std::optional<transfer_history> now;
   const auto add_from_host = [&](range part) {
     if (!now) now.emplace(covered.origin = plan_of_host(call));

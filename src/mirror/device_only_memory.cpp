@@ -148,6 +148,7 @@ void find_moved(std::span<out_block> blocks, const transfer_history& history) {
 
 device_only_memory::device_only_memory(const object_graph& walked, const transfer_history& history,
                                        const address_map& image) {
+  if (!has(walked.traits, graph_trait::has_scratch | graph_trait::has_unsent_blocks)) return;
   std::vector<char> has_some(walked.frames.size());
   walked.in_parallel([&](range share) {
     for (std::size_t index = share.begin; index != share.end; ++index)

@@ -46,6 +46,17 @@ std::string history_check::problem_unless_in_doubt(address slot, std::string pro
   return {};
 }
 
+bool history_check::knows(const frame& found) const {
+  if (found.seen_as->dynamic) return false;  // a slot that it has lost shows in no edge
+  const edge_list edges = found.all_edges();
+  bool is_same = false;
+  history_.for_each_frame(found.bytes(), [&](const plan& source, std::size_t index, range piece) {
+    is_same =
+        is_same || (piece == found.bytes() && std::ranges::equal(source.walked().frames[index].all_edges(), edges));
+  });
+  return is_same || std::ranges::all_of(edges, [&](const edge& e) { return history_.holds(e); });
+}
+
 std::string history_check::review(edge& found) const {
   std::optional<edge> same_target;
   bool identical = false;

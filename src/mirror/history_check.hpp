@@ -27,7 +27,7 @@ class history_check final : public edge_check {
 
   history_check(const transfer_history& history, duty task) noexcept : history_(history), duty_(task) {}
 
-  [[nodiscard]] bool knows(const edge& found) const override { return history_.holds(found); }
+  [[nodiscard]] bool knows(const frame& found) const override;
   std::string review(edge& found) const override;
   [[nodiscard]] std::optional<slot_error> review_slots(const frame& visited, std::span<const edge> found,
                                                        range window) const override;

@@ -118,12 +118,8 @@ std::unique_ptr<image_state> image::plan_and_allocate() {
   sorted_blocks blocks(walked, apart);
   layout arranged = lay_out(blocks, walked, names);
   const std::size_t alignment = arranged.alignment();
-  for (const room& vector : rooms) {
-    if (!vector.elements.empty())
-      require_isolated(vector, arranged.find(vector.elements.begin)->on_host(), walked, names);
-  }
-  auto fresh =
-      std::make_unique<image_state>(rooms.empty() ? std::move(arranged) : with_elements_in_rooms(arranged, rooms));
+  auto fresh = std::make_unique<image_state>(rooms.empty() ? std::move(arranged)
+                                                           : with_elements_in_rooms(arranged, rooms, walked, names));
   if (!rooms.empty() && !fresh->held.by_offset().empty())
     fresh->placed.first_section = {0, fresh->held.by_offset().back().in_image().end};
   if (anchored) anchor_root(*fresh, walked);
@@ -139,11 +135,9 @@ std::unique_ptr<image_state> image::plan_and_allocate() {
     }
     fresh->placed.base = address_of(fresh->memory.data());
   }
-  const auto to_device = [&](const code_table& table, address code) { return context_.code().to_device(table, code); };
-  const function_ref<address(const code_table&, address)> translate_code = to_device;
+  const mirror_call call(*fresh, options_, link(*fresh), holder);
   const shared_plan first =
-      std::make_shared<plan>(std::move(walked), std::move(blocks), plan::lineage::made_the_layout,
-                             patch_settings{fresh->placed, &translate_code, names, empty_pointers::distinct});
+      plan_walk(call, cover_whole(call), std::move(walked), std::move(blocks), source, on_flaw::raise, {});
   if (options_.check_pointers) require_writable(*first, mappings, names);
   note_unlisted(*fresh, first, mappings, names);
   fresh->history.emplace(first);

@@ -4,6 +4,7 @@
 #include "mirror/recorded_pointers.hpp"
 #include "mirror/stale_pointers.hpp"
 #include "mirror/summary.hpp"
+#include "support/collect.hpp"
 #include "support/text.hpp"
 #include "support/trace.hpp"
 
@@ -113,17 +114,9 @@ void image_growth::match(std::vector<block> extra, interval_set must_move) try {
     must_move.insert({elements.first, elements.end()});
   }
   matched_ = match_runs(blocks_.emplace(walked_, extra), call_.image(), must_move);
-  for (const room& vector : rooms_) {
-    if (vector.elements.empty()) continue;
-    require_isolated(vector, run_of(vector).on_host(), walked_, call_.names());
-    run_of(vector).in_room = true;
-  }
+  mark_runs_of(rooms_, matched_.runs, walked_, call_.names());
 } catch (const alignment_conflict& conflict) {
   throw explain(conflict, walked_, call_.names());
-}
-
-segment& image_growth::run_of(const room& vector) const {
-  return *std::prev(std::ranges::upper_bound(matched_.runs, vector.elements.begin, {}, &segment::host));
 }
 
 range image_growth::area_of(const room& vector) const {
@@ -144,7 +137,7 @@ bool image_growth::put_in_rooms() {
   for (const room& vector : rooms_) {
     const segment* const old = run_in(vector);
     differs = differs || (old != nullptr ? old->on_host() != vector.elements : !vector.elements.empty());
-    if (!vector.elements.empty()) run_of(vector).offset = area_of(vector).begin;
+    if (!vector.elements.empty()) run_of(vector, matched_.runs).offset = area_of(vector).begin;
   }
   return differs;
 }
@@ -276,8 +269,8 @@ void image_growth::prepare(const plan& next) {
   const address_map& before = call_.image();
   const address_map& after = grown().image();
   std::vector<device_copy> copies;
-  for (const segment& s : next.segments_by_host()) {
-    if (has(s.flows, flow::send) || after.run_at(s.host)->in_room) continue;
+  const auto is_unsent = [&](const segment& s) { return !has(s.flows, flow::send) && !after.run_at(s.host)->in_room; };
+  for (const segment& s : those_where(next.segments_by_host(), is_unsent)) {
     address done = s.host;
     const auto zero_up_to = [&](address end) {
       if (end != done) copies.push_back({after.at(s.offset + (done - s.host)), 0, end - done});

@@ -44,7 +44,7 @@ class image_growth {
   [[nodiscard]] bool is_root_unplaced() const;
   /// The run that is now at the start of the room that the vector is to have, if any.
   [[nodiscard]] const segment* run_in(const room& vector) const;
-  [[nodiscard]] segment& run_of(const room& vector) const;
+
   [[nodiscard]] bool needs_place(const matched_runs::unplaced& run) const noexcept {
     return !matched_.runs[run.index].in_room;
   }
@@ -64,8 +64,8 @@ class image_growth {
   device_only_memory device_only_;
   std::optional<private_memory> own_;  // for a small part
   std::vector<range> shared_;
-  rest_of_image rest_;  // for a large one
-  std::vector<range> rest_bytes_;
+  rest_of_image rest_;             // for a large one
+  std::vector<range> rest_bytes_;  // for the history, since `commit` cannot allocate
   std::vector<room> rooms_;
   std::optional<sorted_blocks> blocks_;
   matched_runs matched_;

@@ -109,7 +109,7 @@ std::vector<frame> elements_cut_by(const coverage& part) {
   for (std::size_t index = 0; index != part.frames.size(); ++index) {
     const frame& seed = part.frames[index];
     const range window = part.windows[index];
-    if (!seed.seen_as->data_dependent || seed.is_table() || seed.is_spare()) continue;
+    if (window.contains(seed.bytes()) || !seed.seen_as->data_dependent || seed.is_table() || seed.is_spare()) continue;
     for (const address end : {window.begin, window.end - 1}) {
       if (!seed.bytes().contains(end)) continue;
       const frame element = seed.clipped_to({end, end + 1});

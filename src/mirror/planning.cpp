@@ -26,7 +26,7 @@ void add_unfollowed(object_graph& walked, object_graph other) {
   std::ranges::move(other.storage, std::back_inserter(walked.storage));
 }
 
-shared_plan plan_within_image(const mirror_call& call, object_graph walked, sorted_blocks blocks,
+shared_plan plan_within_image(const mirror_call& call, object_graph&& walked, sorted_blocks&& blocks,
                               const memory_source& source, on_flaw flaws) {
   // A link may point at an empty array that a part's walk does not visit, so one that the history has is accepted.
   const bool is_whole = walked.from_root;
@@ -39,7 +39,8 @@ shared_plan plan_within_image(const mirror_call& call, object_graph walked, sort
   const address_map& image = call.image();
   if (&image == &call.state().placed && walked.edge_count > image.held.runs().size() / 8) call.state().merge_changes();
   const auto excerpt = image.changes != nullptr ? std::optional(excerpt_for(walked, blocks, image)) : std::nullopt;
-  return std::make_shared<const plan>(std::move(walked), std::move(blocks), plan::lineage::later,
+  const auto origin = call.state().history ? plan::lineage::later : plan::lineage::made_the_layout;
+  return std::make_shared<const plan>(std::move(walked), std::move(blocks), origin,
                                       patch_settings{image.with(excerpt ? *excerpt : image.held), &translate_code,
                                                      call.names(&source), empty_pointers::distinct, flaws, &excused});
 }
@@ -47,37 +48,40 @@ shared_plan plan_within_image(const mirror_call& call, object_graph walked, sort
 /// Where a part reaches bytes that the rest of the structure sees as other objects, their pointers must be translated
 /// too, though not followed. Each coverage is one such range.
 std::vector<coverage> other_views(const transfer_history& history, const plan& part, std::span<const range> shared) {
-  std::vector<coverage> views;
-  const auto add_if_other = [&](const plan& source, std::size_t index, range piece) {
-    const frame& other = source.walked().frames[index];
-    interval_set seen_alike;
-    part.for_each_frame_in(other.bytes() & piece, [&](std::size_t own) {
-      const frame& visited = part.walked().frames[own];
-      if (visited.seen_as == other.seen_as) seen_alike.insert(visited.bytes() & part.walked().window_of(own));
-    });
-    seen_alike.for_each_gap(other.bytes() & piece, [&](range bytes) {
-      if (views.empty() || views.back().parts[0] != bytes) return views.push_back(slots_of(other, bytes));
-      views.back().frames.push_back(other.clipped_to(bytes));
-      views.back().windows.push_back(bytes);
-    });
+  const auto for_each_other_view = [&](range bytes, const auto& use) {
+    const auto unless_seen_alike = [&](const plan& source, std::size_t index, range piece) {
+      const frame& other = source.walked().frames[index];
+      range unseen = other.bytes() & piece;
+      interval_set seen_alike;
+      part.for_each_frame_in(range(unseen), [&](std::size_t own) {
+        const frame& visited = part.walked().frames[own];
+        const range seen = visited.seen_as == other.seen_as ? visited.bytes() & part.walked().window_of(own) : range{};
+        seen.contains(unseen) ? void(unseen = {}) : seen_alike.insert(seen);
+      });
+      seen_alike.for_each_gap(unseen, [&](range gap) { use(other, gap); });
+    };
+    history.for_each_frame(bytes, unless_seen_alike, layers::reached);
   };
-  // Most segments are plain data, and never were anything else. Those are passed over in parallel.
+
+  std::vector<coverage> views;
   const std::span<const segment> all = part.segments_by_host();
   for (const range bytes : shared) {
     const segment* const first = first_ending_after<&segment::on_host>(all, bytes.begin);
     const std::span<const segment> some(
         first, std::ranges::lower_bound(first, std::to_address(all.end()), bytes.end, {}, &segment::host));
-    const std::size_t tasks = tasks_for(8 * some.size());
-    const buffer<range> with_frames = collect<range>(tasks, [&](std::size_t task, const auto& emit) {
-      const range share = share_of(some.size(), tasks, task);
-      for (const segment& s : some.subspan(share.begin, share.size())) {
-        const auto if_structured = [&](const plan&, const segment& known) {
-          if (has(known.flows, flow::structured)) emit(known.on_host());
-        };
-        history.for_each_segment(s.on_host() & bytes, if_structured, layers::reached);
-      }
-    });
-    for (const range piece : with_frames) history.for_each_frame(piece, add_if_other, layers::reached);
+    // Most segments have none, and are passed over in parallel.
+    const auto has_some = [&](const segment& s) {
+      bool found = false;
+      for_each_other_view(s.on_host() & bytes, [&](const frame&, range) { found = true; });
+      return found;
+    };
+    for (const segment& s : those_where(some, has_some, 16)) {
+      for_each_other_view(s.on_host() & bytes, [&](const frame& other, range piece) {
+        if (views.empty() || views.back().parts[0] != piece) return views.push_back(slots_of(other, piece));
+        views.back().frames.push_back(other.clipped_to(piece));
+        views.back().windows.push_back(piece);
+      });
+    }
   }
   return views;
 }
@@ -91,7 +95,7 @@ object_graph walk_from(const mirror_call& call, const coverage& what, memory_sou
   return walk({what.frames, what.windows, call.names().seed_path}, source, policy);
 }
 
-shared_plan plan_walk(const mirror_call& call, const coverage& what, object_graph walked, sorted_blocks blocks,
+shared_plan plan_walk(const mirror_call& call, const coverage& what, object_graph&& walked, sorted_blocks&& blocks,
                       memory_source& source, on_flaw flaws, std::span<const range> shared,
                       const edge_check* compare_with) {
   shared_plan made = plan_within_image(call, std::move(walked), std::move(blocks), source, flaws);

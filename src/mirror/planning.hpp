@@ -10,7 +10,7 @@ object_graph walk_from(const mirror_call& call, const coverage& what, memory_sou
                        const edge_check* compare_with = nullptr);
 
 /// Plans such a walk, all of whose blocks the image holds. A part may meet the rest of the structure only in `shared`.
-shared_plan plan_walk(const mirror_call& call, const coverage& what, object_graph walked, sorted_blocks blocks,
+shared_plan plan_walk(const mirror_call& call, const coverage& what, object_graph&& walked, sorted_blocks&& blocks,
                       memory_source& source, on_flaw flaws, std::span<const range> shared,
                       const edge_check* compare_with = nullptr);
 

@@ -19,7 +19,7 @@ class first_difference final : public edge_check {
 
   [[nodiscard]] bool is_found() const noexcept { return check_.saw_difference(); }
 
-  [[nodiscard]] bool knows(const edge& found) const override { return is_found() || check_.knows(found); }
+  [[nodiscard]] bool knows(const frame& found) const override { return is_found() || check_.knows(found); }
   std::string review(edge& found) const override { return is_found() ? std::string() : check_.review(found); }
   [[nodiscard]] std::optional<slot_error> review_slots(const frame& visited, std::span<const edge> found,
                                                        range window) const override {

@@ -18,7 +18,7 @@ class pushed_memory final : public host_memory {
   [[nodiscard]] bool gives_room() const noexcept final { return true; }
   [[nodiscard]] range usable_around(range block) const override {
     // A mapping answers for many blocks at once, and a run for few.
-    constexpr std::size_t most_lookups = 4096;
+    constexpr std::size_t most_lookups = 64;
     if (image_ != nullptr && lookups_.load(std::memory_order_relaxed) < most_lookups) {
       lookups_.fetch_add(1, std::memory_order_relaxed);
       if (const range run = image_->run_around(block.begin); run.contains(block)) return run;

@@ -26,7 +26,8 @@ std::vector<edge> edges_where(const object_graph& walked, const IsWanted& is_wan
 }
 
 bool overlaps_any(std::span<const range> reach, range bytes) noexcept {
-  return !bytes.empty() && !ranges_overlapping(reach, bytes).empty();
+  const auto next = std::ranges::upper_bound(reach, bytes.begin, {}, &range::end);
+  return next != reach.end() && next->overlaps(bytes);
 }
 
 /// The pointers that the host has in those bytes, and in the root's holder.

@@ -37,6 +37,8 @@ class sorted_blocks {
  public:
   sorted_blocks(const object_graph& walked, std::span<const block> extra);
 
+  [[nodiscard]] std::size_t size() const noexcept { return blocks_.size(); }
+
   /// No block of one part touches a block of another, so each part can be a task.
   [[nodiscard]] std::size_t part_count() const noexcept { return cuts_.size() - 1; }
   [[nodiscard]] std::span<const block> part(std::size_t index) const noexcept {

@@ -9,7 +9,7 @@ namespace ferry::detail {
 namespace {
 
 /// Anything narrower is the padding between two runs.
-constexpr std::size_t narrowest_gap = 18;
+constexpr std::size_t narrowest_gap = longest_kept_gap + 1;
 
 /// Small holes are sorted closely by size, since most blocks are small and must fit them closely.
 std::size_t class_of(std::size_t size) noexcept { return size < 1024 ? size / 16 : 53 + std::bit_width(size); }

@@ -4,6 +4,7 @@
 #include "support/trace.hpp"
 
 #include <algorithm>
+#include <optional>
 
 namespace ferry::detail {
 namespace {
@@ -11,7 +12,9 @@ namespace {
 /// Matches the runs of one part as a placer forms them.
 class run_matcher {
  public:
-  run_matcher(const address_map& image, const interval_set& must_move) : image_(&image), must_move_(&must_move) {}
+  /// It writes the runs to `out`, and may join some.
+  run_matcher(const address_map& image, const interval_set& must_move, segment* out)
+      : image_(&image), must_move_(&must_move), first_(out), next_(out) {}
 
   void operator()(range bytes, std::size_t /*first_offset*/, flow /*flows*/, run_demands demands) {
     const segment* const old = run_at(bytes.begin);
@@ -21,8 +24,8 @@ class run_matcher {
         starts_inside && !must_move_->overlaps(bytes) &&
         ((image_->at(offset) - bytes.begin - demands.needed.residue) & (demands.needed.modulus - 1)) == 0;
     const bool stays = may_stay && bytes.end <= old->on_host().end;
-    if (stays && tail_end_ != 0 && runs.back().on_host().end == bytes.begin && runs.back().in_image().end == offset) {
-      runs.back().size += bytes.size();
+    if (stays && tail_end_ != 0 && next_[-1].on_host().end == bytes.begin && next_[-1].in_image().end == offset) {
+      next_[-1].size += bytes.size();
       return;
     }
 
@@ -31,24 +34,37 @@ class run_matcher {
       tail_end_ = old->on_host().end;
     } else {
       const shift& wish = demands.preferred;
-      unplaced_runs.push_back({runs.size(),
+      unplaced_runs.push_back({runs().size(),
                                {wish.modulus, (bytes.begin + wish.residue) & (wish.modulus - 1)},
                                may_stay ? range{old->in_image().end, offset + bytes.size()} : range{}});
     }
-    runs.emplace_back(bytes.begin, offset, bytes.size(), flow::none);
+    next_++->set(bytes.begin, offset, bytes.size(), flow::none);
   }
 
   void operator()(std::span<const block> lone, std::uint64_t /*distance*/) {
-    for (const block& one : lone) (*this)({one.first, one.end()}, 0, one.flows, demands_of_lone(one));
+    const bool is_plain = image_->changes == nullptr && image_->symbol == 0 && must_move_->empty();
+    const segment* const end = std::to_address(image_->held.runs().end());
+    for (const block& one : lone) {
+      // Most are the next of the old runs. Sections are aligned well enough for such a block.
+      const segment* const old = is_plain && latest_ != nullptr ? latest_ + 1 : end;
+      if (old != end && old->host == one.first && old->size == one.size && !old->in_room &&
+          (old->offset - one.first) % usual_alignment == 0) {
+        end_before(one.first);
+        next_++->set(one.first, old->offset, one.size, flow::none);
+        latest_ = old;
+      } else {
+        (*this)({one.first, one.end()}, 0, one.flows, demands_of_lone(one));
+      }
+    }
   }
 
   /// An array that the host has shortened keeps its room, which a kernel may use, unless the next run lies there.
   void end_before(address next) noexcept {
-    if (const address end = std::exchange(tail_end_, 0); end != 0 && end < next)
-      runs.back().size = end - runs.back().host;
+    if (const address end = std::exchange(tail_end_, 0); end != 0 && end < next) next_[-1].size = end - next_[-1].host;
   }
 
-  std::vector<segment> runs;
+  [[nodiscard]] std::span<const segment> runs() const noexcept { return {first_, next_}; }
+
   std::vector<matched_runs::unplaced> unplaced_runs;
 
  private:
@@ -66,6 +82,8 @@ class run_matcher {
   const segment* latest_ = nullptr;
   const address_map* image_;
   const interval_set* must_move_;
+  segment* first_;
+  segment* next_;
   address tail_end_ = 0;  // of the old run that the latest stays in
 };
 
@@ -73,33 +91,36 @@ class run_matcher {
 
 matched_runs match_runs(const sorted_blocks& blocks, const address_map& image, const interval_set& must_move) {
   const trace_range traced("ferry: match runs");
-  struct matched_part {
-    std::optional<run_matcher> found;
-    std::size_t block_count = 0;
-    std::size_t first_run = 0;
-  };
-  std::vector<matched_part> parts(blocks.part_count());
-  parallel_for(parts.size(), [&](std::size_t part, unsigned) {
-    run_matcher matcher(image, must_move);
-    matcher.runs.reserve(blocks.part(part).size());
+  std::vector<part_placer> counted(blocks.part_count());
+  parallel_for(counted.size(), [&](std::size_t part, unsigned) {
     part_placer placer;
-    placer.place(blocks.part(part), matcher);
-    matcher.end_before(part + 1 != parts.size() ? blocks.part(part + 1).front().first : everything.end);
-    parts[part] = {std::move(matcher), placer.distinct_blocks};
+    const auto ignore = [](const auto&...) {};
+    placer.place(blocks.part(part), ignore);
+    counted[part] = placer;
   });
-
   matched_runs all;
-  std::size_t count = 0;
-  for (matched_part& part : parts) {
-    part.first_run = std::exchange(count, count + part.found->runs.size());
-    all.block_count += part.block_count;
-    for (const matched_runs::unplaced& run : part.found->unplaced_runs)
-      all.unplaced_runs.emplace_back(run).index += part.first_run;
+  std::vector<std::size_t> starts{0};
+  for (const part_placer& part : counted) {
+    starts.push_back(starts.back() + part.runs);
+    all.block_count += part.distinct_blocks;
   }
-  all.runs = buffer<segment>(count);
-  parallel_for(parts.size(), [&](std::size_t part, unsigned) {
-    std::ranges::copy(parts[part].found->runs, all.runs.data() + parts[part].first_run);
+
+  all.runs = buffer<segment>(starts.back());
+  std::vector<std::optional<run_matcher>> matched(counted.size());
+  parallel_for(matched.size(), [&](std::size_t part, unsigned) {
+    run_matcher matcher(image, must_move, all.runs.data() + starts[part]);
+    part_placer().place(blocks.part(part), matcher);
+    matcher.end_before(part + 1 != matched.size() ? blocks.part(part + 1).front().first : everything.end);
+    matched[part] = std::move(matcher);
   });
+  std::size_t count = 0;
+  for (const std::optional<run_matcher>& part : matched) {
+    for (const matched_runs::unplaced& run : part->unplaced_runs) all.unplaced_runs.emplace_back(run).index += count;
+    // Only runs that were joined leave a gap.
+    if (part->runs().data() != all.runs.data() + count) std::ranges::copy(part->runs(), all.runs.data() + count);
+    count += part->runs().size();
+  }
+  all.runs.truncate(count);
   return all;
 }
 

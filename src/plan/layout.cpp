@@ -2,8 +2,8 @@
 
 #include "plan/placer.hpp"
 
+#include "support/nearly_sorted.hpp"
 #include "support/parallel.hpp"
-#include "support/sort.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -83,8 +83,8 @@ layout::layout(buffer<segment> runs, std::vector<scratch_area> scratch, std::siz
     : is_first_(false), listed_(listed), scratch_(std::move(scratch)), block_count_(block_count), uniform_(false) {
   adopt(std::move(runs));
   std::ranges::sort(scratch_, {}, &scratch_area::slot);
-  buffer<segment> occupants(runs_.size() + scratch_.size());
-  std::ranges::transform(scratch_, occupants.data() + runs_.size(), &scratch_area::as_occupant);
+  buffer<segment> occupants(scratch_.empty() ? 0 : runs_.size() + scratch_.size());
+  std::ranges::transform(scratch_, occupants.end() - scratch_.size(), &scratch_area::as_occupant);
   for (const scratch_area& area : scratch_) size_ += area.offsets.size();
 
   std::vector<std::vector<shifted_range>> found(tasks_for(runs_.size()));
@@ -94,7 +94,8 @@ layout::layout(buffer<segment> runs, std::vector<scratch_area> scratch, std::siz
     shift_finder finder;
     std::size_t sum = 0;
     for (std::size_t index = share.begin; index != share.end; ++index) {
-      const segment& run = occupants[index] = runs_[index];
+      const segment& run = runs_[index];
+      if (!occupants.empty()) occupants[index] = run;
       finder.note(run.on_host(), run.offset - run.host, 1);
       sum += run.size;
     }
@@ -106,7 +107,7 @@ layout::layout(buffer<segment> runs, std::vector<scratch_area> scratch, std::siz
   for (const std::vector<shifted_range>& some : found)
     shifted_ranges_.insert(shifted_ranges_.end(), some.begin(), some.end());
   index_shifted_ranges();
-  by_offset_ = sort_by_key<segment>(occupants);
+  by_offset_ = sort_nearly_sorted<segment>(occupants.empty() ? runs_ : occupants);
   // A room is listed as its elements, and then the rest.
   for (std::size_t index = 1; !scratch_.empty() && index < by_offset_.size(); ++index) {
     segment& run = by_offset_[index - 1];

@@ -4,7 +4,7 @@
 
 #include "plan/rooms.hpp"
 #include "plan/segments.hpp"
-#include "support/sort.hpp"
+#include "support/nearly_sorted.hpp"
 #include "support/text.hpp"
 #include "support/trace.hpp"
 
@@ -20,7 +20,9 @@ bool is_in_order(std::span<const patch> patches) {
   std::atomic<bool> in_order{true};
   parallel_shares(patches.size(), [&](range share) {
     const range with_next = range{share.begin, share.end + 1} & range{0, patches.size()};
-    if (!std::ranges::is_sorted(patches.subspan(with_next.begin, with_next.size()), {}, &patch::key)) in_order = false;
+    if (!std::ranges::is_sorted(patches.subspan(with_next.begin, with_next.size()), {},
+                                [](const patch& p) { return p.key(); }))
+      in_order = false;
   });
   return in_order;
 }
@@ -41,7 +43,7 @@ plan::plan(object_graph walked, sorted_blocks blocks, lineage origin, const patc
     blocks_overlap_ = true;
   }
   if (!settings.image.held.is_first()) {
-    by_offset_ = sort_by_key(segments_by_host());
+    by_offset_ = sort_nearly_sorted(segments_by_host());
     mark_padding(by_offset_, settings.image.held);
   }
   index_ = std::move(frames.keys);
@@ -91,7 +93,7 @@ void plan::build_patches(std::span<const sorted_frames::part> parts, const patch
   if (!strays.empty())
     graph_.traits |= only_if(report_strays(std::move(strays), graph_, settings), graph_trait::flawed);
   if (!ascending || frames_overlap_) return reconcile_patches();
-  if (!settings.image.held.is_first() && !is_in_order(patches())) patches_ = sort_by_key(patches());
+  if (!settings.image.held.is_first() && !is_in_order(patches())) patches_ = sort_nearly_sorted(patches());
 }
 
 void plan::reconcile_patches() {
@@ -138,13 +140,6 @@ std::string path_to_block(const object_graph& walked, range bytes, const path_co
     }
   }
   return {};
-}
-
-void require_isolated(const room& vector, range run, const object_graph& walked, const path_context& names) {
-  if (run == vector.elements) return;
-  throw error(errc::bad_count, path_to_block(walked, vector.elements, names),
-              "another array overlaps this vector and reaches past its elements, where kernels are to append; shorten "
-              "that array, or make its pointer a link()");
 }
 
 error explain(const alignment_conflict& conflict, const object_graph& walked, const path_context& names) {

@@ -127,9 +127,6 @@ class plan {
   std::size_t pointer_count_ = 0;
 };
 
-/// Throws unless the run holds the vector's elements and nothing else.
-void require_isolated(const room& vector, range run, const object_graph& walked, const path_context& names);
-
 /// The `errc::bad_alignment` that names the pointer at fault.
 error explain(const alignment_conflict& conflict, const object_graph& walked, const path_context& names);
 

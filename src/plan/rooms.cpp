@@ -1,5 +1,7 @@
 #include "plan/rooms.hpp"
 
+#include "plan/plan.hpp"
+
 #include <algorithm>
 #include <array>
 
@@ -38,16 +40,31 @@ std::vector<block> blocks_that_isolate(std::span<const room> rooms) {
   return blocks;
 }
 
-layout with_elements_in_rooms(const layout& first, std::span<const room> rooms) {
+segment& run_of(const room& vector, std::span<segment> runs) noexcept {
+  return *std::prev(std::ranges::upper_bound(runs, vector.elements.begin, {}, &segment::host));
+}
+
+void mark_runs_of(std::span<const room> rooms, std::span<segment> runs, const object_graph& walked,
+                  const path_context& names) {
+  for (const room& vector : rooms) {
+    if (vector.elements.empty()) continue;
+    segment& run = run_of(vector, runs);
+    if (run.on_host() != vector.elements) {
+      throw error(
+          errc::bad_count, path_to_block(walked, vector.elements, names),
+          "another array overlaps this vector and reaches past its elements, where kernels are to append; shorten "
+          "that array, or make its pointer a link()");
+    }
+    run.in_room = true;
+  }
+}
+
+layout with_elements_in_rooms(const layout& first, std::span<const room> rooms, const object_graph& walked,
+                              const path_context& names) {
   buffer<segment> runs(first.runs().size());
   std::ranges::transform(first.runs(), runs.data(),
                          [](const segment& s) { return segment(s.host, s.offset, s.size, flow::none); });
-  const auto run_of = [&](const room& one) -> segment& {
-    return runs[static_cast<std::size_t>(first.find(one.elements.begin) - first.runs().data())];
-  };
-  for (const room& next : rooms) {
-    if (!next.elements.empty()) run_of(next).in_room = true;
-  }
+  mark_runs_of(rooms, runs, walked, names);
   std::size_t closed = 0;
   for (segment& run : runs) {
     run.offset -= closed;
@@ -56,7 +73,7 @@ layout with_elements_in_rooms(const layout& first, std::span<const room> rooms) 
   std::vector<scratch_area> scratch(first.scratch().begin(), first.scratch().end());
   for (scratch_area& area : scratch) area.offsets = {area.offsets.begin - closed, area.offsets.end - closed};
   for (const room& next : rooms) {
-    if (!next.elements.empty()) run_of(next).offset = first.scratch_for(next.scratch_slot()).begin - closed;
+    if (!next.elements.empty()) run_of(next, runs).offset = first.scratch_for(next.scratch_slot()).begin - closed;
   }
   return {std::move(runs), std::move(scratch), first.block_count(), layout::listing::complete};
 }

@@ -4,6 +4,7 @@
 
 #include "core/object_graph.hpp"
 #include "plan/address_map.hpp"
+#include "walk/path.hpp"
 
 #include <span>
 #include <vector>
@@ -28,8 +29,16 @@ std::vector<room> rooms_in(const object_graph& walked, std::span<const edge> oth
 /// Blocks that keep each room's elements from joining a run that they touch.
 std::vector<block> blocks_that_isolate(std::span<const room> rooms);
 
-/// Moves the elements in a first layout to their rooms, and closes the gaps.
-layout with_elements_in_rooms(const layout& first, std::span<const room> rooms);
+/// The run of a room's elements, which must be some, among runs in the host's order.
+segment& run_of(const room& vector, std::span<segment> runs) noexcept;
+
+/// Marks those runs as `in_room`. Throws `errc::bad_count` if one holds more than its vector's elements.
+void mark_runs_of(std::span<const room> rooms, std::span<segment> runs, const object_graph& walked,
+                  const path_context& names);
+
+/// Moves the elements in a first layout to their rooms, and closes the gaps. It throws as `mark_runs_of` does.
+layout with_elements_in_rooms(const layout& first, std::span<const room> rooms, const object_graph& walked,
+                              const path_context& names);
 
 /// Gives the patches of each room's pointers their values. False if some room is smaller than is asked for.
 bool aim_at_rooms(std::span<const room> rooms, const address_map& image, std::span<patch> patches);

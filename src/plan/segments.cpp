@@ -14,13 +14,17 @@ namespace {
 template <class Emit>
 class sweep {
  public:
-  sweep(const layout& held, const Emit& emit) : held_(held), emit_(emit) {}
+  sweep(const layout& held, std::size_t all_blocks, const Emit& emit)
+      : held_(held), emit_(emit), is_sparse_(all_blocks < held.runs().size() / 16) {}
 
   void run(std::span<const block> blocks) {
     for (std::size_t index = 0; index != blocks.size(); ++index) {
       const block& next = blocks[index];
+      if (is_sparse_ && index + look_ahead < blocks.size())
+        static_cast<void>(held_.hint_in(held_.find_bin(blocks[index + look_ahead].first)));
       if (has(next.flags, block_flag::layout_only)) continue;
-      advance_to(next.first);
+      if (cursor_ < reach_) advance_to(next.first);
+      cursor_ = next.first;
       const bool alone = !has(next.flags, block_flag::excludes) && reach_ <= next.first &&
                          (index + 1 == blocks.size() || blocks[index + 1].first >= next.end());
       if (alone) {
@@ -30,10 +34,11 @@ class sweep {
       }
     }
     advance_to(reach_);
-    if (pending_.size != 0) emit_(pending_);
+    flush();
   }
 
  private:
+  static constexpr std::size_t look_ahead = 8;
   static constexpr int flow_bits = std::bit_width(bits_of(flow::of_blocks));
 
   void include(const block& next) noexcept {
@@ -63,39 +68,53 @@ class sweep {
     cursor_ = limit;
   }
 
-  void add(range bytes, flow flows) {
+  /// The run of bytes that lie past the latest.
+  [[nodiscard]] const segment* later_run_at(address host) const noexcept {
+    if (run_ == nullptr || (is_sparse_ && host - run_->on_host().end > kib)) return held_.find(host);
+    if (run_[1].on_host().contains(host)) return run_ + 1;
+    return held_.finish_search(static_cast<std::size_t>(run_ - held_.runs().data()), host);
+  }
+
+  [[gnu::always_inline]] void add(range bytes, flow flows) {
     const segment* const previous_run = run_;
-    if (run_ == nullptr) {
-      run_ = held_.find(bytes.begin);
-    } else if (bytes.begin >= run_->on_host().end) {
-      run_ = held_.finish_search(static_cast<std::size_t>(run_ - held_.runs().data()), bytes.begin);
-    }
+    if (run_ == nullptr || bytes.begin >= run_->on_host().end) run_ = later_run_at(bytes.begin);
     const std::uint64_t offset = run_->offset + (bytes.begin - run_->host);
-    if (pending_.size != 0 && pending_.in_image().end == offset && (pending_.flows & ~flow::after_padding) == flows) {
-      pending_.size += bytes.size();
+    const bool is_open = !open_.offsets.empty();
+    if (is_open && open_.offsets.end == offset && (open_.flows & ~flow::after_padding) == flows) {
+      open_.offsets.end += bytes.size();
       return;
     }
-    const bool after_padding = previous_run != nullptr && run_ == previous_run + 1 && offset == run_->offset &&
-                               pending_.in_image().end == previous_run->in_image().end;
-    if (pending_.size != 0) emit_(pending_);
-    pending_.set(bytes.begin, offset, bytes.size(), flows | only_if(after_padding, flow::after_padding));
+    const bool after_padding = is_open && run_ == previous_run + 1 && offset == run_->offset &&
+                               open_.offsets.end == previous_run->in_image().end;
+    flush();
+    open_ = {bytes.begin, {offset, offset + bytes.size()}, flows | only_if(after_padding, flow::after_padding)};
+  }
+
+  void flush() {
+    if (!open_.offsets.empty()) emit_(segment(open_.host, open_.offsets.begin, open_.offsets.size(), open_.flows));
   }
 
   const layout& held_;
   const Emit& emit_;
+  bool is_sparse_;  // each run is a cache miss
   std::array<address, flow_bits> ends_{};
   std::array<address, flow_bits> excluded_ends_{};
   address reach_ = 0;
   address cursor_ = 0;
   const segment* run_ = nullptr;
-  segment pending_{};
+  struct {
+    address host = 0;
+    range offsets;
+    flow flows = flow::none;
+  } open_;  // the segment that is yet to be emitted
 };
 
 }  // namespace
 
 buffer<segment> cut_into_segments(const sorted_blocks& blocks, const layout& held) {
-  return collect<segment>(blocks.part_count(),
-                          [&](std::size_t part, const auto& emit) { sweep(held, emit).run(blocks.part(part)); });
+  return collect<segment>(blocks.part_count(), [&](std::size_t part, const auto& emit) {
+    sweep(held, blocks.size(), emit).run(blocks.part(part));
+  });
 }
 
 void mark_padding(std::span<segment> segments, const layout& held) {

@@ -74,6 +74,7 @@ struct range {
 
   [[nodiscard]] constexpr std::size_t size() const noexcept { return end - begin; }
   [[nodiscard]] constexpr bool empty() const noexcept { return end <= begin; }
+  [[nodiscard]] constexpr std::uint64_t key() const noexcept { return begin; }
   [[nodiscard]] constexpr bool contains(std::uint64_t point) const noexcept { return point >= begin && point < end; }
   [[nodiscard]] constexpr bool contains(range inner) const noexcept { return inner.begin >= begin && inner.end <= end; }
   [[nodiscard]] constexpr bool overlaps(range other) const noexcept { return !(*this & other).empty(); }

@@ -111,7 +111,7 @@ class interval_set : public interval_map<bool> {
 
 /// Sorts ranges, and joins those that overlap or touch. Returns how many are left, at the front.
 inline std::size_t merge_ranges(std::span<range> ranges) noexcept {
-  std::ranges::sort(ranges, {}, &range::begin);
+  if (!std::ranges::is_sorted(ranges, {}, &range::begin)) std::ranges::sort(ranges, {}, &range::begin);
   std::size_t kept = 0;
   for (const range next : ranges) {
     if (kept == 0 || next.begin > ranges[kept - 1].end) ranges[kept++] = next;

@@ -49,15 +49,6 @@ void frame_recorder::list_edges(frame& which, range window, std::size_t index) {
   quick_->learn_from(which);
 }
 
-/// A slot that a dynamic frame has lost shows in no edge.
-bool frame_recorder::is_known(const frame& which) const {
-  if (which.seen_as->dynamic) return false;
-  for (const edge& e : which.all_edges()) {
-    if (!policy_.compare_with->knows(e)) return false;
-  }
-  return true;
-}
-
 void frame_recorder::add_findings_to(object_graph& walked, std::vector<outer_use>& outers) && {
   const auto add_from = [&](const walk_visitor& one) {
     std::ranges::copy(one.uses(), std::back_inserter(walked.uses));

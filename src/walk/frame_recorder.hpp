@@ -28,7 +28,7 @@ class frame_recorder {
   /// Returns the frame's children, which last until the next call. Throws `slot_error`, or whatever a rule throws.
   [[gnu::always_inline]] std::span<const child> record(frame& which, const object_graph& walking, std::size_t index) {
     if (which.parent != frame::no_parent && quick_ && quick_->record(which) &&
-        (policy_.compare_with == nullptr || is_known(which))) {
+        (policy_.compare_with == nullptr || policy_.compare_with->knows(which))) {
       return quick_->children();
     }
     list_edges(which, which.parent == frame::no_parent ? walking.window_of(index) : everything, index);
@@ -59,7 +59,6 @@ class frame_recorder {
 
  private:
   void list_edges(frame& which, range window, std::size_t index);
-  [[nodiscard]] bool is_known(const frame& which) const;
 
   const memory_source& source_;
   const walk_policy& policy_;

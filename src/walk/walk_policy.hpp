@@ -22,8 +22,8 @@ enum class walk_depth { all, seeds };
 /// Compares the edges of a walk with those of an earlier one. Any thread may call it.
 class edge_check {
  public:
-  /// Whether an earlier walk found that very edge.
-  [[nodiscard]] virtual bool knows(const edge& found) const = 0;
+  /// Whether a frame that has its edges needs no review.
+  [[nodiscard]] virtual bool knows(const frame& found) const = 0;
   /// Returns what is wrong with the edge, or nothing. It may shorten the edge's block.
   virtual std::string review(edge& found) const = 0;
   /// For a frame whose data decide which slots it has, once all those in `window` are found. Returns one that must not

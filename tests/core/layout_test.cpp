@@ -1,6 +1,9 @@
 // Identity, alignment and scale. The host device has the same layout as a GPU, and its image can be walked in place.
 #include "rows.hpp"
+#include "support/nearly_sorted.hpp"
+#include "support/tiny_limits.hpp"
 
+#include <random>
 #include <stdexcept>
 
 namespace layouts {
@@ -135,6 +138,20 @@ TEST(Scale, OuterDoesNotCostTheDepth) {
   Settings settings{1, chain.data()};
   const ferry::mirror m(settings, {.device = ferry::host});
   EXPECT_EQ(*m.translate(&chain.back())->w, 4);
+}
+
+TEST(Sort, RecordsThatAreNearlyInOrderComeOutInOrder) {
+  using ferry::detail::range;
+  const test::tiny_limits limits(3, 16384, 32);
+  std::mt19937 random(1);
+  for (const std::size_t misplaced : {0, 1, 20, 200, 5000}) {
+    std::vector<range> records(5000);
+    for (std::size_t index = 0; index != records.size(); ++index) records[index] = {index / 2, 1};
+    for (std::size_t turn = 0; turn != misplaced; ++turn) records[random() % records.size()].begin = random() % 3000;
+    const auto sorted = ferry::detail::sort_nearly_sorted<range>(records);
+    std::ranges::sort(records, {}, &range::begin);
+    EXPECT_TRUE(std::ranges::equal(sorted, records)) << misplaced;
+  }
 }
 
 }  // namespace
