@@ -16,6 +16,7 @@ target_sources(ferry PRIVATE
   image_state.cpp
   moved_counts.cpp
   part_list.cpp
+  outside_pointers.cpp
   planning.cpp
   private_memory.cpp
   pull.cpp
@@ -27,7 +28,6 @@ target_sources(ferry PRIVATE
   rest_of_image.cpp
   slot_translation.cpp
   snapshot.cpp
-  stale_pointers.cpp
   summary.cpp
   transfer_history.cpp
   transfer_queue.cpp

@@ -4,7 +4,7 @@
 
 #include "core/section.hpp"
 #include "device/device_context.hpp"
-#include "plan/placer.hpp"
+#include "plan/free_space.hpp"
 #include "support/function_ref.hpp"
 
 #include <memory>
@@ -12,13 +12,6 @@
 #include <vector>
 
 namespace ferry::detail {
-
-/// Room that no hole could give.
-struct place_request {
-  std::uint64_t* offset;  ///< receives the answer
-  std::size_t size;
-  shift demand;  ///< on its device address
-};
 
 class added_sections {
  public:

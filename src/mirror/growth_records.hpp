@@ -40,6 +40,8 @@ struct word_update {
 struct growth_records {
   std::optional<free_space> holes;       ///< made when first needed, as are the counts
   std::optional<pointer_counts> counts;  ///< of all recorded pointers
+  /// Whether a layout has been made since. Its holes are looked for only once the known ones are used up.
+  bool has_more_holes = false;
   detached_pointers detached;
   /// Offsets that are no holes, though the layout may not have them: a detached or a stale pointer may lead there.
   interval_set reserved;

@@ -1,18 +1,17 @@
 #include "mirror/image_growth.hpp"
 
-#include "mirror/image_reader.hpp"
+#include "mirror/outside_pointers.hpp"
 #include "mirror/recorded_pointers.hpp"
-#include "mirror/stale_pointers.hpp"
 #include "mirror/summary.hpp"
 #include "support/collect.hpp"
 #include "support/text.hpp"
 #include "support/trace.hpp"
 
 #include <algorithm>
-#include <array>
+
 #include <atomic>
 #include <new>
-#include <ranges>
+
 #include <set>
 
 namespace ferry::detail {
@@ -91,7 +90,6 @@ void image_growth::match_all() {
   if (!what_.is_whole()) {
     rest_ = {call_, what_.parts};
     must_move = rest_.make_way_for(walked_);
-    rest_bytes_.assign(rest_.reach().begin(), rest_.reach().end());
   }
   device_only_.displaced.for_each_piece(everything, [&](range bytes) { must_move.insert(bytes); });
   std::vector<block> extra = rest_.blocks();
@@ -180,16 +178,22 @@ void image_growth::keep_scratch() {
 
 void image_growth::find_places(added_sections::allocator allocate) {
   std::optional<free_space>& holes = state_.growth.holes;
-  if (!holes) {
+  std::vector<range> filled;  // by this push
+  const auto find_holes = [&] {
     state_.merge_changes();
-    holes.emplace(call_.image(), state_.growth.reserved);
-  }
+    interval_set in_use = state_.growth.reserved;
+    for (const range offsets : filled) in_use.insert(offsets);
+    holes.emplace(call_.image(), in_use);
+    state_.growth.has_more_holes = false;
+  };
+  if (!holes) find_holes();
   std::vector<place_request> requests;
   for (const matched_runs::unplaced& next : matched_.unplaced_runs) {
     if (!needs_place(next)) continue;
     segment& run = matched_.runs[next.index];
     const bool is_extended = !next.extension.empty() && holes->extend(next.extension);
     bytes_placed_ += is_extended ? next.extension.size() : run.size;
+    if (is_extended) filled.push_back(next.extension);
     if (is_extended) continue;
     requests.push_back({&run.offset, run.size, next.demand});
     moved_.push_back(run.on_host());
@@ -200,13 +204,11 @@ void image_growth::find_places(added_sections::allocator allocate) {
     bytes_placed_ += wanted.size;
   }
 
-  // A hole is filled from its end, so going backwards keeps the host's order.
-  std::vector<place_request> left;
-  for (const place_request& next : requests | std::views::reverse) {
-    const std::optional<std::uint64_t> offset = holes->take(next.size, next.demand, call_.image());
-    offset ? void(*next.offset = *offset) : left.push_back(next);
+  std::vector<place_request> left = holes->take(requests, call_.image(), filled);
+  if (!left.empty() && state_.growth.has_more_holes) {
+    find_holes();
+    left = holes->take(left, call_.image(), filled);
   }
-  std::ranges::reverse(left);
   const auto allocate_zeroed = [&](std::size_t size, std::size_t alignment) {
     device_memory fresh = allocate(size, alignment);
     if (fresh.data() != nullptr) call_.device_side().to.device().fill_zero(call_.device_side().on, fresh.data(), size);
@@ -270,7 +272,7 @@ void image_growth::prepare(const plan& next) {
   const address_map& after = grown().image();
   std::vector<device_copy> copies;
   const auto is_unsent = [&](const segment& s) { return !has(s.flows, flow::send) && !after.run_at(s.host)->in_room; };
-  for (const segment& s : those_where(next.segments_by_host(), is_unsent)) {
+  for (const segment& s : next.sends_all() ? buffer<segment>() : those_where(next.segments_by_host(), is_unsent)) {
     address done = s.host;
     const auto zero_up_to = [&](address end) {
       if (end != done) copies.push_back({after.at(s.offset + (done - s.host)), 0, end - done});
@@ -294,7 +296,7 @@ void image_growth::prepare(const plan& next) {
     }
   }
   if (layout_) {
-    find_word_updates();
+    word_updates_ = updates_for(call_, rest_.pointers(), after);
     for (const range offsets : vacant_targets_of(call_, rest_.reach(), after)) reserved_.insert(offsets);
   }
   if (state_.tracker) {
@@ -303,35 +305,6 @@ void image_growth::prepare(const plan& next) {
     state_.tracker->note_moved(call_.device_side(), after, std::span(copies).subspan(first_of_rest));
   }
   copy_on_device(call_.device_side(), copies);
-}
-
-/// A pointer that a kernel has aimed elsewhere is left alone.
-void image_growth::find_word_updates() {
-  const address_map& before = call_.image();
-  std::vector<edge> changed(rest_.pointers().begin(), rest_.pointers().end());
-  std::erase_if(changed, [&](const edge& e) {
-    return !e.is_pointer() || !before.holds({e.slot, e.slot + e.slot_size()}) ||
-           before.sent_value_of(e) == image_->sent_value_of(e);
-  });
-  if (changed.empty()) return;
-  refresh_symbol_copy(call_.device_side(), before);
-  const image_reader reader(call_.device_side(), before);
-  std::vector<range> slots;
-  for (const edge& e : changed) slots.push_back({e.slot, e.slot + e.slot_size()});
-  reader.prefetch(slots);
-  for (const edge& e : changed) {
-    std::array<address, 3> words{};
-    reader.read({e.slot, e.slot + e.slot_size()}, reinterpret_cast<std::byte*>(words.data()));
-    displacement by = displacement_in(recorded_in(call_.history(), std::array{range{e.slot, e.slot + 1}}));
-    by.flags = words[0] & by.flag_mask;
-    if (words[0] != by.applied_to(before.sent_value_of(e))) continue;
-    const std::uint64_t offset = image_->offsets_of({e.slot, e.slot + 1}).begin;
-    for (std::size_t at = 0; at != e.slot_size() / sizeof(address); ++at)
-      word_updates_.push_back(
-          {offset + at * sizeof(address), words[at] - words[0] + by.applied_to(image_->sent_value_of(e))});
-  }
-  std::ranges::sort(word_updates_, {}, &word_update::offset);
-  word_updates_.erase(std::ranges::unique(word_updates_, {}, &word_update::offset).begin(), word_updates_.end());
 }
 
 bool image_growth::gives_new_addresses(const plan& next) const {
@@ -356,13 +329,14 @@ void image_growth::commit(history_change change) noexcept {
   } catch (const std::bad_alloc&) {
     counts.reset();  // they are counted again when next needed
   }
-  if (!what_.is_whole() && !own_) change.rest = std::move(rest_bytes_);
+  if (!what_.is_whole() && !own_) change.rest = rest_.take_reach();
   const shared_plan sent = change.whole ? change.whole : change.part;
   state_.record(std::move(change));
   if (own_) records.counts = std::move(counts);
   if (!grown_) return;
 
-  if (sections_.all().size() != state_.added.all().size() || layout_) records.holes.reset();
+  const bool has_new_section = sections_.all().size() != state_.added.all().size();
+  const std::size_t section_count = sections_.all().size();
   state_.added = std::move(sections_);
   records.bytes_placed = layout_ ? 0 : records.bytes_placed + bytes_placed_;
   if (changes_) state_.changes.absorb(*changes_);
@@ -378,7 +352,9 @@ void image_growth::commit(history_change change) noexcept {
       return (first == occupants.end() || first->offset >= offsets.end) && !reserved_.overlaps(offsets);
     });
     records.reserved = std::move(reserved_);
+    records.has_more_holes = true;
   }
+  if (has_new_section || state_.added.all().size() != section_count) records.holes.reset();
   state_.placed.added = state_.added.all();
   state_.placed.changes = state_.changes.size() != 0 ? &state_.changes : nullptr;
   state_.is_current_in_place = what_.is_whole();

@@ -55,7 +55,6 @@ class image_growth {
   void make_changes();
   void make_layout();
   void require_root_in_place() const;
-  void find_word_updates();
 
   const mirror_call& call_;
   image_state& state_;
@@ -64,8 +63,7 @@ class image_growth {
   device_only_memory device_only_;
   std::optional<private_memory> own_;  // for a small part
   std::vector<range> shared_;
-  rest_of_image rest_;             // for a large one
-  std::vector<range> rest_bytes_;  // for the history, since `commit` cannot allocate
+  rest_of_image rest_;  // for a large one
   std::vector<room> rooms_;
   std::optional<sorted_blocks> blocks_;
   matched_runs matched_;

@@ -10,15 +10,16 @@
 namespace ferry::detail {
 namespace {
 
-/// The edges of a graph for which `is_wanted` is true.
+/// The edges of a graph for which `is_wanted` is true. Each thread calls a copy of it.
 template <class IsWanted>
 std::vector<edge> edges_where(const object_graph& walked, const IsWanted& is_wanted) {
   const std::size_t tasks = walked.tasks();
   const buffer<edge> found = collect<edge>(tasks, [&](std::size_t task, const auto& emit) {
     const range share = share_of(walked.frames.size(), tasks, task);
+    IsWanted own = is_wanted;
     for (std::size_t index = share.begin; index != share.end; ++index) {
       for (const edge& e : walked.frames[index].all_edges()) {
-        if (is_wanted(e, index)) emit(e);
+        if (own(e, index)) emit(e);
       }
     }
   });
@@ -96,8 +97,14 @@ range rest_of_image::meaning_of(const edge& pointer) const noexcept {
 }
 
 interval_set rest_of_image::make_way_for(const object_graph& walked) {
-  const std::vector<edge> into_rest =
-      edges_where(walked, [&](const edge& e, std::size_t) { return e.has_block() && overlaps_any(reach_, e.bytes()); });
+  // Most blocks lie in the same gap of the rest as the one before.
+  const auto leads_into_rest = [&, gap = range{}](const edge& e, std::size_t) mutable {
+    if (gap.contains(e.bytes()) || !e.has_block()) return false;
+    const auto next = std::ranges::upper_bound(reach_, e.target, {}, &range::end);
+    gap = {next != reach_.begin() ? next[-1].end : 0, next != reach_.end() ? next->begin : everything.end};
+    return !gap.contains(e.bytes());
+  };
+  const std::vector<edge> into_rest = edges_where(walked, leads_into_rest);
   if (into_rest.empty()) return {};
   const transfer_history& history = call_->history();
   const auto was_attached = [&](const edge& e) { return !known_.contains(e.slot); };

@@ -27,6 +27,7 @@ class rest_of_image {
   [[nodiscard]] std::span<const edge> pointers() const noexcept { return pointers_; }
   /// The host's bytes that they mean, in order.
   [[nodiscard]] std::span<const range> reach() const noexcept { return reach_; }
+  [[nodiscard]] std::vector<range> take_reach() noexcept { return std::move(reach_); }
   /// What a layout must have room for.
   [[nodiscard]] std::vector<block> blocks() const;
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 namespace ferry::detail {
 namespace {
@@ -47,6 +48,21 @@ free_space::free_space(const address_map& image, const interval_set& reserved) {
 
   for (std::size_t index = 0; index != holes_.size(); ++index)
     by_size_[class_of(holes_[index].size())].push_back(index);
+}
+
+std::vector<place_request> free_space::take(std::span<const place_request> requests, const address_map& image,
+                                            std::vector<range>& filled) {
+  std::vector<place_request> left;
+  // A hole is filled from its end, so going backwards keeps the host's order.
+  for (const place_request& next : requests | std::views::reverse) {
+    if (const std::optional<std::uint64_t> offset = take(next.size, next.demand, image)) {
+      filled.push_back({* next.offset = *offset, *offset + next.size});
+    } else {
+      left.push_back(next);
+    }
+  }
+  std::ranges::reverse(left);
+  return left;
 }
 
 std::optional<std::uint64_t> free_space::take(std::size_t size, shift demand, const address_map& image) {

@@ -14,21 +14,6 @@
 
 namespace ferry::detail {
 
-namespace {
-
-bool is_in_order(std::span<const patch> patches) {
-  std::atomic<bool> in_order{true};
-  parallel_shares(patches.size(), [&](range share) {
-    const range with_next = range{share.begin, share.end + 1} & range{0, patches.size()};
-    if (!std::ranges::is_sorted(patches.subspan(with_next.begin, with_next.size()), {},
-                                [](const patch& p) { return p.key(); }))
-      in_order = false;
-  });
-  return in_order;
-}
-
-}  // namespace
-
 plan::plan(object_graph walked, sorted_blocks blocks, lineage origin, const patch_settings& settings)
     : graph_(std::move(walked)), lineage_(origin) {
   const trace_range traced("ferry: plan");
@@ -38,9 +23,11 @@ plan::plan(object_graph walked, sorted_blocks blocks, lineage origin, const patc
       origin == lineage::made_the_layout && settings.image.held.uniform()) {
     by_host_ = settings.image.held.shared_runs();
   } else {
-    by_host_ = std::make_shared<const buffer<segment>>(cut_into_segments(used, settings.image.held));
-    mixed_ranges_ = find_mixed_ranges(used);
-    blocks_overlap_ = true;
+    cut_blocks cut = cut_into_segments(used, settings.image.held);
+    by_host_ = std::make_shared<const buffer<segment>>(std::move(cut.segments));
+    if (cut.overlap) mixed_ranges_ = find_mixed_ranges(used);
+    blocks_overlap_ = cut.overlap;
+    sends_all_ = cut.are_all_sent;
   }
   if (!settings.image.held.is_first()) {
     by_offset_ = sort_nearly_sorted(segments_by_host());
@@ -72,10 +59,16 @@ void plan::build_patches(std::span<const sorted_frames::part> parts, const patch
     }
     patch_count += part.patches;
   }
+  const auto comes_before = [](const patch& a, const patch& b) { return a.offset < b.offset; };
   patches_ = buffer<patch>(patch_count);
   std::vector<patch_findings> findings(tasks.size());
+  std::atomic<bool> in_order{true};  // which the offsets of a later layout may upset
   parallel_for(tasks.size(), [&](std::size_t index, unsigned) {
     findings[index] = write_patches(graph_, tasks[index].keys, settings, patches_.data() + tasks[index].first_patch);
+    const patch* const end = patches_.data() + (index + 1 != tasks.size() ? tasks[index + 1].first_patch : patch_count);
+    if (!settings.image.held.is_first() &&
+        !std::is_sorted<const patch*>(patches_.data() + tasks[index].first_patch, end, comes_before))
+      in_order = false;
   });
 
   std::vector<stray_pointer> strays;
@@ -89,11 +82,13 @@ void plan::build_patches(std::span<const sorted_frames::part> parts, const patch
     frames_overlap_ = frames_overlap_ || found.frames_overlap || tasks[index].keys.front().first < reach;
     reach = std::max(reach, found.reach);
     ascending = ascending && found.ascending;
+    const std::size_t first = tasks[index].first_patch;
+    if (first != 0 && first != patch_count && comes_before(patches_[first], patches_[first - 1])) in_order = false;
   }
   if (!strays.empty())
     graph_.traits |= only_if(report_strays(std::move(strays), graph_, settings), graph_trait::flawed);
   if (!ascending || frames_overlap_) return reconcile_patches();
-  if (!settings.image.held.is_first() && !is_in_order(patches())) patches_ = sort_nearly_sorted(patches());
+  if (!in_order) patches_ = sort_nearly_sorted(patches());
 }
 
 void plan::reconcile_patches() {

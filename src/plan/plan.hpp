@@ -55,6 +55,8 @@ class plan {
   [[nodiscard]] std::span<const frame_key> frames_by_address() const noexcept { return index_; }
   [[nodiscard]] bool has_overlapping_frames() const noexcept { return frames_overlap_; }
   [[nodiscard]] bool has_overlapping_blocks() const noexcept { return blocks_overlap_; }
+  /// True only if it sends every segment.
+  [[nodiscard]] bool sends_all() const noexcept { return sends_all_; }
   /// Whether it has all that the image holds.
   [[nodiscard]] bool made_the_layout() const noexcept { return lineage_ == lineage::made_the_layout; }
   [[nodiscard]] std::span<const patch> patches() const noexcept { return patches_; }
@@ -124,6 +126,7 @@ class plan {
   std::size_t longest_frame_ = 0;
   bool frames_overlap_ = false;
   bool blocks_overlap_ = false;  // or may
+  bool sends_all_ = false;
   std::size_t pointer_count_ = 0;
 };
 

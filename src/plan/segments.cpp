@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 
 namespace ferry::detail {
@@ -30,12 +31,16 @@ class sweep {
       if (alone) {
         add({next.first, next.end()}, next.flows & flow::of_blocks);
       } else {
+        met_overlap = true;
         include(next);
       }
     }
     advance_to(reach_);
     flush();
   }
+
+  bool met_overlap = false;
+  bool met_unsent = false;
 
  private:
   static constexpr std::size_t look_ahead = 8;
@@ -76,6 +81,7 @@ class sweep {
   }
 
   [[gnu::always_inline]] void add(range bytes, flow flows) {
+    met_unsent |= !has(flows, flow::send);
     const segment* const previous_run = run_;
     if (run_ == nullptr || bytes.begin >= run_->on_host().end) run_ = later_run_at(bytes.begin);
     const std::uint64_t offset = run_->offset + (bytes.begin - run_->host);
@@ -111,10 +117,16 @@ class sweep {
 
 }  // namespace
 
-buffer<segment> cut_into_segments(const sorted_blocks& blocks, const layout& held) {
-  return collect<segment>(blocks.part_count(), [&](std::size_t part, const auto& emit) {
-    sweep(held, blocks.size(), emit).run(blocks.part(part));
+cut_blocks cut_into_segments(const sorted_blocks& blocks, const layout& held) {
+  std::atomic<bool> overlap{false};
+  std::atomic<bool> are_all_sent{true};
+  buffer<segment> segments = collect<segment>(blocks.part_count(), [&](std::size_t part, const auto& emit) {
+    sweep one(held, blocks.size(), emit);
+    one.run(blocks.part(part));
+    if (one.met_overlap) overlap.store(true, std::memory_order_relaxed);
+    if (one.met_unsent) are_all_sent.store(false, std::memory_order_relaxed);
   });
+  return {std::move(segments), overlap, are_all_sent};
 }
 
 void mark_padding(std::span<segment> segments, const layout& held) {

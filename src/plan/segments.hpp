@@ -7,9 +7,15 @@
 
 namespace ferry::detail {
 
+struct cut_blocks {
+  buffer<segment> segments;
+  bool overlap = false;  ///< whether any of the blocks do
+  bool are_all_sent = true;
+};
+
 /// Cuts the blocks, which the layout holds, into disjoint segments that each flow one way. They are in the host's
 /// order.
-buffer<segment> cut_into_segments(const sorted_blocks& blocks, const layout& held);
+cut_blocks cut_into_segments(const sorted_blocks& blocks, const layout& held);
 
 /// Sets `flow::after_padding` anew in segments of a later layout, which are in the order of their offsets.
 void mark_padding(std::span<segment> segments, const layout& held);

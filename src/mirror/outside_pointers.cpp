@@ -1,6 +1,7 @@
-#include "mirror/stale_pointers.hpp"
+#include "mirror/outside_pointers.hpp"
 
 #include "mirror/image_reader.hpp"
+#include "mirror/recorded_pointers.hpp"
 
 #include <algorithm>
 #include <array>
@@ -54,6 +55,36 @@ writable_pointers writable_pointers_in(const mirror_call& call, std::span<const 
 }
 
 }  // namespace
+
+std::vector<word_update> updates_for(const mirror_call& call, std::span<const edge> pointers,
+                                     const address_map& after) {
+  const address_map& before = call.image();
+  std::vector<edge> changed(pointers.begin(), pointers.end());
+  std::erase_if(changed, [&](const edge& e) {
+    return !e.is_pointer() || !before.holds({e.slot, e.slot + e.slot_size()}) ||
+           before.sent_value_of(e) == after.sent_value_of(e);
+  });
+  std::vector<word_update> updates;
+  if (changed.empty()) return updates;
+  refresh_symbol_copy(call.device_side(), before);
+  const image_reader reader(call.device_side(), before);
+  std::vector<range> slots;
+  for (const edge& e : changed) slots.push_back({e.slot, e.slot + e.slot_size()});
+  reader.prefetch(slots);
+  for (const edge& e : changed) {
+    std::array<address, 3> words{};
+    reader.read({e.slot, e.slot + e.slot_size()}, reinterpret_cast<std::byte*>(words.data()));
+    displacement by = displacement_in(recorded_in(call.history(), std::array{range{e.slot, e.slot + 1}}));
+    by.flags = words[0] & by.flag_mask;
+    if (words[0] != by.applied_to(before.sent_value_of(e))) continue;  // a kernel has changed it
+    const std::uint64_t offset = after.offsets_of({e.slot, e.slot + 1}).begin;
+    for (std::size_t at = 0; at != e.slot_size() / sizeof(address); ++at)
+      updates.push_back({offset + at * sizeof(address), words[at] - words[0] + by.applied_to(after.sent_value_of(e))});
+  }
+  std::ranges::sort(updates, {}, &word_update::offset);
+  updates.erase(std::ranges::unique(updates, {}, &word_update::offset).begin(), updates.end());
+  return updates;
+}
 
 std::vector<range> vacant_targets_of(const mirror_call& call, std::span<const range> bytes, const address_map& after) {
   const writable_pointers words = writable_pointers_in(call, bytes);
