@@ -41,10 +41,11 @@ struct cloned {
 
 }  // namespace detail
 
-/// Owns a deep copy of a structure, in one block of host memory. `fetch` and `mpi::recv` make them.
+/// Owns a deep copy of a structure, in host memory. `fetch` and `mpi::recv` make them.
 ///
 /// It is move-only, and moving it changes no address. It runs no destructors, and nothing in it came from `new` or
-/// `malloc`: do not resize, assign to or move from its containers, and do not free its pointers.
+/// `malloc`: do not resize, assign to or move from its containers, and do not free its pointers. Kernels may append
+/// to its vectors through a mirror.
 template <class T>
 class clone {
  public:

@@ -1,5 +1,6 @@
 #include "mirror/resized_vectors.hpp"
 
+#include "core/clone_storage.hpp"
 #include "mirror/planning.hpp"
 #include "mirror/rest_of_image.hpp"
 #include "mirror/slot_translation.hpp"
@@ -101,10 +102,17 @@ void resized_vectors::find_changes(const plan& next, const future_host& future) 
 void resized_vectors::allocate(resized& vector, std::size_t room_size) const {
   const std::size_t capacity = load_word(bytes_at(vector.old.scratch_slot())) - vector.first;
   if (vector.size <= capacity) return;
-  const std::size_t count = std::clamp(2 * capacity, vector.size, room_size) / vector.how->elements->size;
-  vector.storage = {static_cast<std::byte*>(vector.how->allocate(bytes_at(vector.old.slot), count)),
-                    {vector.how, vector.old.slot, count}};
+  const view& elements = *vector.how->elements;
+  const address slot = vector.old.slot;
+  const std::size_t count = std::clamp(2 * capacity, vector.size, room_size) / elements.size;
+  void* storage = allocate_in_clone(slot, count * elements.size, elements.alignment);
+  if (storage == nullptr) storage = vector.how->allocate(bytes_at(slot), count);
+  vector.storage = {static_cast<std::byte*>(storage), {vector.how, slot, count}};
   vector.first = address_of(vector.storage.get());
+}
+
+void resized_vectors::storage_deleter::operator()(std::byte* storage) const noexcept {
+  if (!deallocate_in_clone(slot, storage)) how->deallocate(bytes_at(slot), storage, count);
 }
 
 void resized_vectors::download_appended(const plan& next) {

@@ -37,12 +37,12 @@ class resized_vectors {
     displacement by;
   };
 
-  /// Memory from a vector's allocator, which it frees.
+  /// Frees memory from a vector's allocator, or from the clone that holds the vector.
   struct storage_deleter {
     const resizer* how;
     address slot;
     std::size_t count;
-    void operator()(std::byte* storage) const noexcept { how->deallocate(bytes_at(slot), storage, count); }
+    void operator()(std::byte* storage) const noexcept;
   };
 
   struct resized {

@@ -11,6 +11,7 @@
 #include <numeric>
 #include <span>
 #include <thread>
+#include <tuple>
 #include <vector>
 
 namespace append {
@@ -241,6 +242,25 @@ DEVICE_TEST(Append, ManyThreadsAppendAtOnce) {
     EXPECT_EQ(std::ranges::count(grid.cells[cell], cell, [](int value) { return std::size_t(value) % 16; }),
               count / 16);
   }
+}
+
+DEVICE_TEST(Append, AClonesVectorsGrowInMemoryThatTheCloneOwns) {
+  Grid original{{{1, 2}, {}}, {}};
+  const ferry::mirror source(original, {.device = device});
+  const ferry::clone<Grid> copy = ferry::fetch(source.get(), {.device = device});
+  ferry::mirror m(*copy, {.device = device});
+  for (int round = 0; round != 3; ++round) {
+    run(device, m.get(), [] HD(Grid * grid) {
+      for (int value = 0; value != 50; ++value) {
+        for (std::vector<int>& cell : grid->cells) ferry::push_back(cell, value);
+        ferry::push_back(grid->all, value);  // whose memory resource did not travel
+      }
+    });
+    m.pull();
+  }
+  EXPECT_EQ(std::tuple(copy->cells[0].size(), copy->cells[1].size(), copy->all.size()), std::tuple(152U, 150U, 150U));
+  EXPECT_EQ(std::tuple(copy->cells[0][1], copy->cells[0][151], copy->cells[1][60], copy->all[149]),
+            std::tuple(2, 49, 10, 49));
 }
 
 TEST(Append, AVectorOfTheHostsOwnStaysSound) {
