@@ -7,6 +7,7 @@
 #include <ferry/detail/bridge/host_device.hpp>
 #include <ferry/detail/bridge/resizer.hpp>
 #include <ferry/detail/containers/vector.hpp>
+#include <ferry/error.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -66,13 +67,18 @@ FERRY_DETAIL_HOST_DEVICE T* try_push_back(std::vector<T, Allocator>& v, const st
   return place;
 }
 
-/// The same, but if a vector in a mirror's image has no room, the next `pull` throws `errc::overflow`.
+/// The same, but no room is `errc::overflow`. The next `pull` throws it, or this call does if the vector is the host's
+/// own.
 template <class T, class Allocator>
 FERRY_DETAIL_HOST_DEVICE T* push_back(std::vector<T, Allocator>& v, const std::type_identity_t<T>& value) {
   T* const place = ferry::try_push_back(v, value);
   if (place != nullptr) return place;
 #ifndef __CUDA_ARCH__
-  if (!detail::is_in_host_image(&v)) return nullptr;  // a vector of the host's own must stay sound
+  if (!detail::is_in_host_image(&v)) {
+    throw error(errc::overflow, {},
+                "ferry::push_back found no room in a vector that is in no image, and does not allocate; reserve() "
+                "first, or call the vector's own push_back");
+  }
 #endif
   detail::add_atomically(detail::pointers_of(v) + 2, -1);
   return nullptr;

@@ -267,7 +267,8 @@ TEST(Append, AVectorOfTheHostsOwnStaysSound) {
   std::vector<int> values;
   values.reserve(1);
   EXPECT_EQ(ferry::push_back(values, 4), values.data());
-  EXPECT_EQ(ferry::push_back(values, 5), nullptr);
+  EXPECT_EQ(ferry::try_push_back(values, 5), nullptr);
+  EXPECT_FERRY_ERROR(overflow, "", ferry::push_back(values, 5));
   EXPECT_EQ(values.capacity(), 1U);
   EXPECT_EQ(values, std::vector{4});
 }
