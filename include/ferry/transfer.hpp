@@ -22,7 +22,7 @@ class [[nodiscard]] transfer {
   void operator=(transfer other) noexcept {
     started_.swap(other.started_);
   }  // NOLINT(misc-unconventional-assign-operator)
-  /// Waits, and leaves an error for the mirror's next call to throw.
+  /// Waits, and leaves an error for the mirror's next call to throw. If there is none, it is printed on stderr.
   ~transfer();
 
   /// Whether `wait()` would return, or throw, at once.

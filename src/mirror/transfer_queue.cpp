@@ -8,6 +8,7 @@
 #include <semaphore.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <exception>
 #include <list>
 #include <mutex>
@@ -25,7 +26,7 @@ struct transfer_queue::shared_state {
   shared_state() noexcept { sem_init(&wake, 0, 0); }
   shared_state(const shared_state&) = delete;
   shared_state& operator=(const shared_state&) = delete;
-  ~shared_state() { sem_destroy(&wake); }
+  ~shared_state();
 
   /// False if there was none.
   bool run_next() noexcept;
@@ -53,6 +54,23 @@ class started_transfer {
   /// A list, so that handing it to the queue cannot fail.
   std::list<std::exception_ptr> error{1};
 };
+
+/// The mirror and all its transfers are gone, so no call is left that could throw these errors.
+transfer_queue::shared_state::~shared_state() {
+  sem_destroy(&wake);
+  const auto print = [](const char* problem) {
+    std::fprintf(stderr, "ferry: a started transfer failed, and nothing called its wait(): %s\n", problem);
+  };
+  for (const std::exception_ptr& left : left_errors) {
+    try {
+      std::rethrow_exception(left);
+    } catch (const std::exception& failure) {
+      print(failure.what());
+    } catch (...) {
+      print("a rule threw an exception");
+    }
+  }
+}
 
 bool transfer_queue::shared_state::run_next() noexcept {
   std::list<entry> next;

@@ -137,6 +137,17 @@ TEST(Started, AnErrorIsThrownByWaitOrElseByTheNextCall) {
   outliving.wait();
 }
 
+TEST(Started, AnErrorThatNoCallIsLeftToThrowIsPrinted) {
+  World world;
+  testing::internal::CaptureStderr();
+  {
+    ferry::mirror m(world, {.device = ferry::host});
+    world.front.pop_back();
+    const ferry::transfer down = m.start_pull();
+  }
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "wait(): some_parts::World.front", testing::internal::GetCapturedStderr());
+}
+
 #ifdef __CUDACC__
 TEST(Started, NoneCanStartDuringACapture) {
   SKIP_WITHOUT_GPU();
