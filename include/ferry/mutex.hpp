@@ -6,17 +6,23 @@
 
 #include <sched.h>
 
+#ifdef __CUDACC__
+#include <ferry/detail/device_std/stop.cuh>
+#endif
+
 namespace ferry {
 
 /// A spin lock among all the threads of one device: a GPU of compute capability 7.0 or later, or the CPU.
 ///
 /// It is unlocked when its bytes are zero and owns nothing, so it may be a `__device__` variable or an unlisted member
-/// of a mirrored structure. Threads must share it by address: a copy is another lock. It is not recursive.
+/// of a mirrored structure. Threads must share it by address: a kernel that locks its own copy is stopped. It is not
+/// recursive.
 class mutex {
  public:
   /// Acquires: the holder sees all that earlier holders wrote.
   FERRY_DETAIL_HOST_DEVICE void lock() noexcept {
 #ifdef __CUDA_ARCH__
+    require_shared();
     // A sleeping thread stalls a holder in its own warp, so blind back-off is slow. With tickets a warp's threads are
     // neighbours in the queue, and only those far from the front sleep.
     const unsigned ticket = atomicAdd(&next_ticket_, 1U);
@@ -33,6 +39,7 @@ class mutex {
 
   /// Locks and returns true, unless it is held or waited for.
   [[nodiscard]] FERRY_DETAIL_HOST_DEVICE bool try_lock() noexcept {
+    require_shared();
     unsigned ticket = now_serving();
 #ifdef __CUDA_ARCH__
     return atomicCAS(&next_ticket_, ticket, ticket + 1) == ticket;
@@ -53,6 +60,15 @@ class mutex {
  private:
   static constexpr unsigned polling_threads = 32;
   static constexpr unsigned nanoseconds_per_turn = 256;
+
+  FERRY_DETAIL_HOST_DEVICE void require_shared() const noexcept {
+#ifdef __CUDA_ARCH__
+    if (__isLocal(this)) {
+      detail::device_std::stop("locked its own copy of a ferry::mutex",
+                               ", which excludes no other thread; pass what holds it by pointer, not by value");
+    }
+#endif
+  }
 
   // The assembly here and in unlock is cuda::atomic_ref's, whose header would slow every file that includes this one.
   [[nodiscard]] FERRY_DETAIL_HOST_DEVICE unsigned now_serving() const noexcept {

@@ -2,7 +2,11 @@
 
 #include "fixtures.cuh"
 
+#include <unistd.h>
+
 #include <array>
+#include <cstdio>
+#include <cstdlib>
 #include <vector>
 
 struct Ledger {
@@ -18,6 +22,13 @@ __global__ void enter(Ledger* ledger) {
   ledger->guard.lock();
   for (int i = 0; i != ledger->n; ++i) ledger->entries[i] += i + 1;
   ledger->guard.unlock();
+}
+__global__ void enter_a_copy(Ledger ledger) {
+  ferry::mutex* guard = &ledger.guard;
+  asm volatile("" : "+l"(guard) : : "memory");  // nvcc warns if it can see that the lock is local
+  guard->lock();
+  ++ledger.entries[0];
+  guard->unlock();
 }
 __global__ void try_twice(ferry::mutex* guard, int* out) {
   out[0] = guard->try_lock();
@@ -43,6 +54,20 @@ TEST(Mutex, IsUnlockedWhenZero) {
   ferry::launch({1, 1}, try_twice, reinterpret_cast<ferry::mutex*>(zero.data),
                 ferry::inout(got.data(), ferry::array(3)));
   EXPECT_EQ(got, (std::array{1, 0, 1}));
+}
+
+TEST(MutexDeathTest, LockingACopyStopsTheKernel) {
+  SKIP_WITHOUT_GPU();
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto lock_copies = [] {
+    dup2(STDERR_FILENO, STDOUT_FILENO);  // where kernels print
+    int entry = 0;
+    Ledger ledger{1, {}, &entry};
+    const bool failed = test::error_of([&] { ferry::launch({1, 2}, enter_a_copy, ferry::inout(ledger)); }).has_value();
+    std::fflush(stdout);
+    std::_Exit(failed ? 0 : 1);
+  };
+  EXPECT_EXIT(lock_copies(), testing::ExitedWithCode(0), "locked its own copy of a ferry::mutex");
 }
 
 }  // namespace locking

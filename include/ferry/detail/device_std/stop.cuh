@@ -2,6 +2,8 @@
 #pragma once
 #pragma GCC system_header
 
+#include <cstdio>
+
 namespace ferry::detail::device_std {
 
 /// Prints "ferry: a kernel <action><detail>" and traps.
