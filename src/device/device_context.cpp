@@ -129,7 +129,14 @@ allocation device_context::allocate(stream on, memory_ref owner, std::size_t siz
   } catch (const std::bad_alloc&) {
     block = nullptr;
   }
-  const allocation memory{static_cast<std::byte*>(block), size, alignment, owner, owner ? identity_at(block) : 0};
+  const memory_info found = owner ? classify_if_driver_loaded(address_of(block)) : memory_info{};
+  const allocation memory{static_cast<std::byte*>(block), size, alignment, owner, found.identity};
+  if (found.kind == memory_kind::device && device_->runs_host_code()) {
+    free_now(on, memory);
+    throw error(errc::bad_pointer, {},
+                "options.memory returned a GPU's memory, which the CPU cannot reach; with ferry::host, leave that "
+                "option out or give it a pool of host memory");
+  }
   if (reinterpret_cast<address>(block) % alignment != 0) {
     free_now(on, memory);
     throw error(errc::bad_alignment, {},

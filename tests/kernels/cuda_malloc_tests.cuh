@@ -30,4 +30,10 @@ TEST(CudaMalloc, GivesAlignedMemoryThatCanBeShared) {
   EXPECT_EQ(cudaGetLastError(), cudaSuccess);
 }
 
+TEST(CudaMalloc, IsRefusedForTheHostDevice) {
+  SKIP_WITHOUT_GPU();
+  int value = 1;
+  EXPECT_FERRY_ERROR(bad_pointer, "", ferry::mirror m(value, {.device = ferry::host, .memory = &ferry::cuda_malloc}));
+}
+
 }  // namespace allocating

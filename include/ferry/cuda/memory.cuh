@@ -15,7 +15,7 @@ struct cuda_malloc_t {
 };
 
 /// `{.memory = &ferry::cuda_malloc}` puts a GPU's image in plain `cudaMalloc` memory, which `cudaIpcGetMemHandle` and
-/// some CUDA-aware MPIs need. It is not for `ferry::host`.
+/// some CUDA-aware MPIs need. `ferry::host` refuses it.
 inline constexpr cuda_malloc_t cuda_malloc;
 
 }  // namespace ferry
