@@ -103,9 +103,12 @@ void device_context::require_ready(stream on) {
                 "replays, and pull after them");
   }
   if (!any_deferred_) return;
-  for (const deferred_release& r : take_deferred([&](const deferred_release& r) { return r.is_on(on); })) {
-    free_now(on, r.memory);
-  }
+  // Any other stream may have been destroyed, and cannot be asked whether its capture has ended.
+  const bool is_legacy_usable = !device_->capturing(legacy_stream());
+  const auto is_due = [&](const deferred_release& r) {
+    return r.on == on || (r.on == legacy_stream() && is_legacy_usable);
+  };
+  for (const deferred_release& r : take_deferred(is_due)) free_now(r.on, r.memory);
 }
 
 /// The legacy stream is never destroyed, so a program that uses no other is spared the thread.
@@ -170,7 +173,8 @@ void device_context::release(stream on, const allocation& memory) noexcept {
     const bool alive = device_->alive();
     if (alive && device_->capturing(on)) {
       const std::lock_guard lock(mutex_);
-      deferred_.push_back({on, memory, std::this_thread::get_id()});
+      // The legacy stream waits for every thread's own default stream.
+      deferred_.push_back({is_default_stream(on) ? legacy_stream() : on, memory});
       any_deferred_ = true;
       return;
     }

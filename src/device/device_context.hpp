@@ -11,7 +11,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <thread>
+
 #include <vector>
 
 namespace ferry::detail {
@@ -41,7 +41,8 @@ class device_context {
 
   /// The data is null if there is not enough memory.
   allocation allocate(stream on, memory_ref owner, std::size_t size, std::size_t alignment);
-  /// During a capture the memory is freed at the next `require_ready` on that stream.
+  /// During a capture the memory is freed at the next `require_ready` on that stream, or on any if that is a default
+  /// one.
   void release(stream on, const allocation& memory) noexcept;
 
   /// Whether the address is in memory that `allocate` gave, on a device that runs host code.
@@ -65,11 +66,6 @@ class device_context {
   struct deferred_release {
     stream on;
     allocation memory;
-    std::thread::id by;
-
-    [[nodiscard]] bool is_on(stream current) const noexcept {
-      return on == current && (on != per_thread_stream() || by == std::this_thread::get_id());
-    }
   };
 
   void require_alive() const;

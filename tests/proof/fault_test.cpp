@@ -273,18 +273,19 @@ TEST(Capture, RefusesTransfersAndDefersTheRelease) {
   EXPECT_EQ(device->held().images, 1U);
 }
 
-TEST(Capture, OfAPerThreadStreamLeavesTheReleaseToThatThread) {
+TEST(Capture, OfADefaultStreamLeavesTheReleaseToAnyLaterTransfer) {
   const test::lazy_device device;
-  const ferry::options per_thread{.device = ferry::host, .stream = ferry::detail::per_thread_stream()};
   owned_mesh host(2, 2);
-  ferry::mirror m(host.mesh, per_thread);
-  device->in_capture = true;
-  m = {};
-  device->in_capture = false;
-  std::thread([&] { ferry::mirror(host.mesh, per_thread).pull(); }).join();
-  EXPECT_EQ(device->held().images, 1U);
-  ferry::mirror(host.mesh, per_thread).pull();
-  EXPECT_EQ(device->held().images, 0U);
+  for (const ferry::stream on : {ferry::detail::legacy_stream(), ferry::detail::per_thread_stream()}) {
+    std::thread([&] {
+      const ferry::mirror m(host.mesh, {.device = ferry::host, .stream = on});
+      device->in_capture = true;
+    }).join();
+    device->in_capture = false;
+    EXPECT_EQ(device->held().images, 1U);
+    ferry::mirror(host.mesh, {.device = ferry::host, .stream = device->create_stream()}).pull();
+    EXPECT_EQ(device->held().images, 0U);
+  }
 }
 
 TEST(Fault, AStructureLargerThanTheDevice) {
