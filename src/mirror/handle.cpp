@@ -20,10 +20,14 @@ byte_range slice_of(const volatile void* first, count size, std::size_t element_
 image_handle::image_handle(roots from, std::size_t value_size, options settings, root_symbol symbol)
     : image_(new image(std::move(from), value_size, std::move(settings), symbol)) {}
 
-image_handle::~image_handle() { delete image_; }
+image_handle::~image_handle() {
+  if (image_ != nullptr) image_->follow_thread();
+  delete image_;
+}
 
 image& image_handle::held() const {
   if (image_ != nullptr) {
+    image_->follow_thread();
     image_->started().throw_left_error();
     return *image_;
   }
@@ -31,7 +35,9 @@ image& image_handle::held() const {
 }
 
 void* image_handle::root(std::size_t offset) const noexcept {
-  return image_ != nullptr ? bytes_at(image_->root(offset)) : nullptr;
+  if (image_ == nullptr) return nullptr;
+  image_->follow_thread();
+  return bytes_at(image_->root(offset));
 }
 
 void image_handle::read_value(void* into, std::size_t size, std::size_t offset) const {

@@ -4,6 +4,7 @@
 #include <ferry/detail/bridge/image.hpp>
 
 #include "device/device_context.hpp"
+#include "device/thread_handover.hpp"
 #include "mirror/coverage.hpp"
 #include "mirror/image_state.hpp"
 #include "mirror/mirror_call.hpp"
@@ -36,6 +37,8 @@ class image {
   [[nodiscard]] device_context& to() const noexcept { return context_; }
   [[nodiscard]] stream users_stream() const noexcept { return options_.stream; }
   void set_stream(stream next);
+  /// Call it first whenever the user's thread turns to the image.
+  void follow_thread() noexcept { last_thread_.follow(context_, users_stream()); }
 
  private:
   struct section_allocator {
@@ -103,6 +106,8 @@ class image {
   running_totals totals_;
   running_totals settled_totals_;  // as of the last started transfer that has ended
   std::atomic<std::uint64_t> generation_{0};
+  std::atomic<bool> root_may_differ_{false};  // on the device, from the state's `root_value`
+  thread_handover last_thread_;
   section_allocator allocator_{*this};
   std::unique_ptr<image_state> state_;
   transfer_queue queue_;  // last, so that its transfers end first

@@ -137,6 +137,25 @@ TEST(Streams, EightThreadsWithTheirOwnMirrors) {
   require_success(cudaDeviceSynchronize());
 }
 
+TEST(Streams, AMirrorOnThePerThreadStreamPassesBetweenThreads) {
+  SKIP_WITHOUT_GPU();
+  owned_mesh host(4, 10);
+  owned_mesh twin(4, 10);
+  ferry::mirror m(host.mesh, {.stream = cudaStreamPerThread});
+  const auto step = [&] {
+    advance_after<<<1, 1, 0, cudaStreamPerThread>>>(m.get(), 100'000'000);
+    advance(&twin.mesh);
+  };
+  const auto pull = [&] {
+    m.pull();
+    EXPECT_TRUE(host == twin);
+  };
+  step();
+  std::thread(pull).join();
+  std::thread(step).join();  // whose stream ends with it
+  std::thread(pull).join();
+}
+
 /// Left to itself, the driver deadlocks if this is the first busy stream that it destroys.
 template <bool OnlyFreesThere>
 void exit_with_a_busy_stream() {
