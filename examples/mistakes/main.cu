@@ -1,4 +1,4 @@
-// Seven things that often go wrong in CUDA, done with ferry. docs/kernels.md explains each.
+// Seven things that often go wrong in CUDA, done with ferry. docs/kernels.md lists each.
 //
 //   mistakes [--managed]    with --managed, the last one allocates Unified Memory
 #include "device_array.cuh"

@@ -15,7 +15,7 @@ namespace {
 
 [[noreturn]] void throw_no_room_for_copies() {
   throw error(errc::out_of_memory, {},
-              "the host has no room for a copy of the structure; skip() members, or take it in parts");
+              "the host has no room for a copy of the structure; skip() members, or take one member at a time");
 }
 
 void throw_first_flaw(const object_graph& walked, const device_source& memory, const path_context& names) {

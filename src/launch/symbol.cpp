@@ -36,8 +36,8 @@ void require_slice(std::string_view symbol, std::size_t length, count offset, st
   const std::string given = "ferry::symbol<" + tidy_type_name(symbol) + "> has " + std::to_string(length) +
                             " elements, but was given " + std::to_string(size);
   throw error(errc::bad_count, {},
-              whole ? given + "; resize the container, or give an offset to move a part"
-                    : given + " from offset " + count_text(offset) + "; keep the part inside the array");
+              whole ? given + "; resize the container, or give an offset to move some of its elements"
+                    : given + " from offset " + count_text(offset) + "; keep them inside the array");
 }
 
 }  // namespace ferry::detail

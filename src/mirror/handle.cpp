@@ -12,7 +12,7 @@ namespace ferry::detail {
 byte_range slice_of(const volatile void* first, count size, std::size_t element_size) {
   if (size.negative || size.bits > most_bytes / element_size) {
     throw error(errc::bad_count, {},
-                "the slice's count is " + count_text(size) + "; it must not be negative, nor exceed the array");
+                "the part's count is " + count_text(size) + "; it must not be negative, nor exceed the array");
   }
   return {address_of(first), size.bits * element_size};
 }

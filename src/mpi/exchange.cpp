@@ -85,7 +85,7 @@ std::exception_ptr prepare(std::optional<archive_writer>& message, const roots& 
     message.emplace(failure.code(), failure.path(), failure.what() + after_path);
     return std::current_exception();
   } catch (const std::bad_alloc&) {
-    message.emplace(errc::out_of_memory, "", "there is no memory to plan the message; send it in parts");
+    message.emplace(errc::out_of_memory, "", "there is no memory to plan the message; split it into several");
     return std::current_exception();
   } catch (const std::exception& failure) {
     message.emplace(errc::mpi, "", std::string("a rule threw an exception: ") + failure.what());
@@ -111,7 +111,7 @@ void agree_on_room(bool has_room, int rank, std::size_t size, MPI_Comm comm) {
   if (lacking < 0) return;
   throw error(errc::out_of_memory, {},
               rank_text(lacking) + " has no room for a clone of " + size_text(size) +
-                  "; skip() members, or broadcast it in parts");
+                  "; skip() members, or split it into several messages");
 }
 
 /// Takes the page faults now, while the root is filling the message.
