@@ -20,9 +20,7 @@ bool add_part(coverage& covered, const transfer_history& history, const address_
     size += s.size;
     // Spare elements move when they are asked for by name.
     const bool comes_back =
-        has(s.flows, flow::spare) && std::ranges::any_of(source.walked().spare_arrays, [&](const spare_array& spare) {
-          return spare.bytes.overlaps(s.on_host());
-        });
+        has(s.flows, flow::spare) && !ranges_overlapping(source.fillable_ranges(), s.on_host()).empty();
     const flow asked =
         only_if(way == direction::up && has(s.flows, flow::spare), flow::send) | only_if(comes_back, flow::back);
     covered.own_blocks.emplace_back(s.on_host(), (s.flows & flow::of_blocks) | asked);

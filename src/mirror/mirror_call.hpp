@@ -37,7 +37,7 @@ class mirror_call {
   /// For walks that start inside the image.
   [[nodiscard]] walk_policy policy(on_flaw flaws, walk_depth depth,
                                    const edge_check* compare_with = nullptr) const noexcept {
-    return {objects(), flaws, depth, compare_with, history().current()->walked().linked_const_blocks};
+    return {objects(), flaws, depth, compare_with, history().linked_const_blocks()};
   }
   /// For such walks too, whose seeds the history names.
   [[nodiscard]] path_context names(const memory_source* source = nullptr) const noexcept {

@@ -162,6 +162,28 @@ void resolve_doubts(const mirror_call& call, const history_check& check, const p
   }
 }
 
+pointer_set recounted_arrays(const mirror_call& call, const object_graph& on_host, const pointer_set& recorded) {
+  std::vector<edge> found;
+  std::optional<transferred_host> transferred;
+  std::optional<element_rules> as_transferred;
+  for (std::size_t index = on_host.first_in_image(); index != on_host.frames.size(); ++index) {
+    const frame& holder = on_host.frames[index];
+    for (edge e : holder.all_edges()) {
+      const bool is_plain = (e.kind == edge_kind::pointer || e.kind == edge_kind::block) && e.target != 0 &&
+                            !has(e.flows, flow::structured) && !has(e.flags, edge_flag::frozen);
+      const std::optional<std::size_t> old_size = is_plain ? recorded.size_at(e) : std::nullopt;
+      if (!old_size || *old_size == e.size || call.history().holds(e)) continue;
+      if (!transferred) as_transferred.emplace(call, transferred.emplace(call));
+      const std::span<const edge> now = as_transferred->edges_of(holder.clipped_to({e.slot, e.slot + 1}));
+      // A kernel's own lower count takes nothing away before it is pulled.
+      e.size = std::max(pointer_set({now.begin(), now.end()}).size_at(e).value_or(*old_size),
+                        std::min<std::size_t>(e.size, *old_size));
+      found.push_back(e);
+    }
+  }
+  return pointer_set(std::move(found));
+}
+
 void require_counts_fit_after_push(const mirror_call& call, const coverage& part) {
   element_rules on_host(call, call.host());
   for (const frame& element : elements_cut_by(part)) {

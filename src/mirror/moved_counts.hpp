@@ -16,6 +16,10 @@ namespace ferry::detail {
 /// plan of the walk that was checked.
 void resolve_doubts(const mirror_call& call, const history_check& check, const plan& found);
 
+/// Those of the recorded pointers to plain arrays whose counts a partial transfer may have moved, with the sizes that
+/// the device may use. `on_host` is a walk of the whole host.
+pointer_set recounted_arrays(const mirror_call& call, const object_graph& on_host, const pointer_set& recorded);
+
 /// Throws `errc::shape_changed` if pushing only `part` would leave the device with a count beyond its array.
 void require_counts_fit_after_push(const mirror_call& call, const coverage& part);
 

@@ -34,6 +34,7 @@ class pointer_set {
  public:
   explicit pointer_set(std::vector<edge> pointers);
 
+  [[nodiscard]] bool empty() const noexcept { return pointers_.empty(); }
   /// That of the longest block that it has at the edge's slot and target. Nothing if it has no such pointer.
   [[nodiscard]] std::optional<std::size_t> size_at(const edge& other) const;
   /// The bytes of the edge's block that it does not have there.

@@ -1,5 +1,6 @@
 #include "mirror/rest_of_image.hpp"
 
+#include "mirror/moved_counts.hpp"
 #include "mirror/planning.hpp"
 #include "mirror/recorded_pointers.hpp"
 #include "support/collect.hpp"
@@ -31,12 +32,9 @@ bool overlaps_any(std::span<const range> reach, range bytes) noexcept {
   return next != reach.end() && next->overlaps(bytes);
 }
 
-/// The pointers that the host has in those bytes, and in the root's holder.
-pointer_set pointers_on_host(const mirror_call& call, std::span<const range> slots) {
+object_graph walk_host(const mirror_call& call) {
   host_memory source(call.bounds().mappings);
-  return pointer_set(edges_where(
-      walk_from(call, cover_whole(call), source, on_flaw::truncate),
-      [&](const edge& e, std::size_t index) { return index == 0 || overlaps_any(slots, {e.slot, e.slot + 1}); }));
+  return walk_from(call, cover_whole(call), source, on_flaw::truncate);
 }
 
 /// The part's blocks in those bytes, but for those that it has led to all along. What is recorded in a block that is
@@ -58,6 +56,15 @@ interval_set new_blocks_in(const interval_set& bytes, const object_graph& walked
 rest_of_image::rest_of_image(const mirror_call& call, std::span<const range> parts)
     : call_(&call), parts_(parts), known_(call.state().growth.detached) {
   follow();
+  if (call.history().moved().empty()) return;
+  recounted_ = recounted_arrays(call, walk_host(call), pointer_set(pointers_));
+  if (!recounted_.empty()) follow();
+}
+
+edge rest_of_image::as_transferred(edge recorded) const {
+  if (recorded.kind == edge_kind::pointer || recorded.kind == edge_kind::block)
+    recorded.size = recounted_.size_at(recorded).value_or(std::size_t{recorded.size});
+  return recorded;
 }
 
 void rest_of_image::follow() {
@@ -65,7 +72,8 @@ void rest_of_image::follow() {
   detached.clear();
   pointers_ = follow_from_root(call_->history(), parts_, [&](const edge& e) { return is_attached(e); });
   owned_.clear();
-  for (const edge& e : pointers_) {
+  for (const edge& recorded : pointers_) {
+    const edge e = as_transferred(recorded);
     if (e.has_block() && call_->image().holds(e.bytes())) owned_.push_back(e.bytes());
   }
   owned_.resize(merge_ranges(owned_));
@@ -88,7 +96,8 @@ bool rest_of_image::is_attached(const edge& pointer) {
 }
 
 /// A link has no size. It means the rest's block that it leads into, or else the whole run.
-range rest_of_image::meaning_of(const edge& pointer) const noexcept {
+range rest_of_image::meaning_of(const edge& recorded) const {
+  const edge pointer = as_transferred(recorded);
   if (pointer.has_block() && call_->image().holds(pointer.bytes())) return pointer.bytes();
   if (!pointer.has_block() && pointer.kind != edge_kind::link) return {};
   const range run = call_->image().run_around(pointer.target);
@@ -121,7 +130,9 @@ interval_set rest_of_image::make_way_for(const object_graph& walked) {
 
 /// What the host still reaches by the recorded pointers cannot have been freed. This is the remainder of `reach`.
 interval_set rest_of_image::given_up_by_host() {
-  const pointer_set on_host = pointers_on_host(*call_, reach_);
+  const pointer_set on_host(edges_where(walk_host(*call_), [&](const edge& e, std::size_t index) {
+    return index == 0 || overlaps_any(reach_, {e.slot, e.slot + 1});
+  }));
   const std::vector<edge> unchanged = follow_from_root(
       call_->history(), parts_, [&](const edge& e) { return is_attached(e) && on_host.size_at(e).has_value(); });
   interval_set given_up;
@@ -160,7 +171,8 @@ std::vector<block> rest_of_image::blocks() const {
   if (call_ == nullptr) return all;
   const address_map& image = call_->image();
   const std::vector<edge> roots = roots_in(call_->history());
-  for (const edge& e : pointers_) {
+  for (const edge& recorded : pointers_) {
+    const edge e = as_transferred(recorded);
     range bytes = e.kind == edge_kind::bridge && image.holds(e.bytes()) ? e.bytes() : meaning_of(e);
     // What a link leads into may move away from a root that it touches.
     for (const edge& root : e.kind == edge_kind::link ? roots : std::span<const edge>())

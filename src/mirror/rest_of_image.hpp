@@ -14,7 +14,8 @@ class rest_of_image {
  public:
   /// That of a whole push, which is nothing.
   rest_of_image() = default;
-  /// Follows the recorded pointers from the root, in time that is in proportion to the rest.
+  /// Follows the recorded pointers from the root, in time that is in proportion to the rest. It walks the whole host
+  /// too if a partial transfer may have moved a count.
   rest_of_image(const mirror_call& call, std::span<const range> parts);
 
   /// Detaches the pointers to what the host has freed and the parts now have. Returns the parts' blocks at those
@@ -37,7 +38,8 @@ class rest_of_image {
  private:
   void follow();
   bool is_attached(const edge& pointer);
-  [[nodiscard]] range meaning_of(const edge& pointer) const noexcept;
+  [[nodiscard]] edge as_transferred(edge recorded) const;
+  [[nodiscard]] range meaning_of(const edge& recorded) const;
   [[nodiscard]] interval_set given_up_by_host();
 
   const mirror_call* call_ = nullptr;
@@ -46,6 +48,7 @@ class rest_of_image {
   std::vector<edge> pointers_;
   std::vector<range> owned_;  // the bytes of their blocks, merged
   std::vector<range> reach_;
+  pointer_set recounted_{{}};
 };
 
 }  // namespace ferry::detail

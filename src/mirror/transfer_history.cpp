@@ -50,6 +50,8 @@ void transfer_history::catch_up() {
 
 void transfer_history::apply(const history_change& change, bool is_retry) {
   const bool is_new_plan = change.whole != current_ || is_retry;
+  if (change.whole || change.part)
+    linked_const_blocks_ = (change.whole ? change.whole : change.part)->walked().linked_const_blocks;
   if (change.whole) {
     base_ = current_ = change.whole;
     traits_ = current_->walked().traits;
@@ -223,10 +225,16 @@ std::vector<range> transfer_history::newly_spare_in(const plan& next) const {
   if (&next == current_.get() && !is_amended()) return found;
   for (const spare_array& spare : next.walked().spare_arrays) {
     range rest = spare.bytes;
-    const auto skip_if_spare = [&](const plan&, const segment& before) {
+    const auto skip = [&](range bytes) {
+      if (bytes.begin != rest.begin) found.push_back({rest.begin, bytes.begin});
+      rest.begin = bytes.end;
+    };
+    const auto skip_if_spare = [&](const plan& source, const segment& before) {
       if (has(before.flows, flow::directions)) return;
-      if (before.host != rest.begin) found.push_back({rest.begin, before.host});
-      rest.begin = before.on_host().end;
+      // Only a whole plan can tell that no way let them come back, and so that no push has zeroed them.
+      if (!source.walked().from_root) return skip(before.on_host());
+      for (const range bytes : ranges_overlapping(source.fillable_ranges(), before.on_host()))
+        skip(bytes & before.on_host());
     };
     for_each_segment(spare.bytes, skip_if_spare, layers::reached);
     if (!rest.empty()) found.push_back(rest);

@@ -62,6 +62,8 @@ class transfer_history {
   [[nodiscard]] bool has_overlaps() const noexcept { return is_amended() || current_->has_overlapping_blocks(); }
   /// Those of every plan since the last whole transfer's.
   [[nodiscard]] graph_trait traits() const noexcept { return traits_; }
+  /// Those of the last whole transfer, and those that parts have found since.
+  [[nodiscard]] std::span<const address> linked_const_blocks() const noexcept { return linked_const_blocks_; }
   /// Whether partial transfers may have changed which ways lead to these bytes, and with that their directions.
   [[nodiscard]] bool has_doubtful_directions(range bytes) const;
 
@@ -111,6 +113,7 @@ class transfer_history {
   shared_plan current_;
   shared_plan base_ = current_;  // the middle layer
   graph_trait traits_ = current_->walked().traits;
+  std::vector<address> linked_const_blocks_ = current_->walked().linked_const_blocks;
   interval_map<shared_plan> amendments_;
   interval_map<shared_plan> unlinked_;
   interval_map<shared_plan> under_spare_;

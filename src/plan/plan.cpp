@@ -4,6 +4,7 @@
 
 #include "plan/rooms.hpp"
 #include "plan/segments.hpp"
+#include "support/interval_map.hpp"
 #include "support/nearly_sorted.hpp"
 #include "support/text.hpp"
 #include "support/trace.hpp"
@@ -33,6 +34,8 @@ plan::plan(object_graph walked, sorted_blocks blocks, lineage origin, const patc
     by_offset_ = sort_nearly_sorted(segments_by_host());
     mark_padding(by_offset_, settings.image.held);
   }
+  for (const spare_array& spare : graph_.spare_arrays) fillable_ranges_.push_back(spare.bytes);
+  fillable_ranges_.resize(merge_ranges(fillable_ranges_));
   index_ = std::move(frames.keys);
   build_patches(frames.parts, settings);
   graph_.traits |= only_if(!aim_at_rooms(rooms_in(graph_), settings.image, patches_), graph_trait::flawed);

@@ -52,6 +52,8 @@ class plan {
   [[nodiscard]] std::span<const segment> segments_by_host() const noexcept { return *by_host_; }
   /// The bytes that ways with different directions lead to, in order.
   [[nodiscard]] std::span<const range> mixed_ranges() const noexcept { return mixed_ranges_; }
+  /// The bytes of the spare elements that may come back, in order.
+  [[nodiscard]] std::span<const range> fillable_ranges() const noexcept { return fillable_ranges_; }
   [[nodiscard]] std::span<const frame_key> frames_by_address() const noexcept { return index_; }
   [[nodiscard]] bool has_overlapping_frames() const noexcept { return frames_overlap_; }
   [[nodiscard]] bool has_overlapping_blocks() const noexcept { return blocks_overlap_; }
@@ -119,6 +121,7 @@ class plan {
   object_graph graph_;
   lineage lineage_;
   std::vector<range> mixed_ranges_;
+  std::vector<range> fillable_ranges_;
   std::shared_ptr<const buffer<segment>> by_host_;
   buffer<segment> by_offset_;  // empty if the order is the same
   buffer<patch> patches_;

@@ -247,6 +247,10 @@ std::vector<bool> oracle::push(scope part, std::vector<word> new_places, bool is
                (load<word>(device, s.at) != load<word>(host, s.at) || !is_on(s, host) || !is_on(s, device))) {
       // A push knows nothing of a pointer that a kernel has changed, so that does not follow a block that moves.
       std::fill_n(is_open.begin() + static_cast<std::ptrdiff_t>(s.at), sizeof(word), true);
+      // The trial sets it again, and has no address for what is gone.
+      const word value = load<word>(device, s.at);
+      if (s.how <= rule::link && is_on(s, device) && value != load<word>(host, s.at) && !holds(value, 0))
+        store(device, s.at, word{0});
     }
   }
   for (std::size_t at = 0; tracks_changes_ && at != host.size(); ++at) {

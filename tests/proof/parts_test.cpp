@@ -1,6 +1,7 @@
 // Sequences with partial transfers that the random ones do not make, or that once went wrong.
 #include "support/on_device.hpp"
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -33,6 +34,18 @@ struct Grid {
   int** rows;
   int* pool;
 };
+struct Span {
+  int size;
+  int* values;
+};
+struct Ways {
+  List* only_sent;
+  List* writable;
+};
+struct Linked {
+  const Item* seen;
+  Item* link;
+};
 struct Recycled {
   Item* item;
   std::size_t* numbers;
@@ -46,6 +59,9 @@ FERRY_DESCRIBE(Views, (item, one()), (raw, bytes(sizeof(Item))), (seen, one()), 
 FERRY_DESCRIBE(Sinks, (wide, array(4).out()), (narrow, array(1).out()));
 FERRY_DESCRIBE(Frozen, (sinks, one().in()));
 FERRY_DESCRIBE(Grid, (rows, array(2, array(self.width))), (pool, array(4)));
+FERRY_DESCRIBE(Span, (values, array(self.size)));
+FERRY_DESCRIBE(Ways, (only_sent, one().in()), (writable, one()));
+FERRY_DESCRIBE(Linked, (seen, one()), (link, link()));
 FERRY_DESCRIBE(Recycled, (item, one()), (numbers, array(2)));
 
 namespace {
@@ -163,6 +179,52 @@ TEST(Parts, ElementsThatArePastOnePartsCountKeepWhatAnotherReachesThroughThem) {
     m.push(lists[1]);
     EXPECT_EQ(m.translate(&pool[40]), (*m.get())[0].items[1].data);
   }
+}
+
+TEST(Parts, GrowthElsewhereRespectsACountThatWasPushedAlone) {
+  for (const int count : {2, 12}) {
+    std::vector<int> pool(100, 7);
+    std::array<Span, 2> spans{{{12, pool.data()}, {0, nullptr}}};
+    ferry::mirror m(spans, on_host);
+    spans[0].size = 14 - count;
+    m.push();
+    spans[0].size = count;
+    m.push(spans[0].size);
+    spans[1] = {50, &pool[count]};
+    m.push(spans[1]);
+    EXPECT_EQ((*m.get())[0].values + count, (*m.get())[1].values);
+    EXPECT_EQ(std::count((*m.get())[0].values, (*m.get())[1].values, 7), count);
+    (*m.get())[0].values[count - 1] = 8;
+    m.pull();
+    EXPECT_EQ(pool[count - 1], 8);
+  }
+}
+
+TEST(Parts, SpareElementsThatOnlyNowComeBackStartAsZero) {
+  std::vector<int> pool(4);
+  std::vector<Item> items(3, Item{pool.data(), 5});
+  List list{3, items.data(), pool.data()};
+  Ways ways{&list, nullptr};
+  ferry::mirror m(ways, on_host);
+  list.used = 1;
+  m.push();
+  ways.writable = &list;
+  m.push();
+  items[2].value = 6;
+  m.pull();
+  EXPECT_EQ(items[2].value, 6);
+}
+
+TEST(Parts, ALinkThatOnePartFindsMakesAConstBlockComeBackWithAnother) {
+  int target = 0;
+  Item item{&target, 1};
+  Linked linked{&item, nullptr};
+  ferry::mirror m(linked, on_host);
+  linked.link = &item;
+  m.push(linked);
+  m.get()->link->value = 2;
+  m.pull(linked.seen);
+  EXPECT_EQ(item.value, 2);
 }
 
 TEST(Parts, MemoryThatIsUsedAgainForPlainDataLosesItsOldPointers) {

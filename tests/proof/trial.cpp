@@ -197,10 +197,12 @@ class trial {
         const bool is_lone = !is_needed && at != 0 && at + 1 != places.size() && needs(at - 1) && needs(at + 1);
         is_gone = !is_needed && (there == 0 || is_lone || ask_place(subject_.address_of(at + 1)) != there + 1);
         if (is_gone) continue;
-        places[at] = there;
         const bool aligned = p.of == kind::lined ? (there - (at - p.bytes.first)) % 128 == 0
                                                  : (there - at) % (p.of == kind::wide ? 64 : 1) == 0;
-        if (!aligned) throw disagreement{"the image misaligns " + name_of(at)};
+        if (!aligned && is_needed) throw disagreement{"the image misaligns " + name_of(at)};
+        // What only a link still leads into has no alignment of its own.
+        is_gone = !aligned;
+        if (aligned) places[at] = there;
       }
     }
     return places;
