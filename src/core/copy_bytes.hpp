@@ -30,12 +30,18 @@ void copy_racing_bytes(std::byte* to, range bytes) noexcept;
 #pragma GCC unroll 8
     for (std::size_t at = 0; at != 8 * step; at += step)
       std::memcpy(to + std::min(at, last), from + std::min(at, last), step);
+  } else if (size == sizeof(address)) {
+    std::memcpy(to, from, sizeof(address));
   } else {
     std::memcpy(to, from, size);
   }
 }
 
-/// The same, for a source that is not in the cache. The hardware does not prefetch across pages, so this does.
+[[gnu::always_inline]] inline bool are_equal(const std::byte* a, const std::byte* b, std::size_t size) noexcept {
+  return size == sizeof(address) ? load_word(a) == load_word(b) : std::memcmp(a, b, size) == 0;
+}
+
+/// `copy_bytes` for a source that is not in the cache. The hardware does not prefetch across pages, so this does.
 [[gnu::always_inline]] inline void copy_bytes_ahead(std::byte* to, const std::byte* from, std::size_t size) noexcept {
   if (size < 256) return copy_bytes(to, from, size);
   for (std::size_t at = 0; at < size - cache_line; at += cache_line) {

@@ -27,17 +27,36 @@ struct slot_report {
   friend bool operator==(slot_report, slot_report) = default;
 };
 
+/// A type that a slot of a direct pattern has led to.
+struct direct_target {
+  address vtable;  ///< 0 unless the slot is polymorphic
+  const view* seen_as;
+  std::size_t size;
+  address misalignment;  ///< the bits of an address that must be clear
+  bool shares_scope;     ///< with the slot's own frame
+};
+
+/// A described object that holds a slot by value, and where it is in the element.
+struct slot_holder {
+  const type_tag* type;
+  std::size_t offset;
+
+  friend bool operator==(slot_holder, slot_holder) = default;
+};
+
 /// One slot of an element.
 struct slot_form {
   /// What came of a slot report the first time, and so comes of it every time.
   struct outcome {
     slot_report seen{};
     const code_table* code = nullptr;  ///< for a function or a vtable
+    address known_code = 0;            ///< the latest of those that was accepted
     std::uint64_t edge_bits = 0;       ///< without the size if that is a word, as are the block's
     std::uint64_t block_bits = 0;      ///< 0 if there is no block, or if the frame that it leads to stands in for that
-    std::uint64_t patch_bits = 0;      ///< 0 if the patches take more than a look at the target
+    std::uint64_t patch_bits = 0;      ///< 0 if there are several patches
     std::uint64_t followed = 0;        ///< all ones if the target is, and so must be translated
     access_mode mode_below = access_mode::none;
+    bool needs_a_search = false;  ///< it is a link or code, whose device value no block gives
     bool block_is_frame = false;
     bool was_noted = false;       ///< as a use, which takes a count that is not zero
     bool is_leaf = false;         ///< it was noted, and leads to no elements with slots
@@ -52,6 +71,10 @@ struct slot_form {
   bool is_polymorphic = false;        ///< what it leads to has a class of its own, and so a size of its own
   std::uint8_t value_size = 0;        ///< of what the slot holds, which is none if it is blank
   std::array<outcome, 2> outcomes{};  ///< for a null target, and for any other
+
+  // These two are only for a direct pattern. They lie in the graph's storage.
+  std::span<const direct_target> targets = {};
+  std::span<const slot_holder> holders = {};  ///< innermost first
 
   /// The slot that the description reports next, and how far on its element and that element's words are.
   slot_form* next = nullptr;
@@ -90,10 +113,12 @@ struct pattern {
   slot_form* first_reported = nullptr;
   std::size_t words = 0;  ///< for each element, as are the patches
   std::size_t patches = 0;
-  bool has_blocks = false;   ///< that no frame stands in for
-  bool has_classes = false;  ///< some slot is polymorphic
-  bool abandoned = false;    ///< some element did not fit, so no more are tried
-  /// The pointers' values alone decide the edges, and the children share their parent's scope. Once a slot's outcome is
+  std::size_t slots_end = 0;  ///< the offset of the last slot's last byte
+  bool has_blocks = false;    ///< that no frame stands in for
+  bool has_classes = false;   ///< some slot is polymorphic
+  bool has_links = false;
+  bool abandoned = false;  ///< some element did not fit, so no more are tried
+  /// Each pointer leads to one object, so the slots' values alone decide the edges. Once a slot's outcome is
   /// known, the description need not run.
   bool is_direct = !seen_as->data_dependent;
 

@@ -136,7 +136,7 @@ class patch_cursor {
         next_(std::partition_point(patches.data(), end_, [&](const patch& p) { return too_early(p, from); })) {}
 
   template <class Use>
-  void for_each_in(range offsets, const Use& use) {
+  [[gnu::always_inline]] void for_each_in(range offsets, const Use& use) {
     for (const patch* p = first_in(offsets); p != end_ && p->offset < offsets.end; ++p) {
       if (p->in_image().end > offsets.begin) use(*p);
     }

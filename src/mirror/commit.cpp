@@ -1,75 +1,51 @@
 // The passes of a `future_host` that touch the real one: comparing the copies with it, and at last writing them.
 #include "core/copy_bytes.hpp"
-
 #include "mirror/future_host.hpp"
 #include "mirror/writable.hpp"
-#include "support/collect.hpp"
 #include "support/parallel.hpp"
 #include "support/trace.hpp"
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cstring>
-#include <mutex>
 
 namespace ferry::detail {
 
-/// Calls `use(host bytes, copy, flows)` for the pieces of a task that are not blank, with their slots restored.
-template <class Use>
-void future_host::for_each_restored_part(std::size_t task, selection wanted, const Use& use) const {
-  // Pieces are used a batch behind, because reading a copy whose slots have only just been restored would stall.
-  struct restored {
-    range bytes;
-    const std::byte* copy;
-    flow flows;
-  };
-  std::array<restored, 64> batch;
-  std::size_t count = 0;
-  const auto flush = [&] {
-    for (const restored& one : std::span(batch.data(), std::exchange(count, 0))) use(one.bytes, one.copy, one.flows);
-  };
-  const bool is_restored = is_restored_;
-  const bool has_blanks = has(sent.walked().traits, graph_trait::has_blanks);
+/// Calls `leaves_out(patch, host bytes, copy)` for the slots in a task's share of the chosen segments, and
+/// `use(host bytes, copy, flows)` for all the bytes that are not left out.
+template <class LeavesOut, class Use>
+void future_host::for_each_piece(std::size_t task, selection chosen, const LeavesOut& leaves_out,
+                                 const Use& use) const {
   patch_cursor patches(sent.patches(), staged_.offsets_of(task).begin);
-  staged_.for_each_part(task, [&](const segment& s, range part, std::byte* copy) {
-    if (!wanted.contains(s)) return;
-    const std::byte* const host = bytes_at(s.host + (part.begin - s.offset));
-    prefetch_line(copy + 2 * kib);
-    if (!has_blanks && !is_restored) {
-      patches.for_each_part_in(
-          part, [=](const patch&, std::size_t at) { std::memcpy(copy + at, host + at, sizeof(address)); },
-          [=](const patch&, range indices, std::size_t at) { std::memcpy(copy + at, host + at, indices.size()); });
-    }
-    std::size_t done = 0;
-    const auto add_up_to = [&](std::size_t end) {
-      if (end > done) batch[count++] = {{address_of(host + done), address_of(host + end)}, copy + done, s.flows};
-      if (count == batch.size()) flush();
-    };
-    const auto restore = [&](const patch& p, std::size_t at, std::size_t size) {
-      if (p.kind == patch_kind::blank) {
-        add_up_to(at);
-        done = std::max(done, at + size);
-      } else if (!is_restored) {
-        std::memcpy(copy + at, host + at, size);
-      }
-    };
-    if (has_blanks) {
-      patches.for_each_part_in(
-          part, [&](const patch& p, std::size_t at) { restore(p, at, sizeof(address)); },
-          [&](const patch& p, range indices, std::size_t at) { restore(p, at, indices.size()); });
-    }
-    add_up_to(part.size());
-  });
-  flush();
+  staged_.for_each_part(
+      task, chosen, [&](const segment& s, range part, std::byte* copy) __attribute__((always_inline)) {
+        const address to_host = s.host - s.offset;
+        const address to_copy = address_of(copy) - part.begin;
+        std::uint64_t done = part.begin;
+        const auto use_up_to = [&](std::uint64_t end) __attribute__((always_inline)) {
+          if (end > done) use(range{done + to_host, end + to_host}, bytes_at(done + to_copy), s.flows);
+        };
+        if (has(s.flows, flow::structured)) {
+          patches.for_each_in(part, [&](const patch& p) __attribute__((always_inline)) {
+            const range slot = p.in_image() & part;
+            if (!leaves_out(p, range{slot.begin + to_host, slot.end + to_host}, bytes_at(slot.begin + to_copy))) return;
+            use_up_to(slot.begin);
+            done = std::max(done, slot.end);
+          });
+        }
+        use_up_to(part.end);
+      });
 }
 
 bool future_host::restore_slots() {
   const trace_range traced("ferry: compare objects");
+  const auto restore = [](const patch& p, range slot, std::byte* copy) {
+    if (p.kind != patch_kind::blank) copy_bytes(copy, bytes_at(slot.begin), slot.size());
+    return true;
+  };
   parallel_for(staged_.tasks(), [&](std::size_t task, unsigned) {
     bool differs = false;
-    for_each_restored_part(task, {staged_.compared()}, [&](range bytes, const std::byte* copy, flow) {
-      differs = differs || std::memcmp(bytes_at(bytes.begin), copy, bytes.size()) != 0;
+    for_each_piece(task, {staged_.compared()}, restore, [&](range bytes, const std::byte* copy, flow) {
+      differs = differs || !are_equal(bytes_at(bytes.begin), copy, bytes.size());
     });
     task_differs_[task] = differs ? 1 : 0;
   });
@@ -127,7 +103,7 @@ void future_host::require_writable(const plan& next, std::span<const segment> fl
                  [&](range bytes, address distance) { require_if_changed(bytes, bytes_at(bytes.begin + distance)); });
   for (std::size_t task = 0; has(sent.walked().traits, graph_trait::has_text) && task != staged_.tasks(); ++task) {
     if (task_differs_[task] == 0) continue;
-    staged_.for_each_part(task, [&](const segment& s, range part, const std::byte* copy) {
+    staged_.for_each_part(task, {flow::back_if_changed}, [&](const segment& s, range part, const std::byte* copy) {
       const range bytes{s.host + (part.begin - s.offset), s.host + (part.end - s.offset)};
       if (!has(s.flows, flow::back) && std::memcmp(bytes_at(bytes.begin), copy, bytes.size()) != 0) require(bytes);
     });
@@ -179,14 +155,18 @@ void future_host::commit(const plan& next) {
   kept_.resize(merge_ranges(kept_));
   parallel_for(staged_.tasks(), [&](std::size_t task, unsigned) {
     if (task_differs_[task] == 0 && !staged_.has_uncompared()) return;
-    const selection wanted{.any = flow::any_back, .none = only_if(task_differs_[task] == 0, staged_.compared())};
+    const selection wanted{.any = staged_.all().any, .none = only_if(task_differs_[task] == 0, staged_.compared())};
+    // Unless slots were restored, no kernel has changed any.
+    const auto stays = [is_restored = is_restored_](const patch& p, range, std::byte*) {
+      return !is_restored || p.kind == patch_kind::blank;
+    };
     if (kept_.empty()) {
-      return for_each_restored_part(task, wanted, [](range bytes, const std::byte* copy, flow flows) {
+      return for_each_piece(task, wanted, stays, [](range bytes, const std::byte* copy, flow flows) {
         write_to_host(flows, bytes_at(bytes.begin), copy, bytes.size());
       });
     }
-    for_each_restored_part(task, wanted,
-                           [&](range bytes, const std::byte* copy, flow flows) { store(bytes, copy, flows); });
+    for_each_piece(task, wanted, stays,
+                   [&](range bytes, const std::byte* copy, flow flows) { store(bytes, copy, flows); });
   });
   late_.for_each(everything, [&](range bytes, address distance) {
     store(bytes, bytes_at(bytes.begin + distance), flow::back_if_changed);

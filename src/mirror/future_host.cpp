@@ -33,7 +33,7 @@ void future_host::restore_blanks() {
   if (!has(sent.walked().traits, graph_trait::has_blanks)) return;
   parallel_for(staged_.tasks(), [&](std::size_t task, unsigned) {
     patch_cursor patches(sent.patches(), staged_.offsets_of(task).begin);
-    staged_.for_each_part(task, [&](const segment& s, range part, std::byte* copy) {
+    staged_.for_each_part(task, {flow::structured}, [&](const segment& s, range part, std::byte* copy) {
       patches.for_each_in(part, [&](const patch& p) {
         const range offsets = p.in_image() & part;
         const address host = s.host + (offsets.begin - s.offset);

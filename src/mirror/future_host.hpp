@@ -101,8 +101,8 @@ class future_host : public copied_host {
   void assemble(range bytes, std::byte* into) const override;
   [[nodiscard]] std::span<const std::byte> join_late_text(std::span<const std::byte> copy, range rest) const;
 
-  template <class Use>
-  void for_each_restored_part(std::size_t task, selection wanted, const Use& use) const;
+  template <class LeavesOut, class Use>
+  void for_each_piece(std::size_t task, selection chosen, const LeavesOut& leaves_out, const Use& use) const;
   [[nodiscard]] std::vector<segment> flat_segments(const plan& next) const;
   void require_writable(const plan& next, std::span<const segment> flat) const;
   void download_changes(const plan& next, std::span<const segment> flat, selection wanted);

@@ -87,9 +87,9 @@ void image::note_unlisted(image_state& state, const shared_plan& sent, const map
                           const path_context& names) {
   const std::lock_guard lock(state.mutex);
   state.unlisted.note_sent(sent, mappings, names);
+  if (state.unlisted.suspect_count() == state.suspect_notes.size()) return;
   const std::set<std::string> suspects = state.unlisted.suspects();
-  if (suspects.size() != state.suspect_notes.size())
-    state.suspect_notes = std::vector<suspect_note>(suspects.begin(), suspects.end());
+  state.suspect_notes = std::vector<suspect_note>(suspects.begin(), suspects.end());
 }
 
 frame image::root_holder() const noexcept {

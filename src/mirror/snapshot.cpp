@@ -126,7 +126,7 @@ void snapshot::download_changes(const device_image& image, const plan& sent, con
   changed_bytes_.resize(bytes_.size() / difference_scan::granule + 1);
   parallel_for(tasks_, [&](std::size_t task, unsigned) {
     patch_cursor patches(sent.patches(), offsets_of(task).begin);
-    for_each_part(task, [&](const segment& s, range part, std::byte* copy) {
+    for_each_part(task, all(), [&](const segment& s, range part, std::byte* copy) {
       copy_racing_bytes(copy, {s.host + (part.begin - s.offset), s.host + (part.end - s.offset)});
       patches.apply(part, copy);
     });

@@ -40,6 +40,8 @@ class snapshot {
   /// A pull compares the segments with one of these flows with the host. The others are here only to save a download.
   [[nodiscard]] flow compared() const noexcept { return compared_; }
   [[nodiscard]] bool has_uncompared() const noexcept { return compared_ != kinds_; }
+  /// Chooses all that it copies.
+  [[nodiscard]] selection all() const noexcept { return {kinds_}; }
   /// The segments that come back and that it does not copy.
   [[nodiscard]] selection the_rest() const noexcept { return {.any = flow::back, .none = kinds_}; }
 
@@ -68,30 +70,44 @@ class snapshot {
     }
   }
 
-  /// Calls `use(segment, offsets, copy)` for each of its segments' part of a task.
+  /// Calls `use(segment, offsets, copy)` for the part of a task that each of its chosen segments has.
   template <class Use>
-  void for_each_part(std::size_t task, const Use& use) const {
+  [[gnu::always_inline]] void for_each_part(std::size_t task, selection chosen, const Use& use) const {
     const range wanted = offsets_of(task);
-    const segment* copied = first_ending_after<&segment::in_image>(ranges_, wanted.begin);
-    const segment* const end = segments_.data() + segments_.size();
-    for (const segment* s = first_ending_after<&segment::in_image>(segments_, wanted.begin);
-         s != end && s->offset < wanted.end; ++s) {
-      const range part = s->in_image() & wanted;
-      while (copied->in_image().end <= part.begin) ++copied;
-      if (copied->offset > part.begin + far) {  // much flat data lies before the next range
-        s = first_ending_after<&segment::in_image>({s, end}, copied->offset) - 1;
-        continue;
+    const flow kinds = kinds_;
+    const segment* s = segments_.data();
+    const segment* const end = s + segments_.size();
+    const segment* const last_to_look = end - std::min(end - s, look_ahead);
+    for (const segment* copied = first_ending_after<&segment::in_image>(ranges_, wanted.begin);
+         copied != ranges_.end() && copied->offset < wanted.end; ++copied) {
+      const range window = copied->in_image() & wanted;
+      const address to_copy = copied->host - copied->offset;
+      if (s < last_to_look && s[look_ahead].offset < window.begin)
+        s = first_ending_after<&segment::in_image>({s, end}, window.begin);
+      for (; s != end && s->offset < window.end; ++s) {
+        if (s < last_to_look) fetch_ahead(s, chosen, to_copy);
+        const segment next = *s;
+        const range part = next.in_image() & window;
+        if (!part.empty() && has(next.flows, flow::any_back) && has(next.flows, kinds) && chosen.contains(next))
+          use(next, part, bytes_at(to_copy + part.begin));
       }
-      if (!includes(*s)) continue;
-      prefetch_line(s + 4 * look_ahead);
-      if (end - s > look_ahead) prefetch_line(bytes_at(s[look_ahead].host));
-      use(*s, part, bytes_at(copied->host + (part.begin - copied->offset)));
     }
   }
 
  private:
-  static constexpr std::ptrdiff_t look_ahead = 32;
-  static constexpr std::size_t far = 16 * kib;
+  static constexpr std::ptrdiff_t look_ahead = 24;
+
+  [[gnu::always_inline]] static void fetch_ahead(const segment* current, selection chosen, address to_copy) noexcept {
+    prefetch_line(current + 4 * look_ahead);
+    const segment& later = current[look_ahead];
+    if (!has(later.flows, chosen.any)) return;
+    const std::size_t size = std::min<std::size_t>(later.size, 4 * cache_line);
+    std::size_t at = 0;
+    do {
+      prefetch_line(bytes_at(later.host + at));
+      prefetch_line(bytes_at(to_copy + later.offset + at));
+    } while ((at += cache_line) < size);
+  }
 
   void download_all(const device_image& image, const plan& sent, std::size_t total);
   void download_changes(const device_image& image, const plan& sent, const change_tracker& tracker);

@@ -55,9 +55,25 @@ struct unlisted_record {
 
   [[nodiscard]] range bytes() const noexcept { return {first, first + (elements - 1) * form->stride + form->extent}; }
 
-  /// Calls `use(unlisted_piece)` for those that lie in `wanted`.
+  /// Calls `use(unlisted_piece)` for each.
+  template <class Use>
+  [[gnu::always_inline]] void for_each_piece(const Use& use) const {
+    std::byte* values = saved;
+    for (address element = first, end = first + elements * form->stride; element != end;
+         element += form->stride, values += form->saved_size) {
+      for (const unlisted_form::piece& p : form->pieces)
+        use(unlisted_piece{{element + p.offset, element + p.offset + p.size},
+                           values + p.position,
+                           element + p.object,
+                           *p.of,
+                           values[p.flag]});
+    }
+  }
+
+  /// The same for what lies in `wanted`.
   template <class Use>
   [[gnu::always_inline]] void for_each_piece_in(range wanted, const Use& use) const {
+    if (wanted.contains(bytes())) return for_each_piece(use);
     std::size_t index = wanted.begin > first + form->stride ? (wanted.begin - first) / form->stride : 0;
     for (address element = first + index * form->stride; index < elements && element < wanted.end;
          ++index, element += form->stride) {

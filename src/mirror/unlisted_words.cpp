@@ -23,26 +23,21 @@ void for_each_word_in(range piece, const Use& use) {
     use(piece & range{at, align_up(at + 1, sizeof(address))});
 }
 
-[[gnu::always_inline]] inline bool are_equal(const std::byte* a, const std::byte* b, std::size_t size) noexcept {
-  return size == sizeof(address) ? load_word(a) == load_word(b) : std::memcmp(a, b, size) == 0;
-}
-
 bool has_host_changed(const unlisted_piece& piece) noexcept {
   return !are_equal(piece.saved, bytes_at(piece.bytes.begin), piece.bytes.size());
 }
 
 void save(const unlisted_piece& piece) noexcept {
-  piece.bytes.size() == sizeof(address) ? std::memcpy(piece.saved, bytes_at(piece.bytes.begin), sizeof(address))
-                                        : std::memcpy(piece.saved, bytes_at(piece.bytes.begin), piece.bytes.size());
+  copy_bytes(piece.saved, bytes_at(piece.bytes.begin), piece.bytes.size());
 }
 
-bool is_readable_address(address value, const mapping_probe& mappings) {
+inline bool is_readable_address(address value, const mapping_probe& mappings) {
   constexpr range possible{64 * kib, address{1} << 56U};
   return possible.contains(value) && mappings.is_accessible(value, access::read);
 }
 
 /// The end of a container may lie just past a mapping, but then its start is a suspect too.
-bool has_new_host_address(const unlisted_piece& piece, range word, const mapping_probe& mappings) {
+inline bool has_new_host_address(const unlisted_piece& piece, range word, const mapping_probe& mappings) {
   if (word.size() != sizeof(address)) return false;
   const address value = load_word(bytes_at(word.begin));
   return value != load_word(piece.saved + (word.begin - piece.bytes.begin)) && is_readable_address(value, mappings);
@@ -76,9 +71,9 @@ class unlisted_words::word_check {
   /// Returns whether the piece differs from its saved values. Only words that do are looked at.
   [[gnu::always_inline]] bool operator()(const unlisted_piece& piece) {
     if (!has_host_changed(piece)) return false;
-    for_each_word_in(piece.bytes, [&](range word) {
-      if (has_new_host_address(piece, word, mappings_)) check_address(piece, word);
-    });
+    for (address at = align_up(piece.bytes.begin, sizeof at); at + sizeof at <= piece.bytes.end; at += sizeof at) {
+      if (has_new_host_address(piece, {at, at + sizeof at}, mappings_)) check_address(piece, {at, at + sizeof at});
+    }
     return true;
   }
 
@@ -138,7 +133,7 @@ void unlisted_words::note_sent(const shared_plan& next, const mapping_probe& map
     note_changes(check);
   } else {
     records_ = unlisted_records(*next, names.objects, [&](const unlisted_record& fresh) {
-      fresh.for_each_piece_in(everything, [&](const unlisted_piece& piece) { check(piece), save(piece); });
+      fresh.for_each_piece([&](const unlisted_piece& piece) { check(piece), save(piece); });
     });
     listed_ = next;
     suspects_.clear();
@@ -155,7 +150,7 @@ void unlisted_words::note_changes(word_check& check) {
     range found;
     for (std::size_t index = share.begin; index != share.end; ++index) {
       if (index + 32 < all.size()) prefetch_line(bytes_at(all[index + 32].first));
-      all[index].for_each_piece_in(everything, [&](const unlisted_piece& piece) {
+      all[index].for_each_piece([&](const unlisted_piece& piece) {
         if (check(piece)) found = {found.empty() ? index : found.begin, index + 1};
       });
     }
@@ -164,7 +159,7 @@ void unlisted_words::note_changes(word_check& check) {
   std::erase_if(changed, [](range indices) { return indices.empty(); });
   parallel_for(changed.size(), [&](std::size_t task, unsigned) {
     for (const unlisted_record& record : all.subspan(changed[task].begin, changed[task].size()))
-      record.for_each_piece_in(everything, save);
+      record.for_each_piece(save);
   });
 }
 
@@ -258,9 +253,8 @@ unlisted_words::update unlisted_words::protect(future_host& future, const mappin
     protector mine(records_, future, mappings);
     if (task == 0) future.for_each_late_copy([&](range bytes, const std::byte* copy) { mine.compare(bytes, copy); });
     if (task != staged.tasks()) {
-      staged.for_each_part(task, [&](const segment& s, range part, const std::byte* copy) {
-        if (has(s.flows, flow::structured))
-          mine.compare({s.host + (part.begin - s.offset), s.host + (part.end - s.offset)}, copy);
+      staged.for_each_part(task, {flow::structured}, [&](const segment& s, range part, const std::byte* copy) {
+        mine.compare({s.host + (part.begin - s.offset), s.host + (part.end - s.offset)}, copy);
       });
     }
     lists[task] = std::move(mine.edits);

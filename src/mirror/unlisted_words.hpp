@@ -46,6 +46,7 @@ class unlisted_words {
 
   /// Such as "Grid at offset 8".
   [[nodiscard]] std::set<std::string> suspects() const;
+  [[nodiscard]] std::size_t suspect_count() const noexcept { return suspects_.size(); }
   /// The classes whose descriptions the compiler could not check.
   [[nodiscard]] std::set<std::string> trusted() const;
 

@@ -24,7 +24,11 @@ class patch_writer {
       if (place != nullptr) add_frame(*place, keys[at - coming.size()].index);
       place = at < keys.size() ? &graph_.frames[keys[at].index] : nullptr;
       if (place != nullptr) prefetch_object(address_of(place), sizeof(frame));
-      if (const frame* nearer = coming[(at + ahead) % coming.size()]) prefetch_line(nearer->words);
+      if (const frame* nearer = coming[(at + ahead) % coming.size()]) {
+        prefetch_line(nearer->words);
+        if (nearer->follows != nullptr && nearer->follows->has_links)
+          prefetch_object(address_of(&graph_.frames[nearer->parent]), sizeof(frame));
+      }
     }
     resolve_batch();
     for (const displaced_patch& one : displaced_) displace(one);
@@ -72,9 +76,32 @@ class patch_writer {
     std::uint64_t offset = holder.first + holders_.shift;
     for (std::size_t left = holder.elements; left != 0; --left, offset += form.seen_as->size, words += form.words) {
       for (const slot_form& slot : form.slots) {
-        if (!add_quickly(slot, words, offset)) add_edge(slot.edge_in(offset - holders_.shift, words), holder, index);
+        if (!add_quickly(slot, words, offset) && !add_known(slot, words, offset, holder))
+          add_edge(slot.edge_in(offset - holders_.shift, words), holder, index);
       }
     }
+  }
+
+  /// Code that was translated before needs no search, and nor does a link back to the object that leads here.
+  [[gnu::always_inline]] bool add_known(const slot_form& slot, const std::uint64_t* words, std::uint64_t element,
+                                        const frame& holder) {
+    const address target = words[slot.word];
+    const slot_form::outcome& known = slot.outcomes[1];
+    if (target == 0 || !known.needs_a_search) return false;
+    address value = 0;
+    if (known.code != nullptr) {
+      const translated_code& code = translation_for(target);
+      if (code.table != known.code || code.on_host != target) return false;
+      value = code.on_device;
+    } else {
+      const frame& parent = graph_.frames[holder.parent];
+      if (target != parent.first || !parent.is_block || (target - targets_.first > targets_.span && !aim_at(target)))
+        return false;
+      value = target + targets_.to_device;
+      ++findings_.pointers;
+    }
+    next_ = put(next_, known.patch_bits + element + slot.offset, value, 0, false);
+    return true;
   }
 
   /// A patch takes the short way if its value needs no translation, or if its target has a block in a shifted range.
@@ -82,7 +109,7 @@ class patch_writer {
     const address target = words[slot.word];
     const slot_form::outcome& known = slot.outcome_in(words);
     const std::uint64_t size = slot.has_size_word ? words[slot.word + 1] : 1;
-    if (known.patch_bits == 0 || (size == 0 && known.followed != 0) ||
+    if (known.patch_bits == 0 || known.needs_a_search || (size == 0 && known.followed != 0) ||
         (((target - targets_.first) & known.followed) > targets_.span && !aim_at(target))) {
       return false;
     }
@@ -205,12 +232,15 @@ class patch_writer {
     if (batched_ == batch_.size()) resolve_batch();
   }
 
+  /// The place for that code among the latest translations. It may hold another's.
+  translated_code& translation_for(address code) noexcept { return translations_[code * 0x9E3779B97F4A7C15U >> 59U]; }
+
   [[nodiscard]] address translate_code(const edge& e, std::size_t frame_index) {
-    if (settings_.translate_code == nullptr) return e.target;
-    translated_code& known = translations_[e.target * 0x9E3779B97F4A7C15U >> 60U];
+    translated_code& known = translation_for(e.target);
     try {
       if (known.table != e.code || known.on_host != e.target)
-        known = {e.code, e.target, (*settings_.translate_code)(*e.code, e.target)};
+        known = {e.code, e.target,
+                 settings_.translate_code != nullptr ? (*settings_.translate_code)(*e.code, e.target) : e.target};
       return known.on_device;
     } catch (const error& failure) {
       throw error(failure.code(), path_to_slot(graph_, frame_index, e.slot, settings_.names), failure.what(),
@@ -287,7 +317,7 @@ class patch_writer {
   address last_slot_ = 0;
   std::array<lookup, 32> batch_;
   std::size_t batched_ = 0;
-  std::array<translated_code, 16> translations_{};
+  std::array<translated_code, 32> translations_{};
   std::vector<displaced_patch> displaced_;
 };
 

@@ -54,10 +54,9 @@ inline void prefetch(const void* first, std::size_t size) noexcept {
 }
 
 /// Starts fetching the start of an object, which may straddle two lines.
-template <cache_level Into = cache_level::first>
 [[gnu::always_inline]] inline void prefetch_object(address first, std::size_t size) noexcept {
-  prefetch_line<Into>(bytes_at(first));
-  prefetch_line<Into>(bytes_at(first + std::min(size, cache_line) - 1));
+  prefetch_line(bytes_at(first));
+  prefetch_line(bytes_at(first + std::min(size, cache_line) - 1));
 }
 
 /// Sets the word of bit-fields at that offset in a record. Compilers set bit-fields piece by piece, and a load that

@@ -19,7 +19,9 @@ namespace ferry::detail {
 namespace {
 
 /// So many direct answers cost less than the snapshot does.
-constexpr unsigned most_direct_answers = 16;
+constexpr unsigned most_direct_answers = 64;
+/// And so many questions about single bytes, each of which takes one quick call.
+constexpr unsigned most_direct_bytes = 1024;
 
 /// Most small blocks lie between here and the current break.
 const address first_break = reinterpret_cast<address>(sbrk(0));
@@ -73,7 +75,8 @@ range mapping_probe::accessible(range wanted, access kind) const {
 }
 
 bool mapping_probe::is_accessible(address byte, access kind) const {
-  if (!has_snapshot_ && questions_++ < most_direct_answers) return kernel_can_touch(byte, kind);
+  if (!heap_around({byte, byte + 1}, kind).empty()) return true;
+  if (!has_snapshot_ && bytes_asked_++ < most_direct_bytes) return kernel_can_touch(byte, kind);
   return run_in_snapshot(byte, kind).contains(byte) || (readable_.empty() && kernel_can_touch(byte, kind));
 }
 

@@ -36,6 +36,7 @@ class mapping_probe {
   void take_snapshot() const;
 
   mutable std::atomic<unsigned> questions_{0};
+  mutable std::atomic<unsigned> bytes_asked_{0};
   mutable std::atomic<bool> has_snapshot_{false};
   mutable std::array<std::atomic<address>, 2> heap_end_{};  // for each kind of access, once it has been confirmed
   mutable spin_mutex snapshot_mutex_;

@@ -5,6 +5,7 @@
 #include "walk/checking_visitor.hpp"
 #include "walk/pattern_visitor.hpp"
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <vector>
@@ -25,14 +26,15 @@ class frame_recorder {
   frame_recorder(const memory_source& source, const walk_policy& policy)
       : source_(source), policy_(policy), thorough_(source, policy, &storage_) {}
 
-  /// Returns the frame's children, which last until the next call. Throws `slot_error`, or whatever a rule throws.
-  [[gnu::always_inline]] std::span<const child> record(frame& which, const object_graph& walking, std::size_t index) {
+  /// Calls `use(child)` for the frame's children. Throws `slot_error`, or whatever a rule throws.
+  template <class Use>
+  [[gnu::always_inline]] void record(frame& which, const object_graph& walking, std::size_t index, const Use& use) {
     if (which.parent != frame::no_parent && quick_ && quick_->record(which) &&
         (policy_.compare_with == nullptr || policy_.compare_with->knows(which))) {
-      return quick_->children();
+      return quick_->for_each_child(which, use);
     }
     list_edges(which, which.parent == frame::no_parent ? walking.window_of(index) : everything, index);
-    return thorough_.children();
+    std::ranges::for_each(thorough_.children(), use);
   }
 
   /// Call it before recording the first of `frames`, with those that come next.

@@ -22,6 +22,13 @@ const scope* without(const scope* chain, const type_tag* type, arena& storage) {
 
 }  // namespace
 
+const scope* scope_within(std::span<const slot_holder> holders, address element, const scope* above, arena& storage) {
+  for (const slot_holder& holder : holders) above = without(above, holder.type, storage);
+  for (auto holder = holders.rbegin(); holder != holders.rend(); ++holder)
+    above = storage.store(scope{holder->type, bytes_at(element + holder->offset), above});
+  return above;
+}
+
 const void* find_outer(const type_tag& type) {
   if (running == nullptr) throw error(errc::missing_context, {}, "outer<T>() works only while ferry runs a rule");
   return running->outer(type);

@@ -21,6 +21,9 @@ struct outer_use {
   bool was_asked_for = false;
 };
 
+/// The scope of what a slot with those holders leads to, in an element below `above`.
+const scope* scope_within(std::span<const slot_holder> holders, address element, const scope* above, arena& storage);
+
 class frame_visitor : public visitor {
  public:
   enum class rules { all, only_for_outline };
@@ -56,6 +59,7 @@ class frame_visitor : public visitor {
 
   [[nodiscard]] bool only_outlines() const noexcept { return rules_ == rules::only_for_outline; }
 
+  [[nodiscard]] bool reads_in_place() const noexcept { return copies_ == nullptr; }
   [[nodiscard]] bool arrives_in_rounds() const noexcept { return in_rounds_; }
   /// Whether to run an entry that is met on the way to a table. One that decides its own slots is met wherever it is.
   [[nodiscard]] bool admits_on_the_way(const entry_preview& entry) const noexcept {
@@ -85,6 +89,8 @@ class frame_visitor : public visitor {
 
   /// The scope of what the current slot leads to.
   const scope* scope_below(arena& memory) { return save(enclosing, memory); }
+  /// Says that objects of the type are above others, in scopes that were not made by `scope_below`.
+  void note_many_outers(const type_tag& type) { note_outer(type, nullptr).has_several = true; }
   /// The origin of the table that the reference leads to.
   const table_origin* origin_of(const reference& pointer, bool after_a_turn, arena& storage) const;
 

@@ -33,10 +33,9 @@ slot_form::outcome outcome_for(slot_report seen, address target, std::uint64_t e
   return {.seen = seen,
           .edge_bits = edge_bits,
           .block_bits = followed ? block::pack(e) : 0,
-          .patch_bits = needs_a_search || patch_size > patch::longest
-                            ? 0
-                            : patch::pack(patch_size, e.kind_of_patch(), holder.dynamic),
-          .followed = followed ? ~std::uint64_t{0} : 0};
+          .patch_bits = patch_size > patch::longest ? 0 : patch::pack(patch_size, e.kind_of_patch(), holder.dynamic),
+          .followed = followed ? ~std::uint64_t{0} : 0,
+          .needs_a_search = needs_a_search};
 }
 
 /// Puts slots that are in the order of their reports into that of their offsets, and chains them in the former. False
@@ -55,6 +54,7 @@ bool arrange(pattern& form) {
     slot.word = std::exchange(form.words, form.words + (slot.has_size_word ? 2 : 1));
     const edge first = first_edge_of(slot);
     form.patches += first.patch_count();
+    form.slots_end = slot.offset + std::max<std::size_t>(first.slot_size(), 1) - 1;
     slot.has_ends = first.kind == edge_kind::pointer_and_ends;
     slot.value_size = first.kind == edge_kind::constant ? static_cast<std::uint8_t>(first.size)
                       : first.kind == edge_kind::blank  ? 0
@@ -171,6 +171,32 @@ inline bool pattern_visitor::admits_class(const view& type, const slot_form::out
   return true;
 }
 
+/// Lets `read_directly` follow the slot that is being accepted to that type.
+void pattern_visitor::learn_direct_target(const reference& pointer) {
+  slot_form& slot = *next_slot_;
+  const view& type = *pointer.elements;
+  const address vtable = slot.is_polymorphic ? load_word(bytes_at(pointer.target)) : 0;
+  if (std::ranges::count(slot.targets, vtable, &direct_target::vtable) != 0) return;
+  const auto stored = [&]<class T>(const std::vector<T>& all) {
+    return std::span<const T>(std::ranges::copy(all, storage->take<T>(all.size())).out - all.size(), all.size());
+  };
+  const bool shares_scope = !type.structured || shares_scope_with(type);
+  if (!shares_scope && slot.holders.empty()) {
+    std::vector<slot_holder> holders;
+    for (const enclosure* holder = enclosing; holder != nullptr; holder = holder->up) {
+      holders.push_back({holder->type, address_of(holder->object) - element_});
+      learning_->is_direct &= holder->type->size != 0 && holders.back().offset < learning_->seen_as->size;
+      note_many_outers(*holder->type);
+    }
+    const auto has_the_same = [&](const slot_form& other) { return std::ranges::equal(other.holders, holders); };
+    const auto alike = std::ranges::find_if(learning_->slots, has_the_same);
+    slot.holders = alike != learning_->slots.end() ? alike->holders : stored(holders);
+  }
+  std::vector<direct_target> targets(slot.targets.begin(), slot.targets.end());
+  targets.push_back({vtable, &type, type.data_size, type.alignment - 1, shares_scope});
+  slot.targets = stored(targets);
+}
+
 [[gnu::noinline]] void pattern_visitor::accept_reference(const reference& pointer, slot_form::outcome& known) {
   if (pointer.target == 0 || pointer.size.bits == 0) return accept(pointer.target, 0);
   std::size_t size = 0;
@@ -188,6 +214,7 @@ inline bool pattern_visitor::admits_class(const view& type, const slot_form::out
     learning_->has_blocks |= known.block_bits != 0;
     note_use(pointer.elements);
   }
+  if (learning_->is_direct) learn_direct_target(pointer);
   if (!known.is_leaf) add_child(pointer, pointer.target, pointer.size.bits, known.mode_below, known.block_is_frame);
   accept(pointer.target, size);
 }
@@ -261,7 +288,7 @@ void pattern_visitor::on_reference(const reference& pointer) {
   news.mode_below = below;
   news.block_is_frame = single && type.visit != nullptr && type.size <= frame::largest_block;
   if (news.block_is_frame) news.block_bits = 0;
-  if (learning_ != nullptr) learning_->is_direct &= !needs_size && (!type.structured || shares_scope_with(type));
+  if (learning_ != nullptr) learning_->is_direct &= single && (!is_polymorphic || reads_in_place());
   if (slot_form::outcome* const known = learn(pointer.slot, pointer.target, news, needs_size))
     accept_reference(pointer, *known);
 }
@@ -279,7 +306,10 @@ void pattern_visitor::pointer(const std::byte* slot, slot_trait traits) {
   const slot_report seen = report_of(call::pointer, bits_of(traits));
   if (expected(slot, target, seen) != nullptr) return accept(target, 0);
   // A container that points into itself, as a short string does, is followed when it points elsewhere.
-  if (learning_ != nullptr && current().bytes().contains(target)) learning_->is_direct = false;
+  if (learning_ != nullptr && target != 0) {
+    learning_->is_direct &= !current().bytes().contains(target);
+    learning_->has_links = true;
+  }
   accept_news(slot, target, seen,
               edge::pack(0, kind_of_unfollowed(target, traits), 1, flows_of_link(traits, reached_as), flags_of(traits)),
               has(traits, slot_trait::polymorphic) || !has(traits, slot_trait::single | slot_trait::link));
@@ -306,8 +336,11 @@ void pattern_visitor::code(const std::byte* slot, const code_table& table) {
   const std::optional<address> value = code_on_host(slot, table);
   if (!value) return give_up();
   const slot_report seen = report_of(call::code, address_of(&table));
-  if (expected(slot, *value, seen) != nullptr) return accept(*value, 0);
-  if (learning_ != nullptr) learning_->is_direct = false;
+  if (slot_form::outcome* const known = expected(slot, *value, seen)) {
+    if (storage != nullptr) known->known_code = *value;
+    return accept(*value, 0);
+  }
+  if (learning_ != nullptr) learning_->is_direct &= reads_in_place();
   const edge_flag flags = only_if(table.functions == nullptr, edge_flag::frozen);
   accept_news(slot, *value, seen, edge::pack(0, edge_kind::code, 1, flow::none, flags), false, &table);
 }

@@ -7,8 +7,10 @@
 #include "core/pattern.hpp"
 #include "walk/walk_visitor.hpp"
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 namespace ferry::detail {
@@ -23,7 +25,7 @@ class pattern_visitor final : public walk_visitor {
   /// sound.
   void learn_from(const frame& sound);
 
-  /// Gives the frame its pattern and words, and finds its children. False if it is for the checking visitor.
+  /// Gives the frame its pattern and words. False if it is for the checking visitor.
   [[gnu::always_inline]] bool record(frame& which) {
     if (learning_ == nullptr || !learning_->is_for(*which.seen_as, which.reached_as)) learning_ = pattern_for(which);
     const pattern* const form = learning_;
@@ -32,12 +34,41 @@ class pattern_visitor final : public walk_visitor {
     auto* const words = storage->take<std::uint64_t>(count);
     prefetch_line(words + 128);
     const element_bytes elements = read_elements(which);
-    if (!(form->is_direct && read_directly(which, elements.raw, *form, words)) && !match(which, elements, *form, words))
-      return false;
+    was_direct_ = form->is_direct && read_directly(which.elements, elements.raw, *form, words);
+    if (!was_direct_ && !match(which, elements, *form, words)) return false;
     words_recorded_ += count;
     which.follows = form;
     which.words = words;
     return true;
+  }
+
+  /// Calls `use(child)` for those of the frame that was recorded last.
+  template <class Use>
+  [[gnu::always_inline]] void for_each_child(const frame& which, const Use& use) {
+    if (!was_direct_) return static_cast<void>(std::ranges::for_each(children(), use));
+    const pattern& form = *which.follows;
+    const std::uint64_t* words = which.words;
+    address element = which.first;
+    for (std::size_t left = which.elements; left != 0; --left, words += form.words, element += form.seen_as->size) {
+      const slot_holder* scoped_for = nullptr;
+      const scope* below = nullptr;
+      for (const slot_form& slot : form.slots) {
+        const address target = words[slot.word];
+        const slot_form::outcome& known = slot.outcomes[1];
+        if (target == 0 || slot.targets.empty() || known.is_leaf) continue;
+        const direct_target& to = slot.is_polymorphic ? *class_of(slot, target) : slot.targets.front();
+        if (!to.shares_scope && std::exchange(scoped_for, slot.holders.data()) != slot.holders.data())
+          below = scope_within(slot.holders, element, which.above, *storage);
+        use(child{target,
+                  1,
+                  to.seen_as,
+                  {to.shares_scope ? which.above : below},
+                  0,
+                  known.mode_below,
+                  false,
+                  known.block_is_frame});
+      }
+    }
   }
 
   /// Whether the description of a frame with a pattern still gives the same words.
@@ -68,38 +99,44 @@ class pattern_visitor final : public walk_visitor {
   bool admits_displaced() override;
   void wait_for_more(range /*searched*/) override { give_up(); }
 
-  /// These two return false if they meet an outcome, that the description has yet to show, or a bad pointer.
-  [[gnu::always_inline]] bool read_directly(const frame& which, const std::byte* first, const pattern& form,
-                                            std::uint64_t* words) {
-    forget_children();
-    if (which.elements == 1) return read_element(first, which.above, form, words);
-    for (std::size_t index = 0; index != which.elements; ++index) {
-      const std::byte* const element = first + index * form.seen_as->size;
-      if (!read_element(element, which.above, form, words + index * form.words)) return false;
-    }
-    return true;
+  /// Null if the slot has not led to that class yet.
+  static const direct_target* class_of(const slot_form& slot, address target) noexcept {
+    const direct_target* found = nullptr;
+    for (const direct_target& one : slot.targets) found = one.vtable == load_word(bytes_at(target)) ? &one : found;
+    return found;
   }
 
-  [[gnu::always_inline]] bool read_element(const std::byte* element, const scope* above, const pattern& form,
-                                           std::uint64_t* words) {
-    for (const slot_form& slot : form.slots) {
-      const address target = slot.target_in(element);
-      const slot_form::outcome& known = slot.outcomes[target != 0 ? 1 : 0];
-      const view* const type = known.seen.elements;
-      *words++ = target;
-      if (slot.has_size_word) *words++ = type != nullptr ? type->data_size : 0;
-      if (type == nullptr) {
-        if (known.seen.manner == 0) return false;
-      } else if (!known.was_noted || (target & (type->alignment - 1)) != 0 ||
-                 usable_from(target, type->data_size) != type->data_size) {
-        return false;
-      } else if (!known.is_leaf) {
-        add_child(*type, target, 1, known.mode_below, known.block_is_frame).above = above;
+  /// False if it meets an outcome that the description has yet to show, or a bad pointer.
+  [[gnu::always_inline]] bool read_directly(std::size_t elements, const std::byte* element, const pattern& form,
+                                            std::uint64_t* words) {
+    for (; elements != 0; --elements, element += form.seen_as->size, words += form.words) {
+      for (const slot_form& slot : form.slots) {
+        const address target = slot.target_in(element);
+        std::size_t size = 0;
+        if (target != 0 && !slot.targets.empty()) {
+          if ((size = size_if_sound(slot, target)) == 0) return false;
+        } else if (const slot_form::outcome& known = slot.outcomes[target != 0 ? 1 : 0];
+                   known.seen.manner == 0 || known.followed != 0 ||
+                   (known.code != nullptr && known.known_code != target)) {
+          return false;
+        }
+        words[slot.word + (slot.has_size_word ? 1 : 0)] = size;
+        words[slot.word] = target;
       }
     }
     return true;
   }
 
+  [[gnu::always_inline]] std::size_t size_if_sound(const slot_form& slot, address target) {
+    const direct_target* to = slot.targets.data();
+    fetch_if_in_chain(target, to->size);
+    if (slot.is_polymorphic &&
+        (usable_from(target, sizeof target) != sizeof target || (to = class_of(slot, target)) == nullptr))
+      return 0;
+    return (target & to->misalignment) == 0 && usable_from(target, to->size) == to->size ? to->size : 0;
+  }
+
+  void learn_direct_target(const reference& pointer);
   pattern* pattern_for(const frame& which) noexcept;
   bool match(const frame& which, element_bytes elements, const pattern& form, std::uint64_t* words);
   [[nodiscard]] slot_report report_of(call made, std::uint64_t detail, const view* elements = nullptr) const noexcept;
@@ -119,6 +156,7 @@ class pattern_visitor final : public walk_visitor {
   graph_trait traits_seen_ = graph_trait::none;
   bool listing_slots_ = false;
   bool gave_up_ = false;
+  bool was_direct_ = false;
   bool follows_classes_ = false;
   slot_form* next_slot_ = nullptr;
   address element_ = 0;

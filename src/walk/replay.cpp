@@ -32,7 +32,9 @@ bool frame_replay::is_unchanged(const frame& visited, std::size_t index) try {
 bool frame_replay::are_unchanged(range indices) {
   constexpr std::ptrdiff_t distance = 48;
   const auto fetch = [](const frame& later) {
-    prefetch_object<cache_level::second>(later.first, later.seen_as->data_size);
+    const std::size_t last = later.follows != nullptr ? std::min(later.follows->slots_end, cache_line) : cache_line - 1;
+    prefetch_line<cache_level::second>(bytes_at(later.first));
+    if (later.first % cache_line + last >= cache_line) prefetch_line<cache_level::second>(bytes_at(later.first + last));
     prefetch_line(later.words);
   };
   while (!indices.empty()) {

@@ -181,22 +181,18 @@ class walk_pass {
   /// Records the frame's edges, and calls `take(shard, offer)` for each page of elements that they lead to.
   template <class Take>
   [[gnu::always_inline]] void visit(worker& by, frame& visited, std::size_t index, const Take& take) {
-    std::span<const child> children;
+    const auto offer = [&](const child& found) __attribute__((always_inline)) {
+      if (found.elements != 1) return offer_array(found, index, take);
+      const element_page page = element_page::of(found.first, found.seen_as->size);
+      take(shard_of(page), frame_candidate(found, found.first, 1, page.index, index));
+    };
     try {
-      children = by.recorder.record(visited, graph_, index);
+      by.recorder.record(visited, graph_, index, offer);
     } catch (const slot_error& problem) {
       throw to_error(problem, graph_, index, names_);
     }
     if (!settings_.outer_types.empty() && (elements_visited_ += visited.elements) > settings_.most_elements)
       refuse_repeats(index);
-    for (const child& found : children) {
-      if (found.elements != 1) {
-        offer_array(found, index, take);
-        continue;
-      }
-      const element_page page = element_page::of(found.first, found.seen_as->size);
-      take(shard_of(page), frame_candidate(found, found.first, 1, page.index, index));
-    }
   }
 
   template <class Take>

@@ -106,7 +106,14 @@ class walk_visitor : public frame_visitor {
   /// Needs `storage`.
   [[gnu::always_inline]] void add_child(const reference& pointer, address first, std::size_t elements,
                                         access_mode reached, bool is_block = false) {
-    child& added = add_child(*pointer.elements, first, elements, reached, is_block);
+    fetch_if_in_chain(first, pointer.elements->size);
+    if (next_child_ == children_end_) make_room_for_children();
+    child& added = *next_child_++;
+    added.first = first;
+    added.elements = elements;
+    added.seen_as = pointer.elements;
+    added.reached_as = reached;
+    added.is_block = is_block;
     added.signature = pointer.signature != unknown_signature ? pointer.signature : signature_of_owner(pointer);
     added.unshared = has(pointer.traits, slot_trait::part);
     if (pointer.elements->visit == nullptr) {
@@ -116,18 +123,8 @@ class walk_visitor : public frame_visitor {
     }
   }
 
-  /// The caller gives it a scope. For more than one element it also says how they are shared.
-  [[gnu::always_inline]] child& add_child(const view& type, address first, std::size_t elements, access_mode reached,
-                                          bool is_block) {
-    if (follows_a_chain_) prefetch_object(first, type.size);
-    if (next_child_ == children_end_) make_room_for_children();
-    child& added = *next_child_++;
-    added.first = first;
-    added.elements = elements;
-    added.seen_as = &type;
-    added.reached_as = reached;
-    added.is_block = is_block;
-    return added;
+  [[gnu::always_inline]] void fetch_if_in_chain(address first, std::size_t size) const noexcept {
+    if (follows_a_chain_) prefetch_object(first, size);
   }
 
   /// Whether elements that the current slot leads to can do with the frame's own scope. It lacks only the object that
