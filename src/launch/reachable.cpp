@@ -4,7 +4,7 @@
 #include "device/device_context.hpp"
 #include "launch/argument_text.hpp"
 #include "plan/address_map.hpp"
-#include "support/machine.hpp"
+#include "support/mappings.hpp"
 #include "support/text.hpp"
 #include "walk/slot_visitor.hpp"
 #include "walk/walk.hpp"
@@ -26,7 +26,7 @@ bool is_mapped(address pointer) {
 /// The driver does not own up to memory that a kernel got from `malloc` or `new`. Like all device memory, though, it is
 /// at addresses that the process has mapped and cannot read, which no host object is.
 bool may_be_kernel_heap(address pointer) {
-  return is_mapped(pointer) && memory_map().accessible_from(pointer, false) == 0;
+  return is_mapped(pointer) && !mapping_probe().is_accessible(pointer, access::read);
 }
 
 /// No memory lies beyond it.

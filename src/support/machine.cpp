@@ -83,14 +83,6 @@ void add_openmp_places(cpu_set_t& cores) noexcept {
   }
 }
 
-void append(std::vector<range>& ranges, range next) {
-  if (!ranges.empty() && ranges.back().end == next.begin) {
-    ranges.back().end = next.end;
-  } else {
-    ranges.push_back(next);
-  }
-}
-
 }  // namespace
 
 cpu_allowance callers_allowance() noexcept {
@@ -122,25 +114,6 @@ std::size_t host_memory_size() noexcept {
         sysinfo(&info);
         return (info.totalram + info.totalswap) * info.mem_unit;
       });
-}
-
-memory_map::memory_map() {
-  std::ifstream maps("/proc/self/maps");
-  if (!maps) throw error(errc::unsupported, {}, "check_pointers needs /proc/self/maps; mount /proc or turn it off");
-  for (std::string line; std::getline(maps, line);) {  // "begin-end rwxp ..."
-    char* rest = nullptr;
-    range mapping;
-    mapping.begin = std::strtoull(line.c_str(), &rest, 16);
-    mapping.end = std::strtoull(rest + 1, &rest, 16);
-    if (rest[1] == 'r') append(readable_, mapping);
-    if (rest[1] == 'r' && rest[2] == 'w') append(writable_, mapping);
-  }
-}
-
-std::size_t memory_map::accessible_from(address first, bool for_writing) const noexcept {
-  const std::vector<range>& ranges = for_writing ? writable_ : readable_;
-  const auto found = std::partition_point(ranges.begin(), ranges.end(), [&](range r) { return r.end <= first; });
-  return found != ranges.end() && found->contains(first) ? found->end - first : 0;
 }
 
 bool check_pointers_by_default() noexcept {

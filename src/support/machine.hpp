@@ -1,12 +1,9 @@
 // What this process may use of the machine, and the user's caps on that.
 #pragma once
 
-#include "support/bytes.hpp"
-
 #include <sched.h>
 
 #include <cstddef>
-#include <vector>
 
 namespace ferry::detail {
 
@@ -28,18 +25,5 @@ std::size_t staging_budget() noexcept;
 
 /// Memory and swap together.
 std::size_t host_memory_size() noexcept;
-
-/// A snapshot of the process's mappings, for probing a pointer without touching what it points to.
-class memory_map {
- public:
-  memory_map();
-
-  /// How many bytes from `first` on are readable, or writable too.
-  [[nodiscard]] std::size_t accessible_from(address first, bool for_writing) const noexcept;
-
- private:
-  std::vector<range> readable_;
-  std::vector<range> writable_;
-};
 
 }  // namespace ferry::detail
