@@ -26,10 +26,11 @@ struct binding<Part, inner_rule<Element>, Place> {
   static void follow(visitor& v, const std::byte* part, inner_rule<Element>, const Place&) { outline(v, part); }
 };
 
-/// Gives an inner part its size. It is no aggregate, so that nothing looks for its members.
+/// Gives an inner part its size. It is no aggregate, so that nothing looks for its members, and it cannot be
+/// copied, so that nothing proves it plain.
 template <std::size_t Size, std::size_t Alignment = word_size>
 struct alignas(Alignment) inner_part {
-  inner_part() = delete;
+  inner_part(const inner_part&) = delete;
   std::byte bytes[Size];
 };
 
