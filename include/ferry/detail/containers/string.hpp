@@ -5,6 +5,7 @@
 #include <ferry/detail/containers/allocators.hpp>
 
 #include <cstddef>
+#include <cstring>
 #include <string>
 
 namespace ferry::detail {
@@ -14,7 +15,9 @@ const char* check_string_layout() {
   using sample = sample_from_words<std::basic_string<Char>>;
   const Char text[99] = {};
   const sample large{address_of(text), 90, 98};
-  const sample small{address_of(&small) + 2 * word_size, 3};
+  sample small{0, 3};
+  const address buffer = address_of(small.bytes) + 2 * word_size;
+  std::memcpy(small.bytes, &buffer, word_size);
   const bool known = sizeof large.object == 4 * word_size && large.object.data() == text && large.object.size() == 90 &&
                      large.object.capacity() == 98 && small.object.capacity() == 2 * word_size / sizeof(Char) - 1;
   return known ? nullptr : "std::string";
