@@ -1,5 +1,5 @@
-// Recognises standard, CUDA and Eigen types by name, so that headers which are slow to compile, or belong to others,
-// need not be included.
+// Recognises standard, CUDA, Eigen and GLM types by name, so that headers which are slow to compile, or belong to
+// others, need not be included.
 #pragma once
 
 #include <ferry/detail/bridge/type_name.hpp>
@@ -86,6 +86,10 @@ constexpr bool is_known_plain() {
     // One whose size has a limit holds its coefficients in itself.
     using scalar = typename T::Scalar;
     return T::MaxSizeAtCompileTime >= 0 && (std::is_arithmetic_v<scalar> || is_known_plain<scalar>());
+  } else if constexpr (has_prefix(name, "glm::vec<") || has_prefix(name, "glm::mat<") ||
+                       has_prefix(name, "glm::qua<")) {
+    // Their components are in unions, which no proof can look into.
+    return std::is_arithmetic_v<typename T::value_type>;
   } else {
     return number_templates.has(template_of<T>) || (name.size() == 4 && has_prefix(name, "dim3")) ||
            has_prefix(name, "thrust::complex<") || has_prefix(name, "__half") || has_prefix(name, "__nv_bfloat16") ||
