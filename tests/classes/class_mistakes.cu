@@ -49,7 +49,7 @@ struct Hidden;
 
 HOLDER(Called, std::vector<std::function<void()>>);  // error: Called: std::function and std::any hide their type
 HOLDER(Boxed, std::map<int, std::any>);              // error: Boxed: std::function and std::any hide their type
-HOLDER(Running, std::thread);                        // error: Running: a stream, thread
+HOLDER(Running, std::thread);                        // error: Running: a mutex, stream, thread
 HOLDER(Handled, std::unique_ptr<int, Release>);      // error: Handled: an allocator or deleter whose pointer type
 HOLDER(Sorted, std::set<int, bool (*)(int, int)>);   // error: Sorted: a comparison or hash that is a function
 HOLDER(Private, std::shared_ptr<Hidden>);            // error: Private: the pointer is to void, a function or an

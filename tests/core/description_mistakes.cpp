@@ -15,6 +15,8 @@ template void use(Fine&);
 
 struct Forgot { float* w; int* forgotten; };
 MISTAKE(Forgot, (w, one()));  // error: ferry: Forgot holds a pointer that its description does not list
+struct ForgotSecond { float *w, *second_of_its_type; };
+MISTAKE(ForgotSecond, (w, one()));  // error: second_of_its_type
 struct ForgotDeep { float* w; struct { struct { int* p[2]; } b; } a; };
 MISTAKE(ForgotDeep, (w, one()));  // error: ferry: ForgotDeep holds a pointer that its description does not list
 struct Vouched { int* p; };

@@ -3,10 +3,24 @@
 #include <ferry/ferry.hpp>
 
 #include <functional>
+#include <memory>
+#include <mutex>
 #include <vector>
 
 // clang-format off
 template <class T> void use(T& object) { ferry::mirror m(object, {}); }
+
+struct Impl;
+struct Skipping { std::mutex lock; std::shared_ptr<Impl> impl; union { long i; double f; }; };
+FERRY_DESCRIBE(Skipping, (lock, skip()), (impl, skip()), (i, keep()));
+template void use(Skipping&);
+
+// As in GLM.
+namespace glm {
+template <int Length, class T> struct vec { using value_type = T; vec(); union { T x, r; }; union { T y, g; }; };
+}
+struct Textured { glm::vec<2, float> uv; };
+template void use(Textured&);
 
 #if MISTAKES
 union Choice { long i; double f; };
@@ -30,4 +44,17 @@ template void use(Cell&);  // error: "weights"
 struct Erased { std::function<void()> on_step; };
 template void use(Erased&);  // error: write_FERRY_DESCRIBE_with_a_rule_or_skip_for<Erased, std::function
 // error: std::function and std::any hide their type
+
+struct Guarded { std::mutex lock; };
+template void use(Guarded&);  // error: a mutex, stream, thread
+
+struct Facade { std::shared_ptr<Impl> impl; };
+template void use(Facade&);  // error: write_FERRY_DESCRIBE_with_a_rule_or_skip_for<Facade, std::shared_ptr<Impl>
+
+struct Punned { union { long i; double f; }; };
+template void use(Punned&);  // error: write_FERRY_DESCRIBE_with_keep_or_a_rule_for_a_member_of<Punned
+
+struct Base { int id; };
+struct Derived : Base { float* masses; };
+template void use(Derived&);  // error: write_FERRY_DESCRIBE_with_a_rule_for<Derived, float
 #endif

@@ -29,7 +29,10 @@ struct smart_pointer_adapter {
   template <class Element, class Place>
   static constexpr facts what =
       fault_if(decltype(is_to_array(typename template_parts<C>::arguments{}))::value, fault::bare_pointer) |
-      fault_if(!std::is_same_v<Element, nested_rule> && has_vtable<element>, fault::not_a_sequence) |
+      fault_if(
+          !std::is_same_v<Element, nested_rule> &&
+              requires { requires complete_object<element> && has_vtable<element>; },
+          fault::not_a_sequence) |
       target_facts<Element, Place>;
 
   template <class Element, class Place>

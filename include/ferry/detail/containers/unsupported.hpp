@@ -20,7 +20,14 @@ template <class C, template_id Template>
   requires(erasing_templates.has(Template))
 struct container_adapter<C, Template> : refusing_adapter<fault::erased_type> {};
 
-inline constexpr template_set host_resource_templates{"std::thread",
+inline constexpr template_set host_resource_templates{"std::mutex",
+                                                      "std::recursive_mutex",
+                                                      "std::timed_mutex",
+                                                      "std::recursive_timed_mutex",
+                                                      "std::shared_mutex",
+                                                      "std::shared_timed_mutex",
+                                                      "std::condition_variable",
+                                                      "std::thread",
                                                       "std::jthread",
                                                       "std::future",
                                                       "std::shared_future",

@@ -91,7 +91,8 @@ constexpr facts fault_if(bool condition, fault problem) { return {.problem = con
       "std::function and std::any hide their type and cannot travel; use a pointer with function<f>(), a class with "  \
       "virtual functions or a variant, or skip() the member")                                                          \
   FERRY_DETAIL_REFUSE(problem, host_resource, where,                                                                   \
-      "a stream, thread, future, locale, regex or path belongs to the host and cannot travel; skip() the member")      \
+      "a mutex, stream, thread, future, locale, regex or path belongs to the host and cannot travel; skip() the "      \
+      "member")                                                                                                        \
   FERRY_DETAIL_REFUSE(problem, unknown_layout, where,                                                                  \
       "debug-mode containers cannot be used in kernels, nor those whose allocator, deleter or comparison is aligned "  \
       "to more than 8 bytes; build without _GLIBCXX_DEBUG, or skip() the member")                                      \

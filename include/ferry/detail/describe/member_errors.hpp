@@ -7,6 +7,7 @@
 #include <ferry/detail/describe/entry_names.hpp>
 #include <ferry/detail/describe/fixed_text.hpp>
 #include <ferry/detail/describe/member_names.hpp>
+#include <ferry/detail/describe/names_by_offset.hpp>
 
 #include <cstddef>
 #include <string_view>
@@ -27,17 +28,23 @@ struct write_FERRY_DESCRIBE_with_a_rule_or_skip_for;
 template <class Struct, class MemberType, auto... Member>
 struct write_FERRY_DESCRIBE_for_the_type_of;
 
+template <class Struct, class AnonymousUnion>
+struct write_FERRY_DESCRIBE_with_keep_or_a_rule_for_a_member_of;
+
 template <class T>
 constexpr auto refuse_class() {
   static_assert(sizeof(write_FERRY_DESCRIBE_for<T>) != 0);
 }
 
-template <member_kind Kind, class T, class M, auto... Member>
-constexpr auto refuse_member() {
+/// The types are deduced, since nvcc would otherwise spell them by ferry's aliases.
+template <member_kind Kind, auto... Member, class T, class M>
+constexpr auto refuse_member(T*, std::type_identity<M>) {
   if constexpr (Kind == member_kind::pointer) {
     static_assert(sizeof(write_FERRY_DESCRIBE_with_a_rule_for<T, M, Member...>) != 0);
   } else if constexpr (Kind == member_kind::holder) {
     static_assert(sizeof(write_FERRY_DESCRIBE_with_a_rule_or_skip_for<T, M, Member...>) != 0);
+  } else if constexpr (std::is_union_v<M> && sizeof...(Member) == 0 && may_be_anonymous<M>()) {
+    static_assert(sizeof(write_FERRY_DESCRIBE_with_keep_or_a_rule_for_a_member_of<T, M>) != 0);
   } else {
     static_assert(sizeof(write_FERRY_DESCRIBE_for_the_type_of<T, M, Member...>) != 0);
   }
@@ -84,7 +91,7 @@ constexpr bool is_left_out(type_list<Entries...>) {
     return count_members_of_type<member>(members_of<T>{}) > count_true({lists_type<Entries, member>()...});
   } else {
     for (std::size_t entry = 0; entry != sizeof...(Entries); ++entry) {
-      if (member_in(entry_name<Described>(entry)) == member_name<T, Index>) return false;
+      if (member_in(entry_name<Described>(entry)) == member_name_in_error<T, Index>()) return false;
     }
     return true;
   }
@@ -115,20 +122,33 @@ constexpr bool is_at_fault() {
   }
 }
 
+template <class T, std::size_t Index>
+constexpr std::string_view name_in_error() {
+  if constexpr (has_member_names<T>) {
+    return member_name_in_error<T, Index>();
+  } else {
+    return found_name<T, Index>();
+  }
+}
+
 /// Refuses the first leaf of that kind in `T` that the entries of `Described` leave out.
 template <class Described, class T, class Entries, class Treatment, member_kind Kind>
 constexpr auto name_member_at_fault() {
   constexpr std::size_t index = member_at_fault<Described, T, Entries, Treatment, Kind>;
   if constexpr (index != members_of<T>::size) {
     using member = type_at<members_of<T>, index>;
-    constexpr std::string_view name = member_name<T, index>;
+    constexpr std::string_view name = name_in_error<T, index>();
+    [[maybe_unused]] constexpr T* object = nullptr;
+    [[maybe_unused]] constexpr std::type_identity<member> type;
     if constexpr (Treatment::template opens<innermost<member>>) {
       using inner_entries = std::conditional_t<(index < base_count<T>), Entries, type_list<>>;
       name_member_at_fault<Described, innermost<member>, inner_entries, Treatment, Kind>();
     } else if constexpr (name.empty()) {
-      refuse_member<Kind, T, member>();
+      refuse_member<Kind>(object, type);
+    } else if constexpr (needs_typed_address<T>) {
+      refuse_member<Kind, typed_member_address<T, index>()>(object, type);
     } else {
-      refuse_member<Kind, T, member, fixed_text<name.size() + 1>(name)>();
+      refuse_member<Kind, fixed_text<name.size() + 1>(name)>(object, type);
     }
   }
 }

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 #pragma GCC system_header  // the object is named outside its lifetime on purpose
 
@@ -74,5 +75,57 @@ template <has_member_names T, std::size_t Index>
   requires(Index >= base_count<T>)
 inline constexpr std::string_view member_name<T, Index> =
     last_name_of(signature_with_member<member_at{member_address<T, Index>()}>());
+
+// nvcc's front end gives the compile errors before the host compiler sees the file. It spells such an address as an
+// offset, unless the object is in no union and the pointer has the member's type.
+
+template <class T>
+extern const T never_defined;
+
+template <std::size_t>
+using skipped_address = const volatile void*;
+
+template <class Before>
+struct take_next_address;
+template <std::size_t... Before>
+struct take_next_address<std::index_sequence<Before...>> {
+  template <class M, class... After>
+  static constexpr M* pick(skipped_address<Before>..., M* wanted, After...) {
+    return wanted;
+  }
+  template <class... Members>
+  constexpr auto operator()(passed_member<Members>... members) const {
+    return pick(__builtin_addressof(members)...);
+  }
+};
+
+template <class T, std::size_t Index>
+consteval auto typed_member_address() {
+  return decompose(never_defined<T>, take_next_address<std::make_index_sequence<Index - base_count<T>>>{});
+}
+
+template <auto Member>
+consteval std::string_view name_of_typed_address() {
+  return last_name_of(__PRETTY_FUNCTION__);
+}
+
+template <class M>
+struct with_known_name {
+  M* known;
+};
+
+/// Whether `T` has names, but `member_name` cannot tell them.
+template <class T>
+concept needs_typed_address = has_member_names<T> && member_name<with_known_name<T>, 0> != "known";
+
+/// Like `member_name`, for a compile error.
+template <class T, std::size_t Index>
+consteval std::string_view member_name_in_error() {
+  if constexpr (Index >= base_count<T> && needs_typed_address<T>) {
+    return name_of_typed_address<typed_member_address<T, Index>()>();
+  } else {
+    return member_name<T, Index>;
+  }
+}
 
 }  // namespace ferry::detail

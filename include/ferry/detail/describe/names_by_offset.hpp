@@ -47,6 +47,12 @@ __attribute__((no_sanitize("undefined"))) std::string_view name_by_offset([[mayb
   return name;
 }
 
+/// The dump needs an object, so no message can have the name.
+template <class T, std::size_t Index>
+constexpr std::string_view found_name() {
+  return {};
+}
+
 #else
 
 template <class M>
@@ -131,17 +137,26 @@ constexpr std::size_t least_offset() {
   }
 }
 
-/// The name of the member at `Index` in `members_of<T>`, which is at `offset` in `object`. Empty if it cannot be told.
+/// The name of the member at `Index` in `members_of<T>`, which is not plain. Empty if it cannot be told.
 template <class T, std::size_t Index>
-std::string_view name_by_offset(const std::byte* /*object*/, [[maybe_unused]] std::size_t offset) {
+constexpr std::string_view found_name() {
   using member = innermost<type_at<members_of<T>, Index>>;
-  if constexpr (finds_members_by_offset<std::conditional_t<true, int, T>> && !std::is_reference_v<member> &&
-                !may_be_anonymous<member>() && !may_be_anonymous<T>()) {
+  if constexpr (finds_members_by_offset<std::conditional_t<true, int, T>> && Index >= base_count<T> &&
+                !std::is_reference_v<member> && !may_be_anonymous<member>() && !may_be_anonymous<T>()) {
     if constexpr (constexpr std::size_t found = found_offset<T, Index>(); found != not_found) {
       constexpr std::string_view name = last_name_of(
           signature_with_member<member_at{member_at_offset<member>(__builtin_addressof(some<T>.object), found)}>());
-      if (offset == found) return name.substr(0, name.find('['));
+      return name.substr(0, name.find('['));
     }
+  }
+  return {};
+}
+
+/// The same, if the search ended at the `offset` that the member really has in `object`.
+template <class T, std::size_t Index>
+std::string_view name_by_offset(const std::byte* /*object*/, [[maybe_unused]] std::size_t offset) {
+  if constexpr (constexpr std::string_view name = found_name<T, Index>(); !name.empty()) {
+    if (offset == found_offset<T, Index>()) return name;
   }
   return {};
 }
