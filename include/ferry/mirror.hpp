@@ -76,7 +76,8 @@ class mirror {
   /// The root on the device.
   [[nodiscard]] T* get() const noexcept { return static_cast<T*>(image_.root()); }
 
-  /// The root as of the last push or pull, with device pointers, to pass to a kernel by value.
+  /// The root as of the last push, pull or `launch`, with device pointers, to pass to a kernel by value. It waits for
+  /// the stream if a launch may have written the root.
   [[nodiscard]] auto value() const {
     static_assert(std::is_trivially_copyable_v<T> && !std::is_array_v<T>,
                   "ferry: value() needs a trivially copyable struct; pass get(), or the mirror to ferry::launch");

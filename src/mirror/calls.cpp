@@ -51,6 +51,7 @@ image::prepared_request image::prepare(const transfer_request& request) {
 void image::run(const transfer_request& request) {
   queue_.wait_for_all();
   serve(prepare(request));
+  if (request.scope.is_whole) root_may_differ_ = false;
 }
 
 std::shared_ptr<started_transfer> image::start(const transfer_request& request) {

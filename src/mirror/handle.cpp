@@ -44,6 +44,8 @@ void image_handle::read_value(void* into, std::size_t size, std::size_t offset) 
   held().read_value(into, size, offset);
 }
 
+void image_handle::note_root_may_change() const { image_->note_root_may_change(); }
+
 void* image_handle::translate(const volatile void* host_address) const {
   return bytes_at(held().translate(address_of(host_address)));
 }

@@ -131,7 +131,7 @@ std::unique_ptr<image_state> image::plan_and_allocate() {
       throw error(errc::out_of_memory, path_to_slot(walked, 0, root.slot, names),
                   "the device has no room for an image of " + size_text(size) + " (" + std::to_string(size) +
                       " bytes); the largest members are " + largest_members(summarise(walked)) +
-                      "; skip() what kernels do not need, or mirror it in parts");
+                      "; skip() what kernels do not need, or split it among several mirrors");
     }
     fresh->placed.base = address_of(fresh->memory.data());
   }
@@ -209,15 +209,24 @@ void image::read_value(void* into, std::size_t size, std::size_t offset) {
   if (where == 0 || !pointer || (pointer->size == 0 && has(pointer->flags, edge_flag::array)))
     throw error(errc::not_mirrored, {}, "the root is null or empty, so it has no value; test get() first");
   if (pointer->size == 0 && pointer->kind == edge_kind::pointer) return;  // the class is empty
-  if (offset == 0 && size == state_->root_value.size()) {
+  // A capture cannot wait for the device, and its graph keeps each argument as it is now in any case.
+  const bool is_remembered = offset == 0 && size == state_->root_value.size();
+  if (is_remembered &&
+      (!root_may_differ_ || (context_.device().alive() && context_.device().capturing(users_stream())))) {
     std::memcpy(into, state_->root_value.data(), size);
     return;
   }
+  const range wanted{0, std::min(size, state_->placed.run_around(pointer->target).end - pointer->target)};
   lock.unlock();
-  queue_.wait_for_all();
-  context_.require_ready(on());
-  const std::size_t left = state_->placed.run_around(pointer->target).end - pointer->target;
-  download({context_, on(), bytes_at(where), totals_.moved}, {0, std::min(size, left)}, into);
+  context_.require_ready(users_stream());
+  // The totals and the remembered root belong to a started transfer while it runs.
+  const bool is_alone = queue_.is_idle();
+  traffic uncounted;
+  download({context_, users_stream(), bytes_at(where), is_alone ? totals_.moved : uncounted}, wanted, into);
+  if (!is_remembered || !is_alone) return;
+  lock.lock();
+  std::memcpy(state_->root_value.data(), into, wanted.size());
+  root_may_differ_ = false;
 }
 
 address image::translate(address host) const {

@@ -28,6 +28,7 @@ class image {
 
   [[nodiscard]] address root(std::size_t offset) const noexcept { return root_in(*state_, offset); }
   void read_value(void* into, std::size_t size, std::size_t offset);
+  void note_root_may_change() noexcept { root_may_differ_ = true; }
   [[nodiscard]] address translate(address host) const;
   [[nodiscard]] address target(address slot) const;
   [[nodiscard]] statistics stats() const noexcept;

@@ -65,6 +65,8 @@ __global__ void add_pointer(Row* row, int amount) { row->v[threadIdx.x] += amoun
 __global__ void add_value(Row row, int amount) { row.v[threadIdx.x] += amount; }
 __global__ void add_reference(Row& row, int amount) { row.v[threadIdx.x] += amount; }
 __global__ void add_const(const Row* row, int amount) { row->v[threadIdx.x] += amount; }
+__global__ void shorten(Row* row) { --row->n; }
+__global__ void store_length(Row row) { row.v[0] = row.n; }
 __global__ void add_ints(int* values, int amount) { values[threadIdx.x] += amount; }
 __global__ void add_to_base(Aligned* base) { ++base->value; }
 __global__ void add_rows(int scale, Row from, Row to) { to.v[threadIdx.x] += scale * from.v[threadIdx.x]++; }
@@ -229,6 +231,23 @@ TEST(Launch, GivesAMirrorAsTheParameterAsks) {
   Tagged tagged{};
   ferry::launch({1, 1}, add_to_base, ferry::inout(tagged));
   EXPECT_EQ(std::pair(tagged.copies, tagged.value), std::pair(0, 1));
+}
+
+TEST(Launch, GivesByValueTheRootThatEarlierLaunchesLeft) {
+  SKIP_WITHOUT_GPU();
+  int values[3] = {};
+  Row row{3, values};
+  ferry::mirror m(row);
+  ferry::launch({1, 1}, shorten, m);
+  ferry::launch({1, 1}, store_length, m);
+  const std::size_t received = m.stats().bytes_received;
+  ferry::launch({1, 1}, add_const, m, 10);
+  ferry::launch({1, 1}, add_value, m, 100);
+  EXPECT_EQ(m.stats().bytes_received, received);
+  ferry::launch({1, 1}, shorten, m);
+  EXPECT_EQ(m.value().n, 1);
+  m.pull();
+  EXPECT_EQ(values[0], 112);
 }
 
 TEST(Launch, OrdersTheKernelBetweenTheMirrorsWork) {

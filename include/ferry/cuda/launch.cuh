@@ -82,14 +82,18 @@ FERRY_DETAIL_CALLERS_RUNTIME void launch_checked(const launch_config& config, vo
   std::array<const image_handle*, sizeof...(Index)> mirrors{
       bind_argument<Parameters>(block.at(Index), std::forward<Arguments>(arguments), Index + 1)...};
 
+  const auto start = [&] {
+    start_kernel(config, on, entry, block.starts(), mirrors);
+    (note_use_of_root<Parameters>(arguments), ...);
+  };
   if constexpr ((is_transient<std::remove_cvref_t<Arguments>> || ...)) {
     image_handle shared = mirror_transients(type_list<Parameters...>{}, block.starts(), on, arguments...);
-    start_kernel(config, on, entry, block.starts(), mirrors);
+    start();
     // The caller has had no chance to change the host.
     if constexpr ((is_pulled<std::remove_cvref_t<Arguments>> || ...))
       shared.run({.is_pull = true, .scope = {true}, .check = shape_check::promised_unchanged});
   } else {
-    start_kernel(config, on, entry, block.starts(), mirrors);
+    start();
   }
 }
 

@@ -95,6 +95,8 @@ class image_handle {
   /// The device value of the pointer at that offset in the roots' holder.
   [[nodiscard]] void* root(std::size_t offset = 0) const noexcept;
   void read_value(void* into, std::size_t size, std::size_t offset = 0) const;
+  /// Says that a kernel has been launched which may write the root, so that `read_value` asks the device.
+  void note_root_may_change() const;
   [[nodiscard]] void* translate(const volatile void* host_address) const;
   [[nodiscard]] void* target(const volatile void* slot) const;
 

@@ -137,6 +137,15 @@ const image_handle* bind_argument([[maybe_unused]] void* into, [[maybe_unused]] 
   }
 }
 
+/// Call it once the kernel has been launched.
+template <class Parameter, class Argument>
+void note_use_of_root([[maybe_unused]] const Argument& given) {
+  if constexpr (is_mirror<Argument> && pointer_type<stored<Parameter>>) {
+    if constexpr (!std::is_const_v<std::remove_pointer_t<stored<Parameter>>>)
+      ferry_image_of(given).note_root_may_change();
+  }
+}
+
 /// The size of the first transient if it goes by value, so that the image keeps a copy and need not be read back.
 template <class... Parameters, class... Arguments>
 constexpr std::size_t first_value_size(type_list<Parameters...>, type_list<Arguments...>) {
