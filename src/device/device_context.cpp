@@ -203,6 +203,19 @@ void device_context::free_now(stream on, const allocation& memory) noexcept {
   }
 }
 
+void device_context::note_symbol_owner(const void* variable, const void* owner) {
+  const std::lock_guard lock(mutex_);
+  owner != nullptr ? void(symbol_owners_[variable] = owner) : void(symbol_owners_.erase(variable));
+}
+
+bool device_context::disown_symbol(const void* variable, const void* owner) noexcept {
+  const std::lock_guard lock(mutex_);
+  const auto found = symbol_owners_.find(variable);
+  if (found == symbol_owners_.end() || found->second != owner) return false;
+  symbol_owners_.erase(found);
+  return true;
+}
+
 void device_context::order(stream earlier, stream later) {
   require_alive();
   if (earlier == later) return device_->join_callers_stream(earlier);

@@ -48,6 +48,11 @@ class device_context {
   /// Whether the address is in memory that `allocate` gave, on a device that runs host code.
   [[nodiscard]] bool has_allocated(address where);
 
+  /// Records which image was the last to be rooted in a `__device__` or `__constant__` variable. Null is none.
+  void note_symbol_owner(const void* variable, const void* owner);
+  /// Returns whether that was the owner, and if so leaves the variable with none.
+  bool disown_symbol(const void* variable, const void* owner) noexcept;
+
   /// Orders later work on `later` after the work so far on `earlier`. Throws if the device has been reset, even if the
   /// two are the same.
   void order(stream earlier, stream later);
@@ -80,6 +85,7 @@ class device_context {
   std::once_flag prepared_;
   std::mutex mutex_;
   std::map<address, std::size_t> allocated_;  // sizes by address, if the device runs host code
+  std::map<const void*, const void*> symbol_owners_;
   std::vector<stream> idle_streams_;
   std::vector<event> idle_events_;
   std::vector<deferred_release> deferred_;

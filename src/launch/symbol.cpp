@@ -19,6 +19,7 @@ device_context& ready_device(stream on) {
 
 void write_symbol(void* on_device, const void* from, std::size_t size, stream on) {
   device_context& to = ready_device(on);
+  to.note_symbol_owner(on_device, nullptr);
   traffic tally;
   if (size != 0) upload({to, on, static_cast<std::byte*>(on_device), tally}, from, {0, size});
 }

@@ -9,6 +9,7 @@
 #include "mirror/writable.hpp"
 #include "support/text.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace ferry::detail {
@@ -33,6 +34,38 @@ image::image(roots from, std::size_t value_size, options settings, root_symbol s
     context_.device().with_device([&] { symbol_at_ = symbol.locate(); });
   }
   rebuild();
+  if (symbol.locate != nullptr) context_.note_symbol_owner(symbol_at_.where, this);
+}
+
+image::~image() {
+  if (symbol_.locate == nullptr || !context_.disown_symbol(symbol_at_.where, this)) return;
+  queue_.wait_for_all();
+  try {
+    clear_symbol();
+  } catch (
+      const std::exception&) {  // NOLINT(bugprone-empty-catch): the device is gone, or the stream is being captured
+  }
+}
+
+/// Makes null the variable's pointers into the image, so that no kernel takes the memory's next contents for them.
+void image::clear_symbol() {
+  const address_map& placed = state_->placed;
+  const std::optional<edge> root = root_edge(state_->history->current()->walked());
+  if (!symbol_.receives_pointer && !(root && has(root->flows, flow::structured))) return;
+  context_.require_ready(on());
+  backend& gpu = context_.device();
+  std::vector<address> words(symbol_.receives_pointer ? 1 : placed.symbol_copy.size() / sizeof(address));
+  const auto copy_words = [&](void* to, const void* from) {
+    gpu.copy(on(), to, from, words.size() * sizeof(address));
+    gpu.wait(on());
+  };
+  copy_words(words.data(), symbol_at_.where);
+  const auto is_in_image = [&](address word) {
+    const std::uint64_t offset = offset_at(placed.base, placed.added, word);
+    return offset <= placed.first_section.end || offset > most_bytes + 1;
+  };
+  std::ranges::replace_if(words, is_in_image, address{0});
+  copy_words(symbol_at_.where, words.data());
 }
 
 mirror_call image::begin_call() {

@@ -20,6 +20,9 @@ namespace ferry::detail {
 class image {
  public:
   image(roots from, std::size_t value_size, options settings, root_symbol symbol);
+  image(const image&) = delete;
+  image& operator=(const image&) = delete;
+  ~image();
 
   void rebuild();
   void run(const transfer_request& request);
@@ -89,6 +92,7 @@ class image {
   void send(image_state& to, const plan& what, const route& way);
   void send_word_updates();
   void record_resized();
+  void clear_symbol();
   void copy_to_symbol(const image_state& of, range offsets);
   static void note_unlisted(image_state& state, const shared_plan& sent, const mapping_probe& mappings,
                             const path_context& names);

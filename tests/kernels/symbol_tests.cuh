@@ -262,6 +262,30 @@ TEST(SymbolRoot, APointerVariableReceivesGet) {
   EXPECT_EQ(ferry::symbol<elements>.read(), whole_array.translate(&others[0]));
 }
 
+TEST(SymbolRoot, LeavesNoDanglingPointer) {
+  SKIP_WITHOUT_GPU();
+  int values[2] = {10, 20};
+  Row host{2, values};
+  {
+    const ferry::mirror in_device(host, ferry::symbol<row>);
+    const ferry::mirror in_constant(host, ferry::symbol<constant_row>);
+    const ferry::mirror pointed_to(host, ferry::symbol<row_pointer>);
+  }
+  EXPECT_EQ(ferry::symbol<row>.read().n, 2);
+  EXPECT_EQ(ferry::symbol<row>.read().v, nullptr);
+  EXPECT_EQ(ferry::symbol<constant_row>.read().v, nullptr);
+  EXPECT_EQ(ferry::symbol<row_pointer>.read(), nullptr);
+
+  ferry::mirror m(host, ferry::symbol<row>);
+  m = ferry::mirror(host, ferry::symbol<row>);
+  EXPECT_EQ(ferry::symbol<row>.read().v, m.translate(values));
+  const test::device_ints own(1);
+  const Row by_hand{1, own.data};
+  ferry::check(cudaMemcpyToSymbol(row, &by_hand, sizeof by_hand));
+  m = {};
+  EXPECT_EQ(ferry::symbol<row>.read().v, own.data);
+}
+
 TEST(SymbolRoot, NeedsAGpu) {
   Row host{0, nullptr};
   EXPECT_FERRY_ERROR(bad_symbol, "", ferry::mirror m(host, ferry::symbol<row>, {.device = ferry::host}));
