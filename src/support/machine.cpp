@@ -4,6 +4,8 @@
 #include <ferry/options.hpp>
 #include <ferry/resources.hpp>
 
+#include "support/bytes.hpp"
+
 #include <sys/sysinfo.h>
 
 #include <algorithm>
