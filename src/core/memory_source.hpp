@@ -52,6 +52,12 @@ struct refusal {
   bool fatal = false;  ///< it is an error under every policy
 };
 
+/// A pointer that a rule is certain to follow, and cannot.
+struct broken_chain {
+  std::string members;  ///< the way to it from `self`, such as "object.kind"
+  refusal why;
+};
+
 /// What a source knows of an object's vtable pointer.
 struct vtable_lookup {
   address on_host = 0;                  ///< 0 if there is none
@@ -132,6 +138,10 @@ class memory_source {
                             std::span<const waiting_entry> /*entries*/) {}
   /// For how many turns, the present one included, a flaw has been known to lie behind the object's pointers.
   [[nodiscard]] virtual std::size_t turns_since_flawed(range /*object*/) const { return 0; }
+  /// Asked just before that entry's rule runs on `self`, which is what it sees.
+  [[nodiscard]] virtual std::optional<broken_chain> check_rule(const site& /*entry*/, const std::byte* /*self*/) const {
+    return std::nullopt;
+  }
   /// Gives the object that rules see the host's vtable pointers.
   [[nodiscard]] virtual vtable_lookup adopt_vtables(address object, const code_table& /*table*/) const {
     return vtable_of(object);

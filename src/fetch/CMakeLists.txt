@@ -4,4 +4,5 @@ target_sources(ferry PRIVATE
   device_source.cpp
   fetch.cpp
   flaws.cpp
+  pointer_chains.cpp
   rule_inputs.cpp)

@@ -90,6 +90,14 @@ element_bytes device_copies::copies_of(const allocation_info& in, address first)
   return {keeps_seen_ && in.area != nullptr ? bytes_at(in.area->seen_copy_of(first)) : raw, raw};
 }
 
+const std::byte* device_copies::raw_copy_behind(address seen) const noexcept {
+  for (const copy_area& area : areas_) {
+    if (seen - area.seen_copy_of(area.originals.begin) < area.originals.size())
+      return bytes_at(seen - area.originals.size());
+  }
+  return nullptr;
+}
+
 range device_copies::whole_chunk_at(address byte) const noexcept {
   const auto found = whole_chunks_.upper_bound(byte);
   return found != whole_chunks_.end() && found->second.contains(byte) ? found->second : range{};

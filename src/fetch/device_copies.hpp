@@ -80,6 +80,9 @@ class device_copies {
   /// Where rules are to find that byte of the allocation, whether it has arrived or not.
   address seen_address(allocation_info& in, address original) { return area_of(in).seen_copy_of(original); }
 
+  /// The raw copy of a byte among the seen copies. Null for any other address.
+  [[nodiscard]] const std::byte* raw_copy_behind(address seen) const noexcept;
+
   /// The first byte must have arrived, or be in pageable memory.
   [[nodiscard]] element_bytes at(address first) const { return copies_of(allocations_.at(first), first); }
   /// How many of the bytes, from the first on, have arrived.

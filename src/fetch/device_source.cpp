@@ -1,5 +1,6 @@
 #include "fetch/device_source.hpp"
 
+#include "fetch/pointer_chains.hpp"
 #include "support/parallel.hpp"
 #include "support/text.hpp"
 #include "support/trace.hpp"
@@ -131,6 +132,10 @@ vtable_lookup device_source::adopt_vtables(address object, const code_table& tab
 
 std::optional<address> device_source::code_on_host(const code_table& table, address value) const {
   return device_.code().to_host(table, value);
+}
+
+std::optional<broken_chain> device_source::check_rule(const site& entry, const std::byte* self) const {
+  return find_broken_chain(entry, self, [&](const std::byte* slot) { return inputs_.check_seen_pointer(slot); });
 }
 
 void device_source::claim_frames(const object_graph& walking, range frames, std::size_t read_ahead,

@@ -39,6 +39,8 @@ class device_source final : public host_memory {
     return inputs_.turns_since_flawed(object);
   }
 
+  [[nodiscard]] std::optional<broken_chain> check_rule(const site& entry, const std::byte* self) const override;
+
   void prepare(const object_graph& walking, range frames) override;
   void extend_searches(const object_graph& walking, std::span<const range> searched) override;
   void prepare_turn(const object_graph& walking, std::span<const waiting_frame> frames,

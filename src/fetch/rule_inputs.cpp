@@ -197,6 +197,20 @@ void rule_inputs::spread_marks(const object_graph& walking, std::span<const std:
   }
 }
 
+std::optional<refusal> rule_inputs::check_seen_pointer(const std::byte* slot) const {
+  const address seen = load_word(slot);
+  if (copies_.raw_copy_behind(seen) != nullptr) return std::nullopt;
+  const std::byte* const raw = copies_.raw_copy_behind(address_of(slot));
+  const address value = raw != nullptr ? load_word(raw) : seen;
+  if (value == 0) return refusal{errc::bad_pointer, "it is null, and a rule reads through it; test it in that rule"};
+  const allocation_info& in = allocations_.at_or_before(value, certainty::pointer);
+  if (in.kind <= address_kind::other_gpu) return in.why_unreadable(value);
+  if (in.is_read_in_place() && seen == value) return std::nullopt;
+  return refusal{errc::unsupported,
+                 "a rule reads through it before its target has been fetched; give it a rule that follows it, and "
+                 "list the members that lead to it first"};
+}
+
 std::size_t rule_inputs::turns_since_flawed(range object) const {
   std::size_t turns = 0;
   marked_.for_each(object, [&](range, std::size_t turn) { turns = std::max(turns, turn_ + 1 - turn); });

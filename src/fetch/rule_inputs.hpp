@@ -3,7 +3,8 @@
 // What a rule reads cannot be known, and a wrong read would end the process. So before such a rule runs:
 // - every block that the walk has found is downloaded, and every pointer that it has found leads to a seen copy;
 // - the members whose own rules have yet to run lead to the start of their targets, whose pointers are guessed;
-// - an object from which a flaw can be reached is marked, and runs no more such rules.
+// - an object from which a flaw can be reached is marked, and runs no more such rules;
+// - the pointers that the rule's text spells out are checked.
 #pragma once
 
 #include "fetch/device_copies.hpp"
@@ -26,6 +27,8 @@ class rule_inputs {
   void prepare_turn(const object_graph& walking, std::span<const waiting_frame> frames,
                     std::span<const waiting_entry> entries);
   [[nodiscard]] std::size_t turns_since_flawed(range object) const;
+  /// Why a rule cannot follow the pointer that it sees in `slot`, if it cannot.
+  [[nodiscard]] std::optional<refusal> check_seen_pointer(const std::byte* slot) const;
 
   /// After a walk: whether its rules all saw what they would see now. If not, it must be made again.
   bool have_settled(const object_graph& walked);

@@ -111,10 +111,24 @@ bool checking_visitor::has_its_turn(const entry_preview& entry) {
   if (entry.is_pointer && load(entry.slot) == 0) return true;  // its rule is not evaluated
   if (std::ranges::count(refused_readers_, current_entry()) != 0) return false;
   const std::size_t turns_lost = source.turns_since_flawed(element);
-  if (rank + turns_lost < turn) return running_reader_ = rank, true;
+  if (rank + turns_lost < turn) return running_reader_ = rank, can_run_rule(entry);
   if (turns_lost == 0)
     waiting_entries_.push_back(
         {element, entry.is_pointer ? home(entry.slot) : 0, std::min(type.alignment, sizeof first)});
+  return false;
+}
+
+/// The flaw is named after the pointer that the rule cannot follow.
+bool checking_visitor::can_run_rule(const entry_preview& entry) {
+  const site& own = *current_entry();
+  if (!entry.reads_through_pointers) return true;
+  const std::optional<broken_chain> broken = source.check_rule(own, enclosing->object);
+  if (!broken) return true;
+  const site pointer{own.owner, broken->members.c_str()};
+  const step to_pointer{trail->up, &pointer, 0};
+  const scoped named(trail, &to_pointer);
+  refuse(entry.slot, broken->why);
+  flaw_pending_ = false;  // the entry makes no edge
   return false;
 }
 

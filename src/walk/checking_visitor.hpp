@@ -48,6 +48,7 @@ class checking_visitor final : public walk_visitor {
 
   bool run_from_start(const frame& which, range window, element_bytes elements);
   bool has_its_turn(const entry_preview& entry);
+  bool can_run_rule(const entry_preview& entry);
   [[nodiscard]] bool points_into(range element, const entry_preview& entry) const noexcept;
   edge& add(const std::byte* slot, edge_kind kind, address target, std::size_t size, edge_flag flags,
             flow flows = flow::none, std::size_t alignment = 1);

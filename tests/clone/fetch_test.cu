@@ -72,6 +72,13 @@ struct SelfDescribing {
   int buffer[2];
   int n;
 };
+struct Guarded {
+  int live;
+  Header* tested;
+  Header* stale;
+  Sizes* counted;
+  int** rows;
+};
 struct Halves {
   int low, high, low_again;
 };
@@ -190,6 +197,9 @@ FERRY_DESCRIBE(Long, (kind, one()), (extra, one()));
 FERRY_DESCRIBE(SelfDescribing, (prefixed, array(self.prefixed[0] + 1)),
                (object, when(self.object->kind->id == 2, as<Long>(one()), one())),
                (small, when(self.small == self.buffer, link(), array(self.n))));
+FERRY_DESCRIBE(Guarded, (tested, when(self.tested->kind != nullptr && self.tested->kind->id == 2, one())),
+               (stale, when(self.live&& self.stale->kind->id == 2, one())),
+               (counted, array(self.live * sizeof(self.counted->lengths[0]))), (rows, array(self.rows[0][0], one())));
 FERRY_DESCRIBE(Guessed, (values, array(self.halves->low == self.halves->low_again ? 2 : -1)),
                (halves, when(self.halves->high != -1, one())));
 FERRY_DESCRIBE(Leaf, (data, array(outer<Trunk>().sizes->lengths[0])));
@@ -364,6 +374,30 @@ BY_HAND_TEST(Audit, AWildPointerStopsOnlyTheRulesThatCouldReachIt) {
   int** const rows = shop.put<int*>({reinterpret_cast<int*>(wild)});
   const Jagged* jagged = shop.put_one(Jagged{shop.put_one(Sizes{1, shop.put_one(1)}), rows, shop.put_one(1)});
   EXPECT_EQ(summary_of(ferry::audit(jagged, {.device = shop.device})), strings{"fetching::Jagged.rows[0] bad_pointer"});
+}
+
+BY_HAND_TEST(Audit, ARuleThatReadsThroughItsOwnMemberMeetsAWildPointer) {
+  auto* const wild = reinterpret_cast<Header*>(0x10001);
+  Header* const wild_inside = shop.put_one(Header{reinterpret_cast<Kind*>(0x10000)});
+  Header* const null_inside = shop.put_one(Header{nullptr});
+  const SelfDescribing* all = shop.put<SelfDescribing>({{nullptr, wild, nullptr, {}, 0},
+                                                        {nullptr, wild_inside, nullptr, {}, 0},
+                                                        {nullptr, null_inside, nullptr, {}, 0}});
+  EXPECT_EQ(
+      summary_of(ferry::audit(all, ferry::array(3), {.device = shop.device})),
+      (strings{"fetching::SelfDescribing[0].object bad_pointer", "fetching::SelfDescribing[1].object.kind bad_pointer",
+               "fetching::SelfDescribing[2].object.kind bad_pointer"}));
+  EXPECT_FERRY_ERROR(bad_pointer, "fetching::SelfDescribing.object", (void)ferry::fetch(all, {.device = shop.device}));
+
+  // The first is sound, since its rules follow none of its wild or null pointers.
+  const Guarded* guarded = shop.put<Guarded>({{0, null_inside, wild, reinterpret_cast<Sizes*>(0x40), nullptr},
+                                              {0, wild, nullptr, nullptr, nullptr},
+                                              {0, wild_inside, nullptr, nullptr, nullptr},
+                                              {0, nullptr, nullptr, nullptr, reinterpret_cast<int**>(0x40)}});
+  EXPECT_EQ(summary_of(ferry::audit(guarded, ferry::array(4), {.device = shop.device})),
+            (strings{"fetching::Guarded[1].tested bad_pointer", "fetching::Guarded[2].tested.kind bad_pointer",
+                     "fetching::Guarded[3].rows bad_pointer"}));
+  EXPECT_EQ(ferry::fetch(guarded, {.device = shop.device})->stale, nullptr);
 }
 
 BY_HAND_TEST(Fetch, KeepsIdentity) {

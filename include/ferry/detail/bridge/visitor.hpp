@@ -23,11 +23,22 @@ class visitor;
 struct code_table;
 struct resizer;
 
+/// A member that a description lists, for looking up the names in a rule's text.
+struct listed_member {
+  const char* name;  ///< empty if its offset is not known
+  std::size_t offset;
+  bool is_pointer;
+  std::span<const listed_member> (*inner)();  ///< those of its own type, or of its target's
+};
+
 /// One entry of a description.
 struct site {
   const type_tag* owner;
   const char* member;     ///< empty for an entry that names no member
   bool is_inner = false;  ///< it is a container's own, so reports count it for the member that holds the container
+  /// Only if the rule may read through pointers: its text, and the members of its `self`.
+  const char* rule = "";
+  std::span<const listed_member> (*members)() = nullptr;
 };
 
 /// How the elements of a block are to be seen: their type, and the rule that applies to each.

@@ -94,8 +94,8 @@ struct ferry_vocabulary {
         0 FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_COUNT, name), __VA_ARGS__);                                 \
     static constexpr const char* ferry_names[ferry_entry_count + 1] = {                                                \
         FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_NAME, name), __VA_ARGS__) ""};                                \
-    static constexpr bool ferry_reads_through_pointers[ferry_entry_count + 1] = {                                      \
-        FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_READS, name), __VA_ARGS__) false};                            \
+    static constexpr const char* ferry_pointer_rules[ferry_entry_count + 1] = {                                        \
+        FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_READS, name), __VA_ARGS__) ""};                               \
     static_assert(!::ferry::detail::names_a_call(ferry_names), "ferry: " name ": an entry is (member, rule), in that " \
         "order and in parentheses of its own, as in (data, array(self.n))");                                           \
     static_assert(!::ferry::detail::names_self<ferry_type>(ferry_names), "ferry: " name ": an entry names its member " \
@@ -159,11 +159,11 @@ struct ferry_vocabulary {
 #define FERRY_DETAIL_FERRY_NAME_FERRY_STRAY(...)
 
 #define FERRY_DETAIL_FERRY_READS_FERRY_MEMBER(name, member, ...)                                                       \
-  ::std::bool_constant<::ferry::detail::may_read_through_pointers(#__VA_ARGS__)>::value,
-#define FERRY_DETAIL_FERRY_READS_FERRY_PARENT(...) false,
+  ::std::bool_constant<::ferry::detail::may_read_through_pointers(#__VA_ARGS__)>::value ? #__VA_ARGS__ : "",
+#define FERRY_DETAIL_FERRY_READS_FERRY_PARENT(...) "",
 #define FERRY_DETAIL_FERRY_READS_FERRY_BY_VALUE FERRY_DETAIL_FERRY_READS_FERRY_MEMBER
 #define FERRY_DETAIL_FERRY_READS_FERRY_EXPOSED FERRY_DETAIL_FERRY_READS_FERRY_MEMBER
-#define FERRY_DETAIL_FERRY_READS_FERRY_REST(...) false,
+#define FERRY_DETAIL_FERRY_READS_FERRY_REST(...) "",
 #define FERRY_DETAIL_FERRY_READS_FERRY_STRAY(...)
 
 #define FERRY_DETAIL_FERRY_SPELLING_FERRY_MEMBER(name, member, ...)                                                    \

@@ -82,7 +82,7 @@ constexpr description_check judge_entries(type_list<Entries...>) {
       if (result.what.problem == fault::none && entry.what.problem != fault::none) result.misfit = names[index];
       const bool is_element = std::string_view(names[index]).find('[') != std::string_view::npos;
       result.what = result.what | entry.what | fault_if(is_element, fault::element_designator);
-      result.what.reads_through_pointers |= ::ferry_description<T>::ferry_reads_through_pointers[index];
+      result.what.reads_through_pointers |= *::ferry_description<T>::ferry_pointer_rules[index] != '\0';
       if (entry.trailing_offset != no_offset && entry.trailing_offset != 0) result.extent = entry.trailing_offset;
     }
     const bool element_is_used = std::is_same_v<Element, nested_rule> || any_of({was_given_element<Entries>...});

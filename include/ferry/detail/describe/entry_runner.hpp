@@ -18,9 +18,60 @@
 namespace ferry::detail {
 
 template <class T>
+std::span<const listed_member> listed_members();
+
+template <class T, class Entry>
+constexpr listed_member list_member([[maybe_unused]] const char* name) {
+  if constexpr (is_member_entry<Entry>) {
+    using member = bare<typename Entry::member>;
+    using target = bare<std::remove_pointer_t<member>>;
+    if constexpr (std::is_object_v<target>) {
+      constexpr std::size_t offset = Entry::template offset_in<T>();
+      return {offset != no_offset ? name : "", offset, pointer_type<member>, &listed_members<target>};
+    }
+  }
+  return {"", 0, false, nullptr};
+}
+
+template <class T, class... Entries>
+std::span<const listed_member> list_members(type_list<Entries...>) {
+  static constexpr auto all = [] {
+    std::size_t index = 0;
+    return std::array<listed_member, sizeof...(Entries)>{list_member<T, Entries>(entry_name<T>(index++))...};
+  }();
+  return all;
+}
+
+template <class T>
+std::span<const listed_member> listed_members() {
+  if constexpr (described<T> && complete_object<T>) {
+    // Any other type may have a virtual base, for which nvcc's `offsetof` is an error.
+    if constexpr (std::is_standard_layout_v<T> || std::is_trivially_copyable_v<T>)
+      return list_members<T>(entries_of<T>{});
+  }
+  return {};
+}
+
+template <class T>
+constexpr bool has_pointer_rules() {
+  if constexpr (described<T>) {
+    for (const char* rule : ::ferry_description<T>::ferry_pointer_rules) {
+      if (*rule != '\0') return true;
+    }
+  }
+  return false;
+}
+
+template <class T>
 inline constexpr auto sites_of = [] {
   std::array<site, entry_count<T> + 1> sites{};
-  for (std::size_t index = 0; index != sites.size(); ++index) sites[index] = {&tag_of<T>, entry_name<T>(index)};
+  for (std::size_t index = 0; index != sites.size(); ++index) {
+    sites[index] = {&tag_of<T>, entry_name<T>(index)};
+    if constexpr (has_pointer_rules<T>()) {
+      sites[index].rule = ::ferry_description<T>::ferry_pointer_rules[index];
+      sites[index].members = &listed_members<T>;
+    }
+  }
   return sites;
 }();
 
@@ -188,9 +239,7 @@ class entry_runner {
     return *new unlisted_table(std::move(made));
   }
 
-  static bool reads_through_pointers(const site* at) {
-    return ::ferry_description<T>::ferry_reads_through_pointers[at - sites_of<T>.data()];
-  }
+  static bool reads_through_pointers(const site* at) { return *at->rule != '\0'; }
 
   [[nodiscard]] const std::byte* object() const { return bytes_of(__builtin_addressof(self_)); }
 
