@@ -93,6 +93,8 @@ class memory_source {
   memory_source& operator=(const memory_source&) = delete;
 
   [[nodiscard]] reading way_of_reading() const noexcept { return reading_; }
+  /// From most of the frames that were last prepared to their copies. It is a hint for prefetching.
+  [[nodiscard]] address to_copies() const noexcept { return to_copies_; }
 
   /// Addresses round `block.begin` that may be followed. They cover the block if it is sound, and walks remember them.
   [[nodiscard]] virtual range usable_around(range block) const = 0;
@@ -150,6 +152,8 @@ class memory_source {
  protected:
   explicit memory_source(reading way) noexcept : reading_(way) {}
   ~memory_source() = default;
+
+  address to_copies_ = 0;
 
  private:
   reading reading_;

@@ -102,11 +102,12 @@ static_assert(sizeof(frame) == 48);
 
 inline constexpr std::size_t frame_look_ahead = 16;
 
-/// Runs `visit(frame, index)` on frames in order, with their objects fetched ahead, until it returns false.
+/// Runs `visit(frame, index)` on frames in order, with their objects fetched ahead, until it returns false. The objects
+/// are read `to_copies` bytes from where they are.
 template <class Visit>
-bool visit_in_order(const stable_vector<frame>& frames, range indices, const Visit& visit) {
-  const auto fetch = [](const frame& later) {
-    prefetch_object(later.first, later.seen_as->size);
+bool visit_in_order(const stable_vector<frame>& frames, range indices, const Visit& visit, address to_copies = 0) {
+  const auto fetch = [=](const frame& later) {
+    prefetch_object(later.first + to_copies, later.seen_as->size);
     // The rest of a scope's chain was most often made just before it. Fetching null costs a walk of the page tables.
     if (later.above != nullptr) prefetch(bytes_at(address_of(later.above) - 2 * sizeof(scope)), 3 * sizeof(scope));
   };

@@ -85,17 +85,11 @@ copy_area& device_copies::area_of(allocation_info& in) {
   return *(in.area = &areas_.emplace_back(range{first, align_up(in.bounds.end + area_margin, zero_pages::alignment)}));
 }
 
-element_bytes device_copies::copies_of(const allocation_info& in, address first) const noexcept {
-  const std::byte* const raw = bytes_at(in.is_read_in_place() ? first : in.area->raw_copy_of(first));
-  return {keeps_seen_ && in.area != nullptr ? bytes_at(in.area->seen_copy_of(first)) : raw, raw};
-}
-
-const std::byte* device_copies::raw_copy_behind(address seen) const noexcept {
+address device_copies::original_of(address seen) const noexcept {
   for (const copy_area& area : areas_) {
-    if (seen - area.seen_copy_of(area.originals.begin) < area.originals.size())
-      return bytes_at(seen - area.originals.size());
+    if (const address original = seen - area.seen_copy_of(0); area.originals.contains(original)) return original;
   }
-  return nullptr;
+  return 0;
 }
 
 range device_copies::whole_chunk_at(address byte) const noexcept {
@@ -119,6 +113,7 @@ void device_copies::join_and_widen(page_list& pages) {
       if (std::ranges::count(states, std::uint8_t{1}) >= pages_worth_a_chunk) {
         std::ranges::fill(states, 1);
         whole_chunks_[chunk.end] = next.bytes = chunk;
+        latest_ = next.in;
       }
     }
     pages[count++] = next;

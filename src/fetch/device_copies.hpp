@@ -80,11 +80,13 @@ class device_copies {
   /// Where rules are to find that byte of the allocation, whether it has arrived or not.
   address seen_address(allocation_info& in, address original) { return area_of(in).seen_copy_of(original); }
 
-  /// The raw copy of a byte among the seen copies. Null for any other address.
-  [[nodiscard]] const std::byte* raw_copy_behind(address seen) const noexcept;
+  /// The address that a byte among the seen copies is a copy of. 0 for any other.
+  [[nodiscard]] address original_of(address seen) const noexcept;
 
-  /// The first byte must have arrived, or be in pageable memory.
-  [[nodiscard]] element_bytes at(address first) const { return copies_of(allocations_.at(first), first); }
+  /// They may be read only if the first byte has arrived, or is in pageable memory.
+  [[nodiscard]] element_bytes at(address first) const {
+    return copies_of(latest_ != nullptr && latest_->bounds.contains(first) ? *latest_ : allocations_.at(first), first);
+  }
   /// How many of the bytes, from the first on, have arrived.
   [[nodiscard]] std::size_t arrived_of(allocation_info& in, range bytes) const;
   /// If the chunk round that byte has arrived whole, its bytes in the allocation. Otherwise empty.
@@ -99,7 +101,11 @@ class device_copies {
   void copy_segments(std::span<const segment> segments, range offsets, std::byte* image) const;
 
  private:
-  [[nodiscard]] element_bytes copies_of(const allocation_info& in, address first) const noexcept;
+  [[nodiscard]] element_bytes copies_of(const allocation_info& in, address first) const noexcept {
+    if (in.area == nullptr) return element_bytes::in_place(first);
+    const std::byte* const raw = bytes_at(in.is_read_in_place() ? first : in.area->raw_copy_of(first));
+    return {keeps_seen_ ? bytes_at(in.area->seen_copy_of(first)) : raw, raw};
+  }
   copy_area& area_of(allocation_info& in);
   void join_and_widen(page_list& pages);
   void make_seen_copies(const page_list& pages) const;
@@ -109,7 +115,8 @@ class device_copies {
   allocation_table& allocations_;
   std::deque<copy_area> areas_;
   page_list downloaded_;
-  std::map<address, range> whole_chunks_;  // by their ends
+  std::map<address, range> whole_chunks_;    // by their ends
+  const allocation_info* latest_ = nullptr;  // the last one of a whole chunk; most frames are likely to lie there
   bool keeps_seen_ = false;
 };
 

@@ -168,6 +168,8 @@ void device_source::prepare(const object_graph& walking, range frames) {
     for (const device_copies::page_list& list : lists) pages_.insert(pages_.end(), list.begin(), list.end());
   }
   copies_.download(pages_);
+  const frame& last = walking.frames[frames.end - 1];
+  if (!last.holds_root()) to_copies_ = address_of(copies_.at(last.first).raw) - last.first;
 }
 
 void device_source::prepare_turn(const object_graph& walking, std::span<const waiting_frame> frames,

@@ -199,10 +199,10 @@ void rule_inputs::spread_marks(const object_graph& walking, std::span<const std:
 
 std::optional<refusal> rule_inputs::check_seen_pointer(const std::byte* slot) const {
   const address seen = load_word(slot);
-  if (copies_.raw_copy_behind(seen) != nullptr) return std::nullopt;
-  const std::byte* const raw = copies_.raw_copy_behind(address_of(slot));
-  const address value = raw != nullptr ? load_word(raw) : seen;
-  if (value == 0) return refusal{errc::bad_pointer, "it is null, and a rule reads through it; test it in that rule"};
+  if (seen == 0) return refusal{errc::bad_pointer, "it is null, and a rule reads through it; test it in that rule"};
+  if (copies_.original_of(seen) != 0) return std::nullopt;
+  const address original = copies_.original_of(address_of(slot));
+  const address value = original != 0 ? load_word(copies_.at(original).raw) : seen;
   const allocation_info& in = allocations_.at_or_before(value, certainty::pointer);
   if (in.kind <= address_kind::other_gpu) return in.why_unreadable(value);
   if (in.is_read_in_place() && seen == value) return std::nullopt;

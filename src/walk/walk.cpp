@@ -215,7 +215,7 @@ class walk_pass {
   void visit_serially(range level) {
     worker& only = *workers_[0];
     only.recorder.follow_a_chain(level.size() <= frame_look_ahead);
-    visit_in_order(graph_.frames, level, [&](frame& visited, std::size_t index) {
+    const auto visit_frame = [&](frame& visited, std::size_t index) {
       only.recorder.look_ahead(graph_, {index, level.end});
       visit(only, visited, index, [&](std::size_t shard, const frame_candidate& offered) {
         claim(shard, offered, [&](const frame_candidate& fresh) {
@@ -226,14 +226,15 @@ class walk_pass {
         });
       });
       return true;
-    });
+    };
+    visit_in_order(graph_.frames, level, visit_frame, source_.to_copies());
   }
 
   /// Visits frames, and deals what they lead to among the shards. Each shard is then claimed by one thread, so no cache
   /// line is fought over, as the lines of a shared bitmap would be.
   void visit_and_offer(worker& by, range indices) {
     if (by.outgoing.bins() == 0) by.outgoing = thread_bins<frame_candidate>(shard_count);
-    visit_in_order(graph_.frames, indices, [&](frame& visited, std::size_t index) {
+    const auto visit_frame = [&](frame& visited, std::size_t index) {
       by.recorder.look_ahead(graph_, {index, indices.end});
       visit(by, visited, index, [&](std::size_t shard, const frame_candidate& offered) {
         by.outgoing.add(shard, by.chunks) = offered;
@@ -241,7 +242,8 @@ class walk_pass {
         by.elements_offered += offered.elements();
       });
       return true;
-    });
+    };
+    visit_in_order(graph_.frames, indices, visit_frame, source_.to_copies());
   }
 
   /// Calls `visit_share(worker, share)` for shares of that many frames.

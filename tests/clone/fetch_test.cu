@@ -132,6 +132,10 @@ struct Queue {
   float* work;
   long* handle;
 };
+struct Pool {
+  int n;
+  Node* nodes;
+};
 struct Item {
   std::string name;
   std::vector<int> values;
@@ -218,6 +222,7 @@ FERRY_DESCRIBE(Branch,
                (children, until([](const Branch* child) { return child == nullptr; },
                                 [&](std::size_t i) { return when(int(i) < self.n, one(), keep()); })),
                (cube, array(2, array(2, [](std::size_t i) { return array(i + 1); }))));
+FERRY_DESCRIBE(Pool, (nodes, array(self.n).capacity(2)));
 FERRY_DESCRIBE(Item, name, values);
 FERRY_DESCRIBE(Shelf, (per_item, array(self.items.size())), items, spare, best, grid);
 FERRY_DESCRIBE(Sealed, FERRY_HIDDEN(self.data(), array(self.size())));
@@ -453,6 +458,13 @@ BY_HAND_TEST(Fetch, ATableWithARuleOfItsOwn) {
   EXPECT_EQ(home.get()[0][1], 2);
   EXPECT_EQ(home.get()[1], nullptr);
   EXPECT_EQ(std::count(home.get()[2], home.get()[2] + 700'000, 3.0F), 700'000);
+}
+
+BY_HAND_TEST(Fetch, AnAllocationThatHoldsOnlySpareElements) {
+  Node* const spare = shop.put<Node>({{reinterpret_cast<Node*>(64), nullptr, 0}, {}});
+  const auto home = ferry::fetch(shop.put_one(Pool{0, spare}), {.device = shop.device});
+  ASSERT_NE(home->nodes, nullptr);
+  EXPECT_EQ(home->nodes[0].left, nullptr);
 }
 
 BY_HAND_TEST(Fetch, ALargeTree) {
