@@ -56,10 +56,12 @@ differences::differences(const device_image& image, std::span<const comparison> 
   std::size_t count = 0;
   for (const comparison& one : wanted) count += one.offsets.size() / part_size + 2;
   parts_ = buffer<part>(count);
+  buffer<std::uint32_t> sizes(count);
   count = 0;
   for (comparison rest : wanted) {
     for (std::size_t lead = address_of(image.at(rest.offsets.begin)) % granule; !rest.offsets.empty(); lead = 0) {
       const std::size_t size = std::min(rest.offsets.size(), part_size - lead);
+      sizes[count] = rest.is_new ? 0 : sizeof(difference_scan);
       part& next = parts_[count++] = {rest, 0};
       next.offsets.end = rest.offsets.begin += size;
       if (rest.is_new) next.count = static_cast<std::uint32_t>(align_up(lead + size, granule) / granule);
@@ -67,9 +69,9 @@ differences::differences(const device_image& image, std::span<const comparison> 
     }
   }
   parts_.truncate(count);
+  sizes.truncate(count);
   differing_ = decltype(differing_)(count);
 
-  const auto size_of = [&](std::size_t index) { return parts_[index].is_new ? 0 : sizeof(difference_scan); };
   const auto make = [&](std::size_t index) { return scan_of(index); };
   const auto keep = [&](std::span<const difference_scan> scans) {
     std::size_t bytes = 0;
@@ -81,7 +83,7 @@ differences::differences(const device_image& image, std::span<const comparison> 
     }
     return bytes;
   };
-  run_scans(image, {count, size_of, make, &backend::find_differences, keep});
+  run_scans(image, {sizes, make, &backend::find_differences, keep});
 }
 
 difference_scan differences::scan_of(std::size_t index) const noexcept {
@@ -116,13 +118,13 @@ std::vector<range> differences::granule_offsets() const {
 }
 
 void differences::download(second_copy copy, function_ref<void(std::span<const difference_scan>)> use) const {
-  if (std::ranges::all_of(parts_, [](const part& one) { return one.count == 0; })) return;
   const trace_range traced("ferry: download differences");
-  const auto size_of = [&](std::size_t index) -> std::size_t {
-    const part& one = parts_[index];
+  const buffer<std::uint32_t> sizes(parts_.size());
+  std::ranges::transform(parts_, sizes.begin(), [](const part& one) {
     const std::size_t report = one.is_downloaded ? align_up(one.count * granule_and_mask, granule) : 0;
-    return one.count == 0 ? 0 : sizeof(difference_scan) + report;
-  };
+    return static_cast<std::uint32_t>(one.count == 0 ? 0 : sizeof(difference_scan) + report);
+  });
+  if (std::ranges::all_of(sizes, [](std::uint32_t size) { return size == 0; })) return;
   const auto make = [&](std::size_t index) {
     difference_scan scan = scan_of(index);
     scan.updates = copy == second_copy::updated;
@@ -135,7 +137,7 @@ void differences::download(second_copy copy, function_ref<void(std::span<const d
       bytes += scan.report == nullptr ? 0 : scan.count * (scan.has_masks ? granule_and_mask : granule);
     return bytes;
   };
-  run_scans(image_, {parts_.size(), size_of, make, &backend::pack_differences, read});
+  run_scans(image_, {sizes, make, &backend::pack_differences, read});
 }
 
 void store_differences(std::span<const difference_scan> scans, std::span<const segment> segments) noexcept {

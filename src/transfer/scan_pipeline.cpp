@@ -27,8 +27,9 @@ std::size_t scan_buffer_size(std::size_t total, std::size_t largest) noexcept {
 
 /// A batch has its scans at the front of a staging buffer, and their reports at the back.
 ///
-/// The work is a series of steps. The first task of step n starts batch n, and the others each read a slice of a batch
-/// that was started some steps before. So a task waits only for earlier ones, and one thread alone can do it all.
+/// The work is a series of steps. Step n has a task that starts batch n, one that waits for an earlier batch to arrive,
+/// and others that each read a slice of a batch that is earlier still. So a task waits only for tasks before it, and
+/// one thread alone can do it all.
 class scan_pipeline {
  public:
   scan_pipeline(const device_image& image, const scan_pass& pass)
@@ -44,7 +45,7 @@ class scan_pipeline {
       for (auto& side : sides_) {
         if (slices_ > 1) image_.to.order(image_.on, side.emplace(image_.to).get());
       }
-      const std::size_t tasks = (ends_.size() + lead_) * (slices_ + 1);
+      const std::size_t tasks = (ends_.size() + read_lag_) * (slices_ + 2);
       if (slices_ > 1) parallel_for(tasks, [&](std::size_t task, unsigned) { run_task(task); });
       for (std::size_t task = 0; slices_ == 1 && task != tasks; ++task) run_task(task);
     } catch (...) {
@@ -68,8 +69,7 @@ class scan_pipeline {
   void cut_into_batches() {
     std::size_t total = 0;
     std::size_t largest = 0;
-    for (std::size_t index = 0; index != pass_.count; ++index) {
-      const std::size_t size = pass_.size_of(index);
+    for (const std::size_t size : pass_.sizes) {
       total += size;
       largest = std::max(largest, size);
     }
@@ -77,12 +77,10 @@ class scan_pipeline {
     buffer_size_ = scan_buffer_size(total, largest);
     FERRY_ASSERT(largest <= buffer_size_);
     if (tasks_for(total / 32) > 1) slices_ = std::clamp<std::size_t>(buffer_size_ / (64 * kib), 2, 32);
-    for (std::size_t index = 0, filled = 0; total > buffer_size_ && index != pass_.count; ++index) {
-      const std::size_t size = pass_.size_of(index);
-      if (filled + size > buffer_size_) ends_.push_back(index), filled = 0;
-      filled += size;
+    for (std::size_t index = 0, filled = 0; index != pass_.sizes.size(); filled += pass_.sizes[index++]) {
+      if (filled + pass_.sizes[index] > buffer_size_) ends_.push_back(index), filled = 0;
     }
-    ends_.push_back(pass_.count);
+    ends_.push_back(pass_.sizes.size());
   }
 
   void acquire_buffers() {
@@ -94,14 +92,17 @@ class scan_pipeline {
           pool.acquire(buffer_size_, image_.on, slot_count_ == 0 ? need::essential : need::optional);
       if (!slots_[slot_count_].buffer) break;
     }
-    lead_ = slot_count_ * 3 / 4;
+    // The buffers that are left over keep one slow thread from holding up the others.
+    read_lag_ = slot_count_ * 5 / 8;
+    arrival_lag_ = slot_count_ / 2;
   }
 
   void run_task(std::size_t task) try {
-    const std::size_t step = task / (slices_ + 1);
-    const std::size_t place = task % (slices_ + 1);
-    if (place == 0 && step < ends_.size()) start(step);
-    if (place != 0 && step >= lead_) read(step - lead_, place - 1);
+    const std::size_t step = task / (slices_ + 2);
+    const std::size_t place = task % (slices_ + 2);
+    const std::size_t batch = step - (place == 0 ? 0 : place == 1 ? arrival_lag_ : read_lag_);
+    if (batch >= ends_.size()) return;  // in the first steps it has wrapped round
+    place == 0 ? start(batch) : place == 1 ? wait_for(batch) : read(batch, place - 2);
   } catch (...) {
     failed_ = true;
     throw;
@@ -115,7 +116,7 @@ class scan_pipeline {
     difference_scan* next = list;
     std::byte* report = mine.buffer.data() + buffer_size_;
     for (std::size_t index = batch == 0 ? 0 : ends_[batch - 1]; index != ends_[batch]; ++index) {
-      const std::size_t size = pass_.size_of(index);
+      const std::size_t size = pass_.sizes[index];
       if (size == 0) continue;
       difference_scan* const scan = new (next++) difference_scan(pass_.make(index));
       if (size != sizeof *scan) scan->report = report -= size - sizeof *scan;
@@ -128,14 +129,17 @@ class scan_pipeline {
     ++mine.launched;
   }
 
+  void wait_for(std::size_t batch) {
+    slot& mine = slots_[batch % slot_count_];
+    if (!reaches(mine.launched, batch / slot_count_ + 1)) return;
+    const trace_range traced("ferry: wait for scans");
+    device_.wait(mine.buffer.last_copy());
+    ++mine.arrived;
+  }
+
   void read(std::size_t batch, std::size_t slice) {
     slot& mine = slots_[batch % slot_count_];
-    const std::size_t uses = batch / slot_count_ + 1;
-    if (slice == 0 && reaches(mine.launched, uses)) {
-      device_.wait(mine.buffer.last_copy());
-      ++mine.arrived;
-    }
-    if (!reaches(mine.arrived, uses)) return;
+    if (!reaches(mine.arrived, batch / slot_count_ + 1)) return;
     const trace_range traced("ferry: read scans");
     const range share = share_of(mine.scans.size(), slices_, slice);
     bytes_read_ += pass_.read(mine.scans.subspan(share.begin, share.size()));
@@ -160,7 +164,8 @@ class scan_pipeline {
   std::size_t buffer_size_ = 0;
   std::size_t slices_ = 1;  // in a batch
   std::size_t slot_count_ = 0;
-  std::size_t lead_ = 0;  // the steps from the start of a batch to its reading
+  std::size_t arrival_lag_ = 0;  // in steps, from the start of a batch
+  std::size_t read_lag_ = 0;
   std::array<std::optional<borrowed_stream>, 2> sides_;
   std::atomic<bool> failed_{false};
   std::array<slot, 8> slots_;

@@ -9,18 +9,17 @@
 
 namespace ferry::detail {
 
-/// The scans of one pass over an image, numbered from 0. The last three functions run on any thread.
+/// The scans of one pass over an image, numbered from 0. The functions run on any thread.
 struct scan_pass {
-  std::size_t count;
-  /// The staging memory that a scan needs for itself and its report. It is left out if that is 0.
-  function_ref<std::size_t(std::size_t index)> size_of;
+  /// The staging memory that each scan needs for itself and its report. It is left out if that is 0.
+  std::span<const std::uint32_t> sizes;
   function_ref<difference_scan(std::size_t index)> make;
   void (backend::*launch)(stream, std::span<difference_scan>);
   /// Returns how many bytes of results the device wrote for those scans.
   function_ref<std::size_t(std::span<const difference_scan>)> read;
 };
 
-/// The most that `scan_pass::size_of` may return.
+/// The most that one of `scan_pass::sizes` may be.
 std::size_t largest_scan_size() noexcept;
 
 /// Waits for the stream. It allocates nothing after its first launch, and no launch outlives it.
