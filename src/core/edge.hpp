@@ -44,9 +44,10 @@ enum class block_flag : std::uint8_t {
   forced = 1,  // These three are the edge's.
   array = 2,
   glued = 4,
-  apart = 8,         ///< joins no run by touching it
-  excludes = 16,     ///< takes its flows away from the blocks that it lies in
-  layout_only = 32,  ///< has a place in the layout, and none in the plan
+  apart = 8,          ///< joins no run by touching it
+  excludes = 16,      ///< takes its flows away from the blocks that it lies in
+  layout_only = 32,   ///< has a place in the layout, and none in the plan
+  starts_batch = 64,  ///< see `block::batch_size`
 };
 template <>
 inline constexpr bool is_flag_set<block_flag> = true;
@@ -156,6 +157,10 @@ displacement displacement_in(const Edges& at_slot) noexcept {
 
 /// The bytes that one pointer leads to.
 struct block {
+  /// Among sorted blocks, so many follow one that `starts_batch`. They lie end to end, flow as it does, and need no
+  /// greater alignment, so a layout can step over them.
+  static constexpr std::size_t batch_size = 128;
+
   address first;
   std::uint64_t size : 42;
   std::uint64_t alignment_log : 5;

@@ -35,6 +35,25 @@ splitters choose_splitters(const object_graph& walked, std::span<const block> ex
   return splitters(samples);
 }
 
+/// Marks the batches among sorted blocks, and returns the furthest end of any block.
+address mark_batches(std::span<block> blocks) noexcept {
+  address reach = 0;
+  for (std::size_t index = 0, start = 0; index != blocks.size(); ++index) {
+    const block& next = blocks[index];
+    if (has(next.flags, ~block_flag::array)) {
+      start = index + 1;
+    } else if (next.first != reach || next.flows != blocks[start].flows ||
+               next.alignment_log > blocks[start].alignment_log) {
+      start = index;
+    } else if (index - start == block::batch_size) {
+      blocks[start].flags = blocks[start].flags | block_flag::starts_batch;
+      start = index;
+    }
+    reach = std::max(reach, next.end());
+  }
+  return reach;
+}
+
 }  // namespace
 
 sorted_blocks::sorted_blocks(const object_graph& walked, std::span<const block> extra) {
@@ -60,9 +79,7 @@ sorted_blocks::sorted_blocks(const object_graph& walked, std::span<const block> 
   parallel_for(buckets, [&](std::size_t bucket, unsigned) {
     const std::span<block> all(blocks_.data() + extents[bucket].indices.begin, extents[bucket].indices.size());
     dealt.sort_into(bucket, frames_.keys.data() + frames_.parts[bucket].keys.begin, all);
-    address reach = 0;
-    for (const block& b : all) reach = std::max(reach, b.end());
-    extents[bucket].reach = reach;
+    extents[bucket].reach = mark_batches(all);
   });
   cut_at_gaps(extents);
 }

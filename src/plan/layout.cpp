@@ -20,7 +20,7 @@ class shift_finder {
       open_ = {bytes, distance};
     }
     open_.on_host.end = bytes.end;
-    runs_ += runs;
+    runs_ += runs + bytes.size() / large_array;  // one long run may hold many blocks
   }
 
   std::vector<shifted_range> finish() && {

@@ -84,10 +84,17 @@ class part_placer {
       }
       run_ = take_overlapping(next, last);
       while (next != last && next->first == run_.bytes.end) {
+        const block* const first = next;
         const block_group cluster = take_overlapping(next, last);
-        if (join(cluster)) continue;
-        close(emit);
-        run_ = cluster;
+        if (!join(cluster)) {
+          close(emit);
+          run_ = cluster;
+        } else if (has(first->flags, block_flag::starts_batch)) {
+          next = first + block::batch_size;
+          prefetch_object(address_of(next + 8 * block::batch_size), 2 * sizeof(block));
+          run_.bytes.end = next->first;
+          distinct_blocks += block::batch_size - 1;
+        }
       }
       close(emit);
     }

@@ -61,6 +61,22 @@ TEST(Layout, BlocksThatDoNotTouchStayApartAndTheirGapIsLeftAlone) {
   EXPECT_FERRY_ERROR(not_mirrored, "", std::ignore = m.translate(arena + 20));
 }
 
+TEST(Layout, ThousandsOfBlocksThatLieEndToEndFormOneRun) {
+  std::vector<float> pool(3000);
+  std::vector<float*> rows;
+  for (std::size_t at = 0; at != pool.size(); at += 2) rows.push_back(&(pool[at] = static_cast<float>(at)));
+  rows[700] = rows[1100] + 1;  // one gap, and one overlap
+  Table table{static_cast<int>(rows.size()), 2, rows.data()};
+  const ferry::mirror m(table, {.device = ferry::host});
+  float** const there = m.get()->at;
+  for (std::size_t row = 0; row != rows.size(); ++row) {
+    const std::size_t first = row < 700 ? 0 : 701;
+    ASSERT_EQ(there[row] - there[first], rows[row] - rows[first]) << row;
+    ASSERT_EQ(there[row][0], rows[row][0]) << row;
+  }
+  EXPECT_EQ(m.stats().blocks, rows.size() + 2);
+}
+
 TEST(Layout, ALoneLargeArrayStartsLikeCudaMallocs) {
   Slices slices{arena + 5, 4096, nullptr, 0, 1};
   EXPECT_EQ(test::address(mirror_of(slices).get()->a) % 256, 0U);
