@@ -91,15 +91,20 @@ class element_rules {
   /// They last until the next call.
   std::span<const edge> edges_of(const frame& element) {
     try {
-      rules_.evaluate(element);
+      was_reached_ = true;
+      was_reached_ = rules_.evaluate(element);
     } catch (const slot_error&) {  // NOLINT(bugprone-empty-catch): it is for a transfer of that slot to report
     }
     return rules_.edges();
   }
 
+  /// False if that element was a row of a table, and its owner has no such row.
+  [[nodiscard]] bool was_reached() const noexcept { return was_reached_; }
+
  private:
   walk_policy policy_;
   checking_visitor rules_;
+  bool was_reached_ = true;
 };
 
 /// The elements that hold only some of a part, and so may hold a count on one side of its end and a pointer on the
@@ -157,6 +162,7 @@ void resolve_doubts(const mirror_call& call, const history_check& check, const p
       if (holder.is_spare() ||
           std::ranges::equal(edges_at_slot(as_transferred, holder), edges_at_slot(on_host, holder), have_same_rule))
         return;
+      if (!as_transferred.was_reached()) return;  // a kernel has cut the row off, so its count no longer matters
       throw error(doubt.code, call.history().path_of_slot(doubt.slot, call.objects()), doubt.problem);
     });
   }

@@ -38,6 +38,11 @@ struct Span {
   int size;
   int* values;
 };
+struct Table {
+  int height;
+  int width;
+  int** rows;
+};
 struct Ways {
   List* only_sent;
   List* writable;
@@ -60,6 +65,7 @@ FERRY_DESCRIBE(Sinks, (wide, array(4).out()), (narrow, array(1).out()));
 FERRY_DESCRIBE(Frozen, (sinks, one().in()));
 FERRY_DESCRIBE(Grid, (rows, array(2, array(self.width))), (pool, array(4)));
 FERRY_DESCRIBE(Span, (values, array(self.size)));
+FERRY_DESCRIBE(Table, (rows, array(self.height, array(self.width))));
 FERRY_DESCRIBE(Ways, (only_sent, one().in()), (writable, one()));
 FERRY_DESCRIBE(Linked, (seen, one()), (link, link()));
 FERRY_DESCRIBE(Recycled, (item, one()), (numbers, array(2)));
@@ -198,6 +204,18 @@ TEST(Parts, GrowthElsewhereRespectsACountThatWasPushedAlone) {
     m.pull();
     EXPECT_EQ(pool[count - 1], 8);
   }
+}
+
+TEST(Parts, AKernelMayCutOffARowWhoseCountWasPushedAlone) {
+  std::vector<int> pool(4);
+  std::vector<int*> rows{pool.data()};
+  Table table{1, 4, rows.data()};
+  ferry::mirror m(table, on_host);
+  table.width = 2;
+  m.push(table.width);
+  m.get()->height = 0;
+  m.pull();
+  EXPECT_EQ(table.height, 0);
 }
 
 TEST(Parts, SpareElementsThatOnlyNowComeBackStartAsZero) {
