@@ -47,11 +47,7 @@ struct view_adapter {
 template <class C>
 struct container_adapter<C, template_named("std::span")> : view_adapter<typename C::element_type, 0, C::extent> {
   static const char* check_layout() {
-#ifdef __NVCC__
-    // Its device code gives such a span 16 bytes, though sizeof says 8, and so misplaces all that follows it.
-    static_assert(C::extent == std::dynamic_extent,
-                  "ferry: nvcc miscompiles a struct or array that holds a std::span<T, N>; use std::span<T>");
-#endif
+    static_assert(refuse_fixed_span<C>());
     return container_adapter::template has_known_layout<std::span<const char>>() ? nullptr : "std::span";
   }
 };

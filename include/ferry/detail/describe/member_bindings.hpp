@@ -12,6 +12,7 @@ namespace ferry::detail {
 
 template <class M, class Place>
 struct binding<M, skip_rule, Place> {
+  static_assert(refuse_fixed_span<M>());
   static constexpr facts what{};
   static void outline([[maybe_unused]] visitor& v, [[maybe_unused]] const std::byte* slot) {
     if constexpr (data_size_of<M>() != 0) v.blank(slot, data_size_of<M>());
@@ -21,6 +22,7 @@ struct binding<M, skip_rule, Place> {
 
 template <class M, class Place>
 struct binding<M, keep_rule, Place> {
+  static_assert(refuse_fixed_span<M>());
   static constexpr facts what{};
   static void outline(visitor& v, const std::byte* slot) {
     if constexpr (pointer_type<M> && !std::is_function_v<std::remove_pointer_t<bare<M>>>) {

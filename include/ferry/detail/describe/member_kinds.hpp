@@ -98,6 +98,40 @@ constexpr member_kind find_kind() {
   }
 }
 
+/// Whether a `std::span<T, N>` lies in an `M`, as far as the compiler can see.
+template <class M>
+constexpr bool shows_fixed_span();
+
+template <class... Members>
+constexpr bool any_shows_fixed_span(type_list<Members...>) {
+  return any_of({shows_fixed_span<innermost<Members>>()...});
+}
+
+template <class M>
+constexpr bool shows_fixed_span() {
+  if constexpr (!std::is_class_v<M>) {
+    return false;
+  } else if constexpr (template_of<M> == template_named("std::span")) {
+    return M::extent != static_cast<std::size_t>(-1);
+  } else if constexpr (inline_container<M>) {
+    return any_shows_fixed_span(typename adapter_of<M>::held{});
+  } else if constexpr (aggregate_class<M>) {
+    return any_shows_fixed_span(members_of<M>{});
+  } else {
+    return false;
+  }
+}
+
+/// nvcc's device code gives such a span 16 bytes, though sizeof says 8, and so misplaces all that follows it.
+template <class M>
+constexpr bool refuse_fixed_span() {
+#ifdef __NVCC__
+  static_assert(!shows_fixed_span<innermost<M>>(),
+                "ferry: nvcc miscompiles a struct or array that holds a std::span<T, N>; use std::span<T>");
+#endif
+  return true;
+}
+
 /// Whether `T` has a base or member of type `U` at some depth. Unions and other classes are not looked into.
 template <class T, class U>
 constexpr bool has_visible_member();
