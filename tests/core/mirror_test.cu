@@ -1,4 +1,5 @@
 // The mirror's calls, and what each does when the host or a kernel has changed the structure.
+#include "core/logged.hpp"
 #include "rows.hpp"
 #include "support/tiny_limits.hpp"
 
@@ -307,3 +308,7 @@ TEST(Errors, CudaFailuresCarryTheirStatus_gpu) {
   EXPECT_EQ(failure->cuda_status(), cudaErrorInvalidValue);
 }
 #endif
+
+FERRY_DESCRIBE_TEMPLATE((class T), Logged<T>, (log, skip()));
+
+ferry::mirror<Logged<int>> mirror_with_description(Logged<int>& logged) { return ferry::mirror(logged); }

@@ -1,4 +1,5 @@
 // The bytes that a description does not cover: those of classes, and those that follow an object in its tail padding.
+#include "core/logged.hpp"
 #include "support/on_device.hpp"
 
 #include <cstring>
@@ -198,3 +199,13 @@ TEST(DataSize, ASkippedMemberBlanksOnlyItsOwnBytes) {
 
 }  // namespace
 }  // namespace unlisted
+
+// Both files instantiate the same functions, and the linker keeps either's.
+TEST(Unlisted, AFileThatMissesATemplatesDescriptionNeverInfersAnother) {
+  Logged<int> logged{{1}};
+  try {
+    EXPECT_TRUE(ferry::mirror(logged, {.device = ferry::host}).get()->log.empty());
+  } catch (const ferry::error& failure) {
+    EXPECT_EQ(test::outcome(failure.code(), failure.path()), test::outcome(ferry::errc::unsupported, "Logged<int>"));
+  }
+}

@@ -145,9 +145,14 @@ struct supply_element {
   const Element& element;
 };
 
+/// A template's description cannot name its instances, so each is noted where it is used.
+template <class T>
+inline const bool is_use_noted = is_described_in_program<T> = true;
+
 /// Calls `use(entries...)`.
 template <class T, class Use, class Element>
 auto use_entries([[maybe_unused]] const T& self, const Use& use, [[maybe_unused]] const Element& element) {
+  if constexpr (described<T>) static_cast<void>(&is_use_noted<T>);
   if constexpr (!described<T>) {
     return use(end_of_entries{});
   } else if constexpr (std::is_same_v<Element, nested_rule>) {
