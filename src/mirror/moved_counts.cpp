@@ -10,6 +10,13 @@
 namespace ferry::detail {
 namespace {
 
+/// Writes what partial transfers have moved of those bytes into `copy`, which stands for the host from `first` on.
+void copy_moved(const transfer_history& history, range bytes, address first, std::byte* copy) {
+  history.moved().for_each(bytes, [&](range piece, const std::shared_ptr<const moved_bytes>& moved) {
+    std::memcpy(copy + (piece.begin - first), &moved->values[piece.begin - moved->first], piece.size());
+  });
+}
+
 /// The structure as transfers have left it, or as they will once `pushed` has moved.
 class transferred_host final : public copied_host {
  public:
@@ -53,9 +60,7 @@ class transferred_host final : public copied_host {
     history_.for_each_segment(bytes, [&](const plan& source, const segment& s) {
       if (!image().holds(s.on_host())) return copy_racing_bytes(place(s.host), reads_host_ ? s.on_host() : range{});
       reader_.read(s.on_host(), place(s.host));
-      history_.moved().for_each(s.on_host(), [&](range piece, const std::shared_ptr<const moved_bytes>& moved) {
-        std::memcpy(place(piece.begin), &moved->values[piece.begin - moved->first], piece.size());
-      });
+      copy_moved(history_, s.on_host(), bytes.begin, into);
       patch_cursor(source.patches(), s.offset).for_each_in(s.in_image(), [&](const patch& p) {
         const range offsets = p.in_image() & s.in_image();
         const address slot = s.host + (offsets.begin - s.offset);
@@ -80,6 +85,22 @@ class transferred_host final : public copied_host {
   std::span<const range> pushed_;
   bool reads_host_ = true;
   mutable copy_buffer searched_;
+};
+
+/// The host, but with the values that partial transfers last moved in place of those that are about to be pushed.
+class host_before_push final : public copied_host {
+ public:
+  host_before_push(const mirror_call& call, std::span<const range> pushed)
+      : copied_host(call.bounds()), history_(call.history()), pushed_(pushed) {}
+
+ private:
+  void assemble(range bytes, std::byte* into) const override {
+    copy_racing_bytes(into, bytes);
+    for (const range part : ranges_overlapping(pushed_, bytes)) copy_moved(history_, part & bytes, bytes.begin, into);
+  }
+
+  const transfer_history& history_;
+  std::span<const range> pushed_;
 };
 
 /// Runs rules on single elements of one source.
@@ -190,6 +211,40 @@ pointer_set recounted_arrays(const mirror_call& call, const object_graph& on_hos
   return pointer_set(std::move(found));
 }
 
+std::vector<range> elements_added_by_push(const mirror_call& call, const coverage& part) {
+  const std::vector<frame> cut = elements_cut_by(part);
+  if (cut.empty()) return {};
+  std::vector<range> added;
+  element_rules on_host(call, call.host());
+  const host_before_push last_moved(call, part.parts);
+  element_rules as_last_moved(call, last_moved);
+  for (const frame& element : cut) {
+    // Most parts hold no count that has changed, and are spared the download.
+    const auto host_edges = on_host.edges_of(element);
+    if (std::ranges::all_of(host_edges, [&](const edge& e) { return call.history().holds(e); }) &&
+        std::ranges::equal(host_edges, as_last_moved.edges_of(element)))
+      continue;
+    const transferred_host after(call, part.parts);
+    element_rules on_device(call, after);
+    const transferred_host before(call);
+    element_rules until_now(call, before);
+    const auto old_edges = until_now.edges_of(element);
+    for (const edge& e : on_device.edges_of(element)) {
+      const auto is_same_array = [&](const edge& other) {
+        return other.slot == e.slot && other.target == e.target && other.kind == e.kind && other.flows == e.flows;
+      };
+      const auto old = std::ranges::find_if(old_edges, is_same_array);
+      const auto now = std::ranges::find_if(host_edges, is_same_array);  // or else the host may have freed it
+      if (old == old_edges.end() || now == host_edges.end() || !e.has_block() || !has(e.flows, flow::send) ||
+          has(e.flags | old->flags, edge_flag::flawed))
+        continue;
+      const range elements{old->bytes().end, std::min(e.bytes().end, now->bytes().end)};
+      if (elements.begin < elements.end) added.push_back(elements);
+    }
+  }
+  return added;
+}
+
 void require_counts_fit_after_push(const mirror_call& call, const coverage& part) {
   element_rules on_host(call, call.host());
   for (const frame& element : elements_cut_by(part)) {
@@ -239,6 +294,12 @@ std::vector<std::shared_ptr<const moved_bytes>> values_for_other_rules(const mir
   }
   for (const range own : part.parts)
     moved.for_each_segment_in(own, [&](const segment& s) { save(s, read_in_part & ~read_from_afar); });
+  // What earlier transfers saved of these bytes is out of date.
+  if (call.history().moved().empty()) return all;
+  for (const segment& s : moved.segments()) {
+    call.history().moved().for_each(s.on_host(),
+                                    [&](range piece, const auto&) { save(s.clipped_to(piece), ~read_from_afar); });
+  }
   return all;
 }
 

@@ -20,6 +20,9 @@ void resolve_doubts(const mirror_call& call, const history_check& check, const p
 /// the device may use. `on_host` is a walk of the whole host.
 pointer_set recounted_arrays(const mirror_call& call, const object_graph& on_host, const pointer_set& recorded);
 
+/// The elements that the counts in `part` add to the arrays of their own objects, and that must be pushed with them.
+std::vector<range> elements_added_by_push(const mirror_call& call, const coverage& part);
+
 /// Throws `errc::shape_changed` if pushing only `part` would leave the device with a count beyond its array.
 void require_counts_fit_after_push(const mirror_call& call, const coverage& part);
 

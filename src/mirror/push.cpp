@@ -46,6 +46,21 @@ void zero_stale_spare(const mirror_call& call, const plan& next) {
   for (const segment& s : next.segments()) history.stale_spare().erase(s.on_host());
 }
 
+/// The parts, and the elements that their counts add.
+coverage cover_push(const mirror_call& call, std::span<const range> parts, shape_check check) {
+  coverage named = cover_parts(call, parts, direction::up);
+  if (check != shape_check::checked) return named;
+  const std::vector<range> added = elements_added_by_push(call, named);
+  if (added.empty()) return named;
+  std::vector<range> all = added;
+  all.insert(all.end(), parts.begin(), parts.end());
+  all.resize(merge_ranges(all));
+  coverage covered = cover_parts(call, all, direction::up);
+  // Until now they may have been only another pointer's `out` memory.
+  for (const range bytes : added) covered.own_blocks.emplace_back(bytes, flow::send);
+  return covered;
+}
+
 /// Such a pointer's host address was reused, so comparing values cannot show that it has changed.
 bool has_detached_pointer(const image_state& state) noexcept { return !state.growth.detached.empty(); }
 
@@ -86,7 +101,7 @@ void image::push(std::span<const range> parts, shape_check check) {
   const mirror_call call = begin_call();
   if (parts.empty()) return;
   image_state& state = *state_;
-  const coverage covered = cover_parts(call, parts, direction::up);
+  const coverage covered = cover_push(call, parts, check);
   pushed_memory source(call.bounds().mappings, context_.device(), options_.check_pointers ? nullptr : &call.image());
   const first_difference difference(call.history());
   object_graph walked = walk_from(call, covered, source, on_flaw::raise, &difference);

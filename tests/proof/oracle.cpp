@@ -215,6 +215,28 @@ void oracle::note_reach(const reach& whole, scope part, const reach& moved) {
   last_reach_ = whole.bytes;
 }
 
+void oracle::note_moved(std::size_t at) {
+  agreed_[at] = device[at];
+  if (tracks_changes_) tracked_[at] = tracking::yes;
+}
+
+std::optional<std::vector<extent>> oracle::added_by(extent member, extent object) const {
+  std::vector<extent> added;
+  const extent inside = subject_.slots_in(object);
+  for (const slot& s : std::span(subject_.slots).subspan(inside.first, inside.size)) {
+    if (s.count_at != member.first || member.size != sizeof(int) || !is_on(s, host) || s.direction == way::out)
+      continue;
+    const word value = s.how == rule::trailing ? subject_.address_of(s.at + message_header) : load<word>(host, s.at);
+    const std::size_t old = count_of(s, device);
+    const std::size_t now = count_of(s, host);
+    if (value == 0 || now <= std::min(old, count_of(s, agreed_))) continue;
+    if (old != count_of(s, agreed_) || !is_on(s, device)) return std::nullopt;
+    if (holds(value, now * s.element_size))
+      added.push_back({subject_.offset_of(value) + old * s.element_size, (now - old) * s.element_size});
+  }
+  return added;
+}
+
 std::vector<bool> oracle::push(scope part, std::vector<word> new_places, bool is_rebuild) {
   const bool has_moved = is_rebuild || new_places != places_;
   places_ = std::move(new_places);
@@ -253,10 +275,10 @@ std::vector<bool> oracle::push(scope part, std::vector<word> new_places, bool is
         store(device, s.at, word{0});
     }
   }
-  for (std::size_t at = 0; tracks_changes_ && at != host.size(); ++at) {
+  for (std::size_t at = 0; at != host.size(); ++at) {
     if (is_rebuild) tracked_[at] = tracking::no;
     if (is_open[at]) tracked_[at] = std::min(tracked_[at], tracking::doubtful);
-    if ((found.bytes[at] & reach::sent) != 0) agreed_[at] = device[at], tracked_[at] = tracking::yes;
+    if ((found.bytes[at] & reach::sent) != 0) note_moved(at);
   }
   note_reach(whole, part, found);
   moved_parts_ = part.has_value();
@@ -375,8 +397,8 @@ pull_outcome oracle::foresee_pull(scope part, std::span<const unsigned char> act
 
 void oracle::finish_pull(scope part, pull_outcome outcome) {
   host = std::move(outcome.host);
-  for (std::size_t at = 0; tracks_changes_ && at != host.size(); ++at) {
-    if (outcome.received[at]) agreed_[at] = device[at], tracked_[at] = tracking::yes;
+  for (std::size_t at = 0; at != host.size(); ++at) {
+    if (outcome.received[at]) note_moved(at);
   }
   // A count that moves alone unlinks memory outside the part, which looks like the host's doing.
   for (std::size_t at = 0; part && at != host.size(); ++at) {

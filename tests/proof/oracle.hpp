@@ -77,6 +77,9 @@ class oracle {
   /// The bytes that a slot with that value needs, capacity included.
   [[nodiscard]] std::size_t room_of(const slot& s, word value, const memory& in) const;
 
+  /// The elements that go with a count of `object` that is pushed alone. Nothing if a kernel has changed that count
+  /// too, which leaves them open.
+  [[nodiscard]] std::optional<std::vector<extent>> added_by(extent member, extent object) const;
   /// Where a push puts the bytes is for ferry to choose. Returns, for each byte, whether the contract leaves open what
   /// the device now has there. The twin has some value that the caller may write.
   std::vector<bool> push(scope part, std::vector<word> new_places, bool is_rebuild);
@@ -100,6 +103,7 @@ class oracle {
   [[nodiscard]] bool has_changed_const_object(const memory& before, const memory& after) const;
   [[nodiscard]] pull_outcome::verdict judge_dropped(const reach& after, const arrivals& arrived) const;
   [[nodiscard]] standing standing_of(std::size_t at) const;
+  void note_moved(std::size_t at);
   void note_reach(const reach& whole, scope part, const reach& moved);
 
   const specimen& subject_;

@@ -117,6 +117,37 @@ TEST(Parts, AQueueIsPushedByItsElementsAndThenItsCount) {
   EXPECT_EQ(pool[1], 1);
 }
 
+TEST(Parts, APushedCountSendsTheElementsThatItAdds) {
+  std::vector<int> pool(4, 7);
+  std::vector<Item> items{{&pool[0], 1}, {&pool[1], 2}, {&pool[2], 3}};
+  List list{1, items.data(), pool.data()};
+  ferry::mirror m(list, on_host);
+  m.get()->items[0].value = 10;
+  list.used = 2;
+  m.push(list.used);
+  EXPECT_EQ(m.get()->items[1].data, m.get()->pool + 1);
+  EXPECT_EQ(m.get()->items[2].value, 0);
+  m.get()->items[1].value += 20;
+  m.push(list.used);
+  m.pull();
+  EXPECT_EQ(std::pair(items[0].value, items[1].value), std::pair(10, 22));
+
+  // A queue that a kernel has drained is filled again, to its old length.
+  m.get()->used = 0;
+  m.pull(list.used);
+  items[list.used++].value = 4;
+  items[list.used++].value = 5;
+  m.push(list.used);
+  EXPECT_EQ(std::pair(m.get()->items[0].value, m.get()->items[1].value), std::pair(4, 5));
+
+  list.used = 3;
+  m.push(list);
+  m.get()->items[2].value = 6;
+  m.push(list.used);
+  m.pull();
+  EXPECT_EQ(items[2].value, 6);
+}
+
 TEST(Parts, BytesThatAnotherViewSeesAsObjectsHaveTheirPointersTranslated) {
   std::vector<int> pool(4);
   Item item{&pool[0], 1};

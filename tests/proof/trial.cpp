@@ -441,7 +441,13 @@ class trial {
       ++taken_[part ? "grow part" : "grow"];
     }
 
-    const std::vector<bool> is_open = model_.push(part, std::move(places), is_rebuild);
+    const std::vector<extent> added = part ? *model_.added_by(*part, element_at(part->first)) : std::vector<extent>();
+    std::vector<bool> is_open = model_.push(part, std::move(places), is_rebuild);
+    for (const extent elements : added) {
+      model_.push(elements, model_.places(), false);
+      std::fill_n(is_open.begin() + static_cast<std::ptrdiff_t>(elements.first), elements.size, false);
+      ++taken_["push count"];
+    }
     for (const slot* s : strays) {
       if (!part && !ask_place(load<word>(model_.host, s->at))) throw disagreement{"there was no dangling_link"};
     }
@@ -465,6 +471,7 @@ class trial {
   }
 
   void push(scope part, bool same_shape) {
+    if (part && !model_.added_by(*part, element_at(part->first))) return push({}, false);
     same_shape = same_shape && !model_.walk_host().overruns && model_.stray_links(part).empty();
     note("push " + name_of(part) + (same_shape ? ", same_shape" : ""));
     const bool is_sent = send(part, false, [&] {
