@@ -161,7 +161,7 @@ class walk_pass {
 
   std::size_t add_frames(std::size_t count) {
     if (graph_.frames.size() + count >= frame::no_parent / 2) {
-      throw error(errc::bad_count, {}, "the structure has over two billion objects with pointers; mirror it in parts");
+      throw error(errc::bad_count, {}, "the structure has over two billion objects with pointers; split it up");
     }
     return graph_.frames.grow(count);
   }

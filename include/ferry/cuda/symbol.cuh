@@ -141,7 +141,7 @@ struct symbol_t {
     } else if constexpr (detail::fixed_length<Range> != std::dynamic_extent) {
       constexpr std::size_t size = detail::fixed_length<Range> * sizeof(detail::element_of<Range>);
       static_assert(size == sizeof(type) || (size < sizeof(type) && (!Whole || is_span<Range>)),
-                    "ferry: the array's length is not the symbol's; for a part of the symbol, give an offset");
+                    "ferry: the array's length is not the symbol's; to move some elements, give an offset");
       return true;
     } else {
       return true;
