@@ -44,6 +44,8 @@ struct frame {
   static constexpr std::size_t most_elements = 256;
   static constexpr std::size_t largest_block = 0xFFFF;  ///< that a frame may stand in for
   static constexpr std::uint32_t no_parent = ~std::uint32_t{0};
+  /// A seed has no pattern, and is seldom in the cache, so it takes as long as this many elements do.
+  static constexpr std::size_t cost_of_seed = 8;
 
   address first;
   const view* seen_as;

@@ -13,18 +13,20 @@ namespace {
 /// Each frame that is looked at gives its own address and one of its targets. Both are cache misses.
 splitters choose_splitters(const object_graph& walked, std::span<const block> extra) {
   const std::size_t frames = walked.frames.size();
-  const std::size_t tries = frames != 0 ? splitters::samples_for(frames + walked.edge_count) : 0;
+  // The blocks of many parts lie far apart in the image, so each is as much work as several are in a whole structure.
+  const std::size_t cost = 2 * walked.seed_count > frames ? frame::cost_of_seed : 1;
+  const std::size_t tries = frames != 0 ? splitters::samples_for(cost * (frames + walked.edge_count)) : 0;
   std::vector<splitters::sample> samples(2 * tries);
   const std::size_t tasks = (tries + 31) / 32;
   parallel_for(tasks, [&](std::size_t task, unsigned) {
     const range share = share_of(tries, tasks, task);
     for (std::size_t turn = share.begin; turn != share.end; ++turn) {
       const frame& chosen = walked.frames[frames * turn / tries];
-      samples[turn] = {chosen.first, (frames + tries - 1) / tries};
+      samples[turn] = {chosen.first, (cost * frames + tries - 1) / tries};
       const edge_list edges = chosen.all_edges();
       if (edges.empty() || (chosen.follows != nullptr && !chosen.follows->has_blocks)) continue;
       const edge one = edges[(turn * 0x9E3779B97F4A7C15U >> 32U) % edges.size()];
-      if (one.has_block()) samples[tries + turn] = {one.target, (edges.size() * frames + tries - 1) / tries};
+      if (one.has_block()) samples[tries + turn] = {one.target, (cost * edges.size() * frames + tries - 1) / tries};
     }
   });
   std::erase_if(samples, [](const splitters::sample& s) { return s.weight == 0; });

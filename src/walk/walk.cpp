@@ -19,9 +19,6 @@ namespace {
 
 constexpr std::size_t shard_count = 64;
 
-/// A seed has no pattern, and is seldom in the cache, so it takes as long as this many elements do.
-constexpr std::size_t cost_of_seed = 8;
-
 /// Owners may give a shared object different rules, so it is visited for each. This many such visits are allowed.
 constexpr std::size_t most_repeated_elements = std::size_t{1} << 24U;
 
@@ -74,7 +71,7 @@ class walk_pass {
       seed.parent = frame::no_parent;
       seed.is_block = false;
       graph_.frames.push_back(seed);
-      waiting_elements_ += std::max<std::size_t>(seed.elements, cost_of_seed);
+      waiting_elements_ += std::max<std::size_t>(seed.elements, frame::cost_of_seed);
     }
   }
 
