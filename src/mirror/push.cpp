@@ -61,6 +61,18 @@ coverage cover_push(const mirror_call& call, std::span<const range> parts, shape
   return covered;
 }
 
+/// Whether each part is one pointer and nothing else.
+bool has_only_pointers(const coverage& covered, const object_graph& walked) {
+  if (covered.frames.size() != covered.parts.size()) return false;
+  for (std::size_t index = 0; index != covered.parts.size(); ++index) {
+    const range part = covered.parts[index];
+    if (part.size() != sizeof(address)) return false;
+    const edge_list edges = walked.frames[index].edges_in({part.begin, part.begin + 1});
+    if (edges.empty() || !edges.front().is_pointer()) return false;
+  }
+  return true;
+}
+
 /// Such a pointer's host address was reused, so comparing values cannot show that it has changed.
 bool has_detached_pointer(const image_state& state) noexcept { return !state.growth.detached.empty(); }
 
@@ -114,14 +126,16 @@ void image::push(std::span<const range> parts, shape_check check) {
       plan_walk(grown, covered, std::move(walked), std::move(blocks), source, on_flaw::raise,
                 growth ? growth->shared() : std::span(&everything, call.history().has_overlaps() ? 1 : 0), &difference);
   if (growth) growth->prepare(*sent);
-  if (check == shape_check::checked) require_counts_fit_after_push(grown, covered);
+  // A pointer that is as it was changes no count in its object.
+  const bool may_move_counts = difference.is_found() || !has_only_pointers(covered, sent->walked());
+  if (check == shape_check::checked && may_move_counts) require_counts_fit_after_push(grown, covered);
   note_unlisted(state, sent, call.bounds().mappings, call.names());
   // They are not zeroed, since something outside the part may still use them.
   state.history->mark_stale_spare(*sent);
 
-  history_change change{.part = growth || difference.is_found() ? sent : nullptr,
-                        .is_push = true,
-                        .moved = values_for_other_rules(grown, covered, *sent, flow::send, grown.host())};
+  history_change change{.part = growth || difference.is_found() ? sent : nullptr, .is_push = true};
+  if (may_move_counts || has(call.history().traits(), graph_trait::reads_outer | graph_trait::reads_through_pointers))
+    change.moved = values_for_other_rules(grown, covered, *sent, flow::send, grown.host());
   generation_ += growth && growth->gives_new_addresses(*sent) ? 1 : 0;
   growth ? growth->commit(std::move(change)) : state.record(std::move(change));
   send_word_updates();

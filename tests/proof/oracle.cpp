@@ -253,7 +253,7 @@ std::vector<bool> oracle::push(scope part, std::vector<word> new_places, bool is
     } else if ((found.bytes[at] & reach::back) != 0) {  // `out` memory goes with its path, which this does not know
       is_open[at] = !has_same_shape;
     } else if (!part && whole.is_only_fillable(at) && (!is_pristine_[at] || is_rebuild)) {
-      is_open[at] = moved_parts_ && !is_rebuild;
+      is_open[at] = (moved_parts_ && !is_rebuild) || (whole.bytes[at] & reach::out) != 0;  // which keeps its contents
       device[at] = 0;
       is_pristine_[at] = true;
     } else {
