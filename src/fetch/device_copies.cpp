@@ -144,6 +144,7 @@ void device_copies::download(page_list& pages) {
 
 void device_copies::keep_seen_copies() {
   if (std::exchange(keeps_seen_, true)) return;
+  // Pages that arrived again with their chunk would be copied by two threads at once.
   std::erase_if(downloaded_, [&](const claimed_pages& some) {
     const range whole = whole_chunk_at(some.bytes.begin);
     return !whole.empty() && whole != some.bytes;

@@ -119,7 +119,8 @@ class walk_pass {
     thread_bins<frame_candidate> outgoing;
     thread_bins<frame_candidate> sent;
     bin_chunk_store<frame_candidate> chunks;
-    std::uint64_t shards_offered = 0;  // a bit for each
+    std::vector<frame_candidate> claimed;  // and not yet made into frames
+    std::uint64_t shards_offered = 0;      // a bit for each
     std::size_t elements_offered = 0;
   };
 
@@ -318,8 +319,12 @@ class walk_pass {
       std::array<frame_candidate, 128> offers;
     };
     std::array<batch, 8> by_region;
+    // With no visits in between, threads would queue for the lock if each batch took it.
     const auto flush = [&](batch& full) {
-      make_frames(by, {full.offers.data(), std::exchange(full.count, 0)}, visiting);
+      const std::span<const frame_candidate> offers(full.offers.data(), std::exchange(full.count, 0));
+      if (visiting) return make_frames(by, offers, true);
+      by.claimed.insert(by.claimed.end(), offers.begin(), offers.end());
+      if (by.claimed.size() >= 2048) make_frames(by, by.claimed, false), by.claimed.clear();
     };
     for (const thread_bins<frame_candidate>* sender : senders_) sender->expect(shard);
     for (thread_bins<frame_candidate>* sender : senders_) {
@@ -334,18 +339,22 @@ class walk_pass {
       });
     }
     std::ranges::for_each(by_region, flush);
+    make_frames(by, by.claimed, false);
+    by.claimed.clear();
   }
 
   [[gnu::noinline]] void make_frames(worker& by, std::span<const frame_candidate> claimed, bool visiting) {
     if (claimed.empty()) return;
+    std::size_t waiting = 0;
+    for (std::size_t at = 0; !visiting && at != claimed.size(); ++at) waiting += claimed[at].elements();
     std::unique_lock lock(append_mutex_);
     const std::size_t first = add_frames(claimed.size());
-    for (std::size_t at = 0; !visiting && at != claimed.size(); ++at) waiting_elements_ += claimed[at].elements();
+    if (!visiting) waiting_elements_ += waiting;
     lock.unlock();
     const range indices{first, first + claimed.size()};
     for (std::size_t done = 0; done != claimed.size();) {
       const std::span<frame> room = graph_.frames.contiguous({first + done, indices.end});
-      prefetch(room.data(), room.size_bytes());
+      prefetch(room.data(), std::min(room.size_bytes(), 8 * kib));
       for (frame& made : room) claimed[done++].make_frame(made);
     }
     if (visiting) visit_and_offer(by, indices);
