@@ -11,9 +11,6 @@ namespace {
 
 constexpr range user_addresses{least_page, address{1} << 57U};
 
-/// The `size` bytes round `target` that start at a multiple of `size`.
-range page_of(address target, std::size_t size) noexcept { return {target / size * size, (target / size + 1) * size}; }
-
 std::atomic<std::uint64_t> tables_made{0};
 
 }  // namespace

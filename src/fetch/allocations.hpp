@@ -17,6 +17,11 @@ namespace ferry::detail {
 /// If one byte of such a page can be read, all can.
 inline constexpr std::size_t least_page = 4 * kib;
 
+/// The `size` bytes round `target` that start at a multiple of `size`.
+constexpr range page_of(address target, std::size_t size) noexcept {
+  return {target / size * size, (target / size + 1) * size};
+}
+
 enum class address_kind {
   unallocated,
   other_gpu,
@@ -37,6 +42,8 @@ struct allocation_info {
   struct copy_area* area = nullptr;
 
   [[nodiscard]] bool kernels_can_read() const noexcept { return kind >= address_kind::pageable; }
+  /// Whether the host can get its bytes, in place or by a download.
+  [[nodiscard]] bool is_readable() const noexcept { return kind >= address_kind::host_only; }
   [[nodiscard]] bool is_read_in_place() const noexcept {
     return kind == address_kind::host_only || kind == address_kind::pageable;
   }

@@ -21,8 +21,6 @@ constexpr std::size_t area_margin = 16 * 1024 * mib;
 /// Once this many pages of a chunk are needed, one huge page of it all costs less than more small ones would.
 constexpr std::ptrdiff_t pages_worth_a_chunk = 32;
 
-range chunk_around(address byte) noexcept { return {byte - byte % copy_chunk, byte - byte % copy_chunk + copy_chunk}; }
-
 }  // namespace
 
 zero_pages::zero_pages(std::size_t size) : is_writable_(size / copy_chunk) {
@@ -34,7 +32,7 @@ zero_pages::zero_pages(std::size_t size) : is_writable_(size / copy_chunk) {
 zero_pages::~zero_pages() { munmap(bytes_at(mapped_.begin), mapped_.size()); }
 
 void zero_pages::make_writable(range bytes) {
-  const range chunk = chunk_around(bytes.begin);
+  const range chunk = page_of(bytes.begin, copy_chunk);
   FERRY_ASSERT(chunk.contains(bytes));
   const std::size_t index = (chunk.begin - begin()) / copy_chunk;
   if (is_writable_[index] && bytes != chunk) return;
@@ -56,7 +54,7 @@ std::uint8_t& device_copies::state_of(allocation_info& in, address byte) {
 void device_copies::claim(range bytes, page_list& pages) const {
   allocation_info& in = allocations_.at(bytes.begin);
   bytes = bytes & in.bounds;
-  if (bytes.empty() || in.kind <= address_kind::other_gpu || (in.is_read_in_place() && !keeps_seen_)) return;
+  if (bytes.empty() || !in.is_readable() || (in.is_read_in_place() && !keeps_seen_)) return;
   std::uint8_t* next = &state_of(in, bytes.begin);
   for (address page = bytes.begin / least_page * least_page; page < bytes.end; page += least_page) {
     const std::atomic_ref state(*next++);
@@ -102,7 +100,7 @@ void device_copies::join_and_widen(page_list& pages) {
   std::ranges::sort(pages, {}, [](const claimed_pages& some) { return some.bytes.begin; });
   std::size_t count = 0;
   for (claimed_pages next : pages) {
-    const range chunk = chunk_around(next.bytes.begin) & next.in->bounds;
+    const range chunk = page_of(next.bytes.begin, copy_chunk) & next.in->bounds;
     range* const last = count != 0 && pages[count - 1].in == next.in ? &pages[count - 1].bytes : nullptr;
     if (last != nullptr && chunk.contains(*last) && last->end >= next.bytes.begin) {
       last->end = std::max(last->end, next.bytes.end);

@@ -50,7 +50,7 @@ object_graph device_source::walk_from(const roots& from, const context& objects)
 
 range device_source::usable_around(range block) const {
   const auto [known, in] = allocations_.find(block.begin);
-  if (in->kind <= address_kind::other_gpu) return {};
+  if (!in->is_readable()) return {};
   return {known.begin, std::max(known.end, std::min(block.end, in->bounds.end))};
 }
 
@@ -77,7 +77,7 @@ std::span<const std::byte> device_source::searchable(address first) const {
 
 std::optional<refusal> device_source::search_further(range searched) const {
   const allocation_info& in = allocations_.at(searched.begin);
-  if (in.kind > address_kind::other_gpu && searched.end < in.bounds.end) return std::nullopt;
+  if (in.is_readable() && searched.end < in.bounds.end) return std::nullopt;
   if (!in.kernels_can_read()) return in.why_unreadable(searched.begin);
   return refusal{errc::bad_pointer, "there is no terminator in the " + size_text(searched.size()) + " allocated at " +
                                         address_text(searched.begin) + "; was it left out of the copy?"};

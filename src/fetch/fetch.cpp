@@ -7,6 +7,7 @@
 #include "plan/write_image.hpp"
 #include "support/trace.hpp"
 
+#include <functional>
 #include <new>
 #include <utility>
 
@@ -53,13 +54,8 @@ cloned fetch_from(roots from, const options& settings) try {
                      {.image = placed, .translate_code = nullptr, .names = names, .excused = &excused});
   if (has_wild_link) throw_first_flaw(planned.walked(), memory, names);
 
-  {
-    const trace_range writing("ferry: write the clone");
-    write_image(planned, {made.memory.data(), size},
-                [&](std::span<const segment> some, range offsets, std::byte* image) {
-                  memory.copies().copy_segments(some, offsets, image);
-                });
-  }
+  const trace_range writing("ferry: write the clone");
+  write_image(planned, {made.memory.data(), size}, std::bind_front(&device_copies::copy_segments, &memory.copies()));
   const edge_list root = planned.walked().frames[0].all_edges();
   made.root = bytes_at(displacement_in(root).applied_to(placed.to_device(root.front().target)));
   return made;

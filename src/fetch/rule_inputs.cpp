@@ -87,7 +87,7 @@ void rule_inputs::translate_slots(const frame& holder, const edge& e) {
     show(e.slot + at, load_word(raw + at) + distance);
 
   const std::size_t offset = (e.slot - holder.first) % holder.seen_as->size;
-  if (e.is_plain_link() && in.kind <= address_kind::other_gpu &&
+  if (e.is_plain_link() && !in.is_readable() &&
       !may_end_empty_array(raw - offset, holder.seen_as->data_size, e.target)) {
     wild_links_.insert(e.slot);
     mark(holder, e.slot);
@@ -96,7 +96,7 @@ void rule_inputs::translate_slots(const frame& holder, const edge& e) {
 
 /// A wild pointer keeps its low bits, which may be flags, and its distance from others like it.
 address rule_inputs::translated(address value, allocation_info& in) {
-  if (in.kind > address_kind::other_gpu) return copies_.seen_address(in, value);
+  if (in.is_readable()) return copies_.seen_address(in, value);
   if (!zeros_) zeros_.emplace(3 * low_words);
   return zeros_->begin() + low_words + value % low_words;
 }
@@ -119,7 +119,7 @@ void rule_inputs::guess_targets(std::span<const waiting_entry> entries) {
     const address target = value % (address{1} << 48U);  // the rest may be flags
     allocation_info& in =
         allocations_.at_or_before(target, target == value ? certainty::pointer : certainty::perhaps_a_number);
-    const address flags = in.kind > address_kind::other_gpu ? value - target : 0;
+    const address flags = in.is_readable() ? value - target : 0;
     if (load_word(seen) == value) show(entry.slot, translated(target, in) + flags);
     bring_target(in, {target, target + first_reach}, guessed_depth, level);
   }
@@ -141,7 +141,7 @@ void rule_inputs::guess_pointers(unknown_bytes in, std::size_t reach, std::uint8
     if (value < 64 * kib || value >> 48U != 0) continue;
     allocation_info& target = allocations_.at_or_before(value, certainty::perhaps_a_number);
     // A word in a block that is not known yet need not be translated if the host can follow it as it is.
-    if (target.kind <= address_kind::other_gpu || (depth != guessed_depth && target.is_read_in_place())) {
+    if (!target.is_readable() || (depth != guessed_depth && target.is_read_in_place())) {
       wrong_guesses += in.stride == sizeof(address) && value >= low_words ? 1 : 0;
       continue;
     }
@@ -154,7 +154,7 @@ void rule_inputs::guess_pointers(unknown_bytes in, std::size_t reach, std::uint8
 void rule_inputs::bring_target(allocation_info& in, range wanted, std::uint8_t depth,
                                std::vector<unknown_bytes>& further) {
   wanted = wanted & in.bounds;
-  if (wanted.empty() || in.kind <= address_kind::other_gpu) return;
+  if (wanted.empty() || !in.is_readable()) return;
   // The host's read-only mappings include some that fault, and so may the unused parts of the kernels' heap.
   if (in.kind != address_kind::device) {
     const range writable = in.is_read_in_place() ? mappings_.accessible(wanted, access::write) : range{};
@@ -204,7 +204,7 @@ std::optional<refusal> rule_inputs::check_seen_pointer(const std::byte* slot) co
   const address original = copies_.original_of(address_of(slot));
   const address value = original != 0 ? load_word(copies_.at(original).raw) : seen;
   const allocation_info& in = allocations_.at_or_before(value, certainty::pointer);
-  if (in.kind <= address_kind::other_gpu) return in.why_unreadable(value);
+  if (!in.is_readable()) return in.why_unreadable(value);
   if (in.is_read_in_place() && seen == value) return std::nullopt;
   return refusal{errc::unsupported,
                  "a rule reads through it before its target has been fetched; give it a rule that follows it, and "

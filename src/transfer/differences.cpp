@@ -12,8 +12,6 @@ namespace {
 constexpr std::size_t granule = difference_scan::granule;
 constexpr std::size_t granule_and_mask = granule + sizeof(std::uint64_t);
 
-range offsets_of_scan(const difference_scan& scan) noexcept { return {scan.offset, scan.offset + scan.bytes.size()}; }
-
 void append_joined(std::vector<range>& ranges, range next) {
   if (ranges.empty() || ranges.back().end != next.begin) ranges.push_back(next);
   ranges.back().end = next.end;
@@ -146,7 +144,7 @@ void store_differences(std::span<const difference_scan> scans, std::span<const s
   for (const difference_scan& scan : scans) {
     if (scan.report == nullptr) continue;
     const segment* first = first_ending_after<&segment::in_image>(segments, scan.offset);
-    if (first != end && first->in_image().contains(offsets_of_scan(scan))) {
+    if (first != end && first->in_image().contains(range{scan.offset, scan.offset + scan.bytes.size()})) {
       const address to_host = first->host - first->offset;
       if (!scan.has_masks && scan.count * granule == scan.bytes.size()) {
         stream_bytes(bytes_at(scan.offset + to_host), scan.report, scan.bytes.size());

@@ -66,7 +66,7 @@ void for_each_granule(const difference_scan& scan, const Use& use) {
   }
 }
 
-/// Calls `use(offset, mask, bytes)` for each granule of scans that have been downloaded.
+/// Calls `use(offset, mask, bytes)` for each granule of a scan that has been downloaded.
 template <class Use>
 void for_each_downloaded(const difference_scan& scan, const Use& use) {
   if (scan.report == nullptr) return;
