@@ -35,7 +35,8 @@ progress pack(std::span<const copy_request> wanted, progress next, progress stop
     const copy_request& one = wanted[next.index];
     position += (one.from + next.done - position) % 16;  // both ends of a copy are equally aligned
     if (position + sizeof(piece) >= limit) break;
-    const std::size_t size = std::min({one.size - next.done, packer::piece_size, limit - position});
+    const std::size_t end = next.index == stop.index ? stop.done : one.size;
+    const std::size_t size = std::min({end - next.done, packer::piece_size, limit - position});
     use(one, next.done, size, position);
     position += size;
     next.done += size;
