@@ -113,19 +113,24 @@ void future_host::require_writable(const plan& next, std::span<const segment> fl
 /// Stores what kernels changed of the flat segments, and brings the tracker up to date with all that comes back.
 void future_host::download_changes(const plan& next, std::span<const segment> flat, selection wanted) {
   change_tracker& tracker = *call.state().tracker;
-  std::vector<range> late;
-  late_.for_each(everything, [&](range bytes, address) { late.push_back(call.image().offsets_of(bytes)); });
+  std::vector<segment> pieces;
+  late_.for_each(everything, [&](range bytes, address) {
+    // Bytes that touch may lie in two runs.
+    for (; !bytes.empty(); bytes.begin = pieces.back().on_host().end)
+      pieces.push_back(call.image().run_at(bytes.begin)->clipped_to(bytes));
+  });
+  std::vector<range> late(pieces.size());
+  std::ranges::transform(pieces, late.begin(), &segment::in_image);
   if (&next != &sent) tracker.reserve(call.image(), next);
   tracker.reserve(call.image(), late);
 
   // Late bytes were downloaded whole, so those that no kernel changed are left out here.
   const interval_set unchanged = tracker.find_unchanged(call.device_side(), late);
-  const range* offsets = late.data();
-  late_.for_each(everything, [&](range bytes, address) {
-    const address to_host = bytes.begin - offsets->begin;
-    unchanged.for_each_piece(*offsets++,
+  for (const segment& s : pieces) {
+    const address to_host = s.host - s.offset;
+    unchanged.for_each_piece(s.in_image(),
                              [&](range same) { kept_.push_back({same.begin + to_host, same.end + to_host}); });
-  });
+  }
 
   late.insert(late.end(), staged_.changes().begin(), staged_.changes().end());
   tracker.receive(call.device_side(), flat, wanted, late, next);

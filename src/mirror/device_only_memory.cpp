@@ -171,7 +171,8 @@ device_only_memory::device_only_memory(const object_graph& walked, const transfe
       if (!is_device_only(e)) continue;
       const std::optional<edge> old = paths.counterpart(index, e);
       const bool had_block = old && image.holds(old->bytes()) && (old->slot == e.slot || !paths.is_by_address(index));
-      if (is_out(e)) blocks.push_back({e.bytes(), had_block ? old->bytes() : range{}});
+      // One that its own slot still leads to has not moved, whatever path leads to that slot.
+      if (is_out(e)) blocks.push_back({e.bytes(), had_block && !history.holds(e) ? old->bytes() : range{}});
       if (is_out(e) || !old) continue;
       scratch_array& array =
           *std::ranges::lower_bound(scratch, e.slot, {}, [](const scratch_array& a) { return a.wanted.slot; });

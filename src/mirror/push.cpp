@@ -46,10 +46,23 @@ void zero_stale_spare(const mirror_call& call, const plan& next) {
   for (const segment& s : next.segments()) history.stale_spare().erase(s.on_host());
 }
 
+/// Whether each of the parts, which the image holds, is a pointer that is as it was. Those change no count in their
+/// objects.
+bool are_unchanged_pointers(const transfer_history& history, std::span<const range> parts) {
+  return std::ranges::all_of(parts, [&](range part) {
+    bool is_one = false;
+    if (part.size() != sizeof(address)) return false;
+    history.for_each_edge({part.begin, part.begin + 1}, [&](const edge& e) {
+      is_one = is_one || (e.is_pointer() && e.target == load_word(bytes_at(e.slot)));
+    });
+    return is_one;
+  });
+}
+
 /// The parts, and the elements that their counts add.
 coverage cover_push(const mirror_call& call, std::span<const range> parts, shape_check check) {
   coverage named = cover_parts(call, parts, direction::up);
-  if (check != shape_check::checked) return named;
+  if (check != shape_check::checked || are_unchanged_pointers(call.history(), parts)) return named;
   const std::vector<range> added = elements_added_by_push(call, named);
   if (added.empty()) return named;
   std::vector<range> all = added;
@@ -59,18 +72,6 @@ coverage cover_push(const mirror_call& call, std::span<const range> parts, shape
   // Until now they may have been only another pointer's `out` memory.
   for (const range bytes : added) covered.own_blocks.emplace_back(bytes, flow::send);
   return covered;
-}
-
-/// Whether each part is one pointer and nothing else.
-bool has_only_pointers(const coverage& covered, const object_graph& walked) {
-  if (covered.frames.size() != covered.parts.size()) return false;
-  for (std::size_t index = 0; index != covered.parts.size(); ++index) {
-    const range part = covered.parts[index];
-    if (part.size() != sizeof(address)) return false;
-    const edge_list edges = walked.frames[index].edges_in({part.begin, part.begin + 1});
-    if (edges.empty() || !edges.front().is_pointer()) return false;
-  }
-  return true;
 }
 
 /// Such a pointer's host address was reused, so comparing values cannot show that it has changed.
@@ -126,8 +127,8 @@ void image::push(std::span<const range> parts, shape_check check) {
       plan_walk(grown, covered, std::move(walked), std::move(blocks), source, on_flaw::raise,
                 growth ? growth->shared() : std::span(&everything, call.history().has_overlaps() ? 1 : 0), &difference);
   if (growth) growth->prepare(*sent);
-  // A pointer that is as it was changes no count in its object.
-  const bool may_move_counts = difference.is_found() || !has_only_pointers(covered, sent->walked());
+
+  const bool may_move_counts = difference.is_found() || !are_unchanged_pointers(call.history(), covered.parts);
   if (check == shape_check::checked && may_move_counts) require_counts_fit_after_push(grown, covered);
   note_unlisted(state, sent, call.bounds().mappings, call.names());
   // They are not zeroed, since something outside the part may still use them.
