@@ -53,10 +53,11 @@ struct slot_form {
     address known_code = 0;            ///< the latest of those that was accepted
     std::uint64_t edge_bits = 0;       ///< without the size if that is a word, as are the block's
     std::uint64_t block_bits = 0;      ///< 0 if there is no block, or if the frame that it leads to stands in for that
-    std::uint64_t patch_bits = 0;      ///< 0 if there are several patches
+    std::uint64_t patch_bits = 0;      ///< 0 if the patches take more than a look at the target
+    std::uint64_t search_bits = 0;     ///< in their place for a link or code, whose device value no block gives
     std::uint64_t followed = 0;        ///< all ones if the target is, and so must be translated
     access_mode mode_below = access_mode::none;
-    bool needs_a_search = false;  ///< it is a link or code, whose device value no block gives
+    bool is_only_a_value = false;  ///< it has been seen, and is neither followed nor code
     bool block_is_frame = false;
     bool was_noted = false;       ///< as a use, which takes a count that is not zero
     bool is_leaf = false;         ///< it was noted, and leads to no elements with slots

@@ -87,7 +87,7 @@ class patch_writer {
                                         const frame& holder) {
     const address target = words[slot.word];
     const slot_form::outcome& known = slot.outcomes[1];
-    if (target == 0 || !known.needs_a_search) return false;
+    if (target == 0 || known.search_bits == 0) return false;
     address value = 0;
     if (known.code != nullptr) {
       const translated_code& code = translation_for(target);
@@ -100,7 +100,7 @@ class patch_writer {
       value = target + targets_.to_device;
       ++findings_.pointers;
     }
-    next_ = put(next_, known.patch_bits + element + slot.offset, value, 0, false);
+    next_ = put(next_, known.search_bits + element + slot.offset, value, 0, false);
     return true;
   }
 
@@ -108,15 +108,24 @@ class patch_writer {
   [[gnu::always_inline]] bool add_quickly(const slot_form& slot, const std::uint64_t* words, std::uint64_t element) {
     const address target = words[slot.word];
     const slot_form::outcome& known = slot.outcome_in(words);
-    const std::uint64_t size = slot.has_size_word ? words[slot.word + 1] : 1;
-    if (known.patch_bits == 0 || known.needs_a_search || (size == 0 && known.followed != 0) ||
-        (((target - targets_.first) & known.followed) > targets_.span && !aim_at(target))) {
+    const std::uint64_t bits = known.patch_bits;
+    const std::uint64_t followed = known.followed;
+    if (bits == 0 || (((target - targets_.first) & followed) > targets_.span && !aim_if_held(slot, words)))
+      return false;
+    const address value = target + (targets_.to_device & followed);
+    if (!slot.has_size_word) {
+      next_ = put(next_, bits + element + slot.offset, value, 0, false);
+    } else if (const std::uint64_t size = words[slot.word + 1]; size != 0 || followed == 0) {
+      next_ = put(next_, bits + element + slot.offset, value, size, slot.has_ends);
+    } else {
       return false;
     }
-    findings_.pointers -= known.followed;
-    next_ = put(next_, known.patch_bits + element + slot.offset, target + (targets_.to_device & known.followed), size,
-                slot.has_ends);
+    findings_.pointers -= followed;
     return true;
+  }
+
+  bool aim_if_held(const slot_form& slot, const std::uint64_t* words) noexcept {
+    return (!slot.has_size_word || words[slot.word + 1] != 0) && aim_at(words[slot.word]);
   }
 
   /// Does what `add_by_pattern` would, with all that it needs in registers.

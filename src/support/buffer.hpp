@@ -58,6 +58,17 @@ class buffer {
 template <class T>
 class stable_vector {
  public:
+  stable_vector() noexcept = default;
+  stable_vector(stable_vector&& other) noexcept { swap(other); }
+  stable_vector& operator=(stable_vector other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~stable_vector() {
+    for (std::size_t chunk = 0; capacity_ != 0; capacity_ -= first_chunk << chunk++)
+      return_memory(chunks_[chunk], (first_chunk << chunk) * sizeof(T));
+  }
+
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
   T& operator[](std::size_t index) const noexcept {
@@ -69,7 +80,7 @@ class stable_vector {
   /// Adds `count` uninitialised elements, and returns the index of the first.
   std::size_t grow(std::size_t count) {
     for (; capacity_ < size_ + count; capacity_ += capacity_ + first_chunk) {
-      chunks_[chunk_of(capacity_ + first_chunk)] = buffer<T>(capacity_ + first_chunk);
+      chunks_[chunk_of(capacity_ + first_chunk)] = static_cast<T*>(take_memory((capacity_ + first_chunk) * sizeof(T)));
     }
     return std::exchange(size_, size_ + count);
   }
@@ -89,7 +100,14 @@ class stable_vector {
     return (63 ^ static_cast<unsigned>(__builtin_clzll(shifted))) - std::countr_zero(first_chunk);
   }
 
-  std::array<buffer<T>, 30> chunks_;
+  void swap(stable_vector& other) noexcept {
+    const std::size_t used = chunk_of(std::max(capacity_, other.capacity_) + first_chunk);
+    std::swap_ranges(chunks_.begin(), chunks_.begin() + used, other.chunks_.begin());
+    std::swap(size_, other.size_);
+    std::swap(capacity_, other.capacity_);
+  }
+
+  std::array<T*, 30> chunks_{};
   std::size_t size_ = 0;
   std::size_t capacity_ = 0;
 };

@@ -121,7 +121,7 @@ class splitters {
 template <keyed T>
 class bucket_sort {
  public:
-  class alignas(128) filler {
+  class filler {
    public:
     explicit filler(const splitters& bounds)
         : bounds_(bounds), bins_(bounds.buckets()), latest_keys_(bounds.keys_of(0)) {}

@@ -5,7 +5,6 @@
 #include "walk/checking_visitor.hpp"
 #include "walk/pattern_visitor.hpp"
 
-#include <algorithm>
 #include <optional>
 #include <span>
 #include <vector>
@@ -19,6 +18,8 @@ struct unfinished_work {
   std::vector<waiting_frame> awaiting_turn;  ///< frames that wait only for `entries`
   std::vector<waiting_entry> entries;
   std::vector<flaw> flaws;  ///< a frame that is visited again lists its own again
+
+  [[nodiscard]] bool empty() const noexcept { return searching.empty() && awaiting_turn.empty() && flaws.empty(); }
 };
 
 class frame_recorder {
@@ -29,12 +30,12 @@ class frame_recorder {
   /// Calls `use(child)` for the frame's children. Throws `slot_error`, or whatever a rule throws.
   template <class Use>
   [[gnu::always_inline]] void record(frame& which, const object_graph& walking, std::size_t index, const Use& use) {
-    if (which.parent != frame::no_parent && quick_ && quick_->record(which) &&
+    if (which.parent != frame::no_parent && quick_ && quick_->record(which, use) &&
         (policy_.compare_with == nullptr || policy_.compare_with->knows(which))) {
-      return quick_->for_each_child(which, use);
+      return report(quick_->children(), use);
     }
     list_edges(which, which.parent == frame::no_parent ? walking.window_of(index) : everything, index);
-    std::ranges::for_each(thorough_.children(), use);
+    report(thorough_.children(), use);
   }
 
   /// Call it before recording the first of `frames`, with those that come next.
@@ -60,6 +61,11 @@ class frame_recorder {
   void add_findings_to(object_graph& walked, std::vector<outer_use>& outers) &&;
 
  private:
+  template <class Use>
+  [[gnu::always_inline]] static void report(std::span<const child> children, const Use& use) {
+    for (const child& found : children) use(found);
+  }
+
   void list_edges(frame& which, range window, std::size_t index);
 
   const memory_source& source_;

@@ -30,12 +30,15 @@ slot_form::outcome outcome_for(slot_report seen, address target, std::uint64_t e
   const bool followed = seen.elements != nullptr && target != 0;
   const bool needs_a_search = (e.kind == edge_kind::link || e.kind == edge_kind::code) && target != 0;
   const std::size_t patch_size = e.is_pointer() || e.kind == edge_kind::code ? sizeof(address) : e.size;
+  const std::uint64_t patch_bits =
+      patch_size > patch::longest ? 0 : patch::pack(patch_size, e.kind_of_patch(), holder.dynamic);
   return {.seen = seen,
           .edge_bits = edge_bits,
           .block_bits = followed ? block::pack(e) : 0,
-          .patch_bits = patch_size > patch::longest ? 0 : patch::pack(patch_size, e.kind_of_patch(), holder.dynamic),
+          .patch_bits = needs_a_search ? 0 : patch_bits,
+          .search_bits = needs_a_search ? patch_bits : 0,
           .followed = followed ? ~std::uint64_t{0} : 0,
-          .needs_a_search = needs_a_search};
+          .is_only_a_value = !followed && e.kind != edge_kind::code};
 }
 
 /// Puts slots that are in the order of their reports into that of their offsets, and chains them in the former. False

@@ -26,7 +26,11 @@ class pattern_visitor final : public walk_visitor {
   void learn_from(const frame& sound);
 
   /// Gives the frame its pattern and words. False if it is for the checking visitor.
-  [[gnu::always_inline]] bool record(frame& which) {
+  ///
+  /// Children that are found without the description go to `use(child)` at once, and the others to `children()`. So
+  /// some may be reported twice, and some of a frame that it then gives up on. All are sound.
+  template <class Use>
+  [[gnu::always_inline]] bool record(frame& which, const Use& use) {
     if (learning_ == nullptr || !learning_->is_for(*which.seen_as, which.reached_as)) learning_ = pattern_for(which);
     const pattern* const form = learning_;
     if (form == nullptr || form->abandoned) return false;
@@ -34,41 +38,13 @@ class pattern_visitor final : public walk_visitor {
     auto* const words = storage->take<std::uint64_t>(count);
     prefetch_line(words + 128);
     const element_bytes elements = read_elements(which);
-    was_direct_ = form->is_direct && read_directly(which.elements, elements.raw, *form, words);
-    if (!was_direct_ && !match(which, elements, *form, words)) return false;
+    forget_children();
+    if (!(form->is_direct && read_directly(which, elements.raw, words, use)) && !match(which, elements, *form, words))
+      return false;
     words_recorded_ += count;
     which.follows = form;
     which.words = words;
     return true;
-  }
-
-  /// Calls `use(child)` for those of the frame that was recorded last.
-  template <class Use>
-  [[gnu::always_inline]] void for_each_child(const frame& which, const Use& use) {
-    if (!was_direct_) return static_cast<void>(std::ranges::for_each(children(), use));
-    const pattern& form = *which.follows;
-    const std::uint64_t* words = which.words;
-    address element = which.first;
-    for (std::size_t left = which.elements; left != 0; --left, words += form.words, element += form.seen_as->size) {
-      const slot_holder* scoped_for = nullptr;
-      const scope* below = nullptr;
-      for (const slot_form& slot : form.slots) {
-        const address target = words[slot.word];
-        const slot_form::outcome& known = slot.outcomes[1];
-        if (target == 0 || slot.targets.empty() || known.is_leaf) continue;
-        const direct_target& to = slot.is_polymorphic ? *class_of(slot, target) : slot.targets.front();
-        if (!to.shares_scope && std::exchange(scoped_for, slot.holders.data()) != slot.holders.data())
-          below = scope_within(slot.holders, element, which.above, *storage);
-        use(child{target,
-                  1,
-                  to.seen_as,
-                  {to.shares_scope ? which.above : below},
-                  0,
-                  known.mode_below,
-                  false,
-                  known.block_is_frame});
-      }
-    }
   }
 
   /// Whether the description of a frame with a pattern still gives the same words.
@@ -107,33 +83,53 @@ class pattern_visitor final : public walk_visitor {
   }
 
   /// False if it meets an outcome that the description has yet to show, or a bad pointer.
-  [[gnu::always_inline]] bool read_directly(std::size_t elements, const std::byte* element, const pattern& form,
-                                            std::uint64_t* words) {
-    for (; elements != 0; --elements, element += form.seen_as->size, words += form.words) {
-      for (const slot_form& slot : form.slots) {
-        const address target = slot.target_in(element);
-        std::size_t size = 0;
-        if (target != 0 && !slot.targets.empty()) {
-          if ((size = size_if_sound(slot, target)) == 0) return false;
-        } else if (const slot_form::outcome& known = slot.outcomes[target != 0 ? 1 : 0];
-                   known.seen.manner == 0 || known.followed != 0 ||
-                   (known.code != nullptr && known.known_code != target)) {
-          return false;
-        }
-        words[slot.word + (slot.has_size_word ? 1 : 0)] = size;
-        words[slot.word] = target;
-      }
+  template <class Use>
+  [[gnu::always_inline]] bool read_directly(const frame& which, const std::byte* first, std::uint64_t* words,
+                                            const Use& use) {
+    const pattern& form = *learning_;
+    if (which.elements == 1) return read_element(form, first, which.first, which.above, words, use);
+    for (std::size_t at = 0; at != which.elements * form.seen_as->size; at += form.seen_as->size, words += form.words) {
+      if (!read_element(form, first + at, which.first + at, which.above, words, use)) return false;
     }
     return true;
   }
 
-  [[gnu::always_inline]] std::size_t size_if_sound(const slot_form& slot, address target) {
-    const direct_target* to = slot.targets.data();
-    fetch_if_in_chain(target, to->size);
-    if (slot.is_polymorphic &&
-        (usable_from(target, sizeof target) != sizeof target || (to = class_of(slot, target)) == nullptr))
-      return 0;
-    return (target & to->misalignment) == 0 && usable_from(target, to->size) == to->size ? to->size : 0;
+  /// `bytes` are those of the element at `element`.
+  template <class Use>
+  [[gnu::always_inline]] bool read_element(const pattern& form, const std::byte* bytes, address element,
+                                           const scope* above, std::uint64_t* words, const Use& use) {
+    const slot_holder* scoped_for = nullptr;
+    const scope* below = nullptr;
+    for (const slot_form& slot : form.slots) {
+      const address target = slot.target_in(bytes);
+      *words++ = target;
+      const direct_target* to = slot.targets.data();
+      if (target == 0 || to == nullptr) {
+        const slot_form::outcome& known = slot.outcomes[target != 0 ? 1 : 0];
+        if (!known.is_only_a_value && (known.code == nullptr || known.known_code != target)) return false;
+        if (slot.has_size_word) *words++ = 0;
+        continue;
+      }
+      fetch_if_in_chain(target, to->size);
+      if (slot.is_polymorphic &&
+          (usable_from(target, sizeof target) != sizeof target || (to = class_of(slot, target)) == nullptr))
+        return false;
+      if ((target & to->misalignment) != 0 || usable_from(target, to->size) != to->size) return false;
+      if (slot.has_size_word) *words++ = to->size;
+      const slot_form::outcome& known = slot.outcomes[1];
+      if (known.is_leaf) continue;
+      if (!to->shares_scope && std::exchange(scoped_for, slot.holders.data()) != slot.holders.data())
+        below = scope_within(slot.holders, element, above, *storage);
+      use(child{target,
+                1,
+                to->seen_as,
+                {to->shares_scope ? above : below},
+                0,
+                known.mode_below,
+                false,
+                known.block_is_frame});
+    }
+    return true;
   }
 
   void learn_direct_target(const reference& pointer);
@@ -156,7 +152,7 @@ class pattern_visitor final : public walk_visitor {
   graph_trait traits_seen_ = graph_trait::none;
   bool listing_slots_ = false;
   bool gave_up_ = false;
-  bool was_direct_ = false;
+
   bool follows_classes_ = false;
   slot_form* next_slot_ = nullptr;
   address element_ = 0;

@@ -13,6 +13,7 @@
 #include <bit>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 namespace ferry::detail {
 namespace {
@@ -92,14 +93,14 @@ class walk_pass {
         end_stage(level.end, true);
         while (claim_offers(in_place)) continue;
       }
-    } while (visit_waiting_frames());
+    } while (may_wait() && visit_waiting_frames());
     return finish();
   }
 
   /// After `run`: the types for which `outer` may give another object on a way that was not taken.
   [[nodiscard]] std::vector<const type_tag*> ambiguous_outer_types() const {
     std::vector<const type_tag*> types;
-    if (!ranges_.met_again() && std::ranges::none_of(shards_, &element_set::met_again)) return types;
+    if (!ranges_.met_again() && (!shards_ || std::ranges::none_of(*shards_, &element_set::met_again))) return types;
     for (const outer_use& asked : outers_) {
       const auto differs = [&](const outer_use& other) {
         return other.type == asked.type && (other.has_several || other.first_object != asked.first_object);
@@ -111,7 +112,8 @@ class walk_pass {
   }
 
  private:
-  struct alignas(128) worker {
+  /// Each is made by its own thread, so malloc keeps them apart.
+  struct worker {
     worker(const memory_source& source, const walk_policy& policy) : recorder(source, policy) {}
 
     frame_recorder recorder;
@@ -173,7 +175,7 @@ class walk_pass {
   template <class Fresh>
   [[gnu::always_inline]] void claim(std::size_t shard, const frame_candidate& offered, const Fresh& fresh) {
     if (offered.seen_as().visit == nullptr) return fresh(offered);
-    shards_[shard].claim(offered, settings_.outer_types.empty() ? 0 : variant_of(offered.above()), fresh);
+    (*shards_)[shard].claim(offered, settings_.outer_types.empty() ? 0 : variant_of(offered.above()), fresh);
   }
 
   /// Records the frame's edges, and calls `take(shard, offer)` for each page of elements that they lead to.
@@ -216,6 +218,7 @@ class walk_pass {
     const auto visit_frame = [&](frame& visited, std::size_t index) {
       only.recorder.look_ahead(graph_, {index, level.end});
       visit(only, visited, index, [&](std::size_t shard, const frame_candidate& offered) {
+        if (!shards_) shards_.emplace();
         claim(shard, offered, [&](const frame_candidate& fresh) {
           frame& made = graph_.frames[add_frames(1)];
           prefetch_line(&made + 8);
@@ -264,6 +267,11 @@ class walk_pass {
     return all;
   }
 
+  [[nodiscard]] bool may_wait() const noexcept {
+    return std::ranges::any_of(workers_,
+                               [](const std::unique_ptr<worker>& w) { return w && !w->recorder.unfinished().empty(); });
+  }
+
   /// Visits again some frames that had to wait for the source. False if there were none.
   bool visit_waiting_frames() {
     std::ranges::move(take_from_workers(&unfinished_work::flaws), std::back_inserter(graph_.flaws));
@@ -304,6 +312,7 @@ class walk_pass {
       senders_.push_back(&w->sent);
     }
     if (shards == 0) return false;
+    if (!shards_) shards_.emplace();
     const std::size_t spread = std::min<std::size_t>(shard_count / 2, parallel_grain);
     const bool visiting = may_visit && static_cast<std::size_t>(std::popcount(shards)) >= spread && is_wide(elements);
     parallel_for(shard_count, [&](std::size_t shard, unsigned thread) {
@@ -370,7 +379,8 @@ class walk_pass {
   alignas(128) spin_mutex append_mutex_;
   alignas(128) std::array<std::unique_ptr<worker>, most_threads> workers_;
   std::vector<thread_bins<frame_candidate>*> senders_;
-  std::array<element_set, shard_count> shards_;
+  std::optional<std::array<element_set, shard_count>>
+      shards_;  // made by the first claim; the walk of a part often has none
   range_set ranges_;
   std::vector<outer_use> outers_;
   std::atomic<std::size_t> elements_visited_{0};  // counted only if there are `outer_types`

@@ -122,17 +122,24 @@ class entry_runner {
     const site* entry = sites_of<T>.data();
     // An array, not a fold: clang limits a fold to 256 terms.
     [[maybe_unused]] const bool done[] = {(run(entry++, entries), true)...};
-    if constexpr (treats_members() || rest_given == rest_kind::nothing) {
-      run_table(entries...);
-    } else if constexpr (check.trusted) {
-      if (visitor_.outlining) run_table(entries...);
-    }
+    if constexpr (always_runs_table()) run_table(entries...);
+  }
+
+  /// Whether all that is left after the entries is to report a class's unlisted bytes, which only an outline wants.
+  static constexpr bool reports_apart() { return check.trusted && !always_runs_table(); }
+
+  /// It makes the entries anew, so that the common path need not keep them.
+  [[gnu::noinline]] static void report_unlisted(visitor& v, const T& self, complete_object_ref whole,
+                                                const Element& element) {
+    use_entries(self, [&](const auto&... entries) { entry_runner(v, self, whole).run_table(entries...); }, element);
   }
 
  private:
   using entry_types = entries_of<T, Element>;
   static constexpr description_check check = check_of<T, Element>::value;
   static constexpr rest_kind rest_given = rest_in(entry_types{});
+
+  static constexpr bool always_runs_table() { return treats_members() || rest_given == rest_kind::nothing; }
 
   static constexpr bool treats_members() {
     if constexpr (enumerable<T> && rest_given != rest_kind::nothing) {
@@ -258,7 +265,11 @@ __attribute__((no_sanitize("alignment"))) void visit_described([[maybe_unused]] 
     enclosure self{&tag_of<T>, object, v.enclosing};
     const scoped inside(v.enclosing, &self);
     const T& typed = *reinterpret_cast<const T*>(object);
-    use_entries(typed, entry_runner<T, Element>(v, typed, whole), element);
+    using runner = entry_runner<T, Element>;
+    use_entries(typed, runner(v, typed, whole), element);
+    if constexpr (runner::reports_apart()) {
+      if (v.outlining) runner::report_unlisted(v, typed, whole, element);
+    }
   } else if constexpr (kind_of<T> == member_kind::aggregate) {
     visit_inferred(v, object, inferred_with<inferred_treatment, T>);
   }
