@@ -493,9 +493,13 @@ class trial {
     return std::ranges::any_of(std::span(subject_.slots).subspan(inside.first, inside.size), [&](const slot& s) {
       if (s.how == rule::trailing)
         return !model_.holds(subject_.address_of(s.count_at), sizeof(int) + model_.room_of(s, 1, after));
-      const word value = load<word>(after, s.at);
-      if (s.how != rule::counted || value == 0 || !oracle::is_on(s, after)) return false;
-      return model_.room_of(s, value, after) != 0 && !model_.holds(value, model_.room_of(s, value, after));
+      const auto overruns = [&](word value) {
+        return value != 0 && model_.room_of(s, value, after) != 0 &&
+               !model_.holds(value, model_.room_of(s, value, after));
+      };
+      // A push knows only the pointer that was sent, though a kernel may have changed it.
+      return s.how == rule::counted && oracle::is_on(s, after) &&
+             (overruns(load<word>(after, s.at)) || overruns(load<word>(model_.host, s.at)));
     });
   }
 
