@@ -146,10 +146,10 @@ interval_set change_tracker::find_unchanged(const device_image& image, std::span
   for (const comparison& one : compared) unchanged.insert(one.offsets);
   if (compared.empty()) return unchanged;
   std::mutex mutex;
-  const auto erase_changed = [&](std::uint64_t granule, std::uint64_t mask, const std::byte*) {
+  const auto erase_changed = [&](std::uint64_t start, std::uint64_t mask, const std::byte*) {
     for (; mask != 0; mask &= mask + (mask & -mask)) {
       const auto first = static_cast<unsigned>(std::countr_zero(mask));
-      unchanged.erase({granule + first, granule + first + static_cast<unsigned>(std::countr_one(mask >> first))});
+      unchanged.erase({start + first, start + first + static_cast<unsigned>(std::countr_one(mask >> first))});
     }
   };
   differences(image, compared).download(second_copy::kept, [&](std::span<const difference_scan> scans) {
