@@ -202,6 +202,11 @@ pointer_set recounted_arrays(const mirror_call& call, const object_graph& on_hos
       if (!old_size || *old_size == e.size || call.history().holds(e)) continue;
       if (!transferred) as_transferred.emplace(call, transferred.emplace(call));
       const std::span<const edge> now = as_transferred->edges_of(holder.clipped_to({e.slot, e.slot + 1}));
+      // After a flaw, as where the host has replaced another member's memory, the rule has not run in full.
+      const auto is_in_doubt = [&](const edge& other) {
+        return other.slot == e.slot && (other.kind == edge_kind::link || has(other.flags, edge_flag::flawed));
+      };
+      if (std::ranges::any_of(now, is_in_doubt)) continue;
       // A kernel's own lower count takes nothing away before it is pulled.
       e.size = std::max(pointer_set({now.begin(), now.end()}).size_at(e).value_or(*old_size),
                         std::min<std::size_t>(e.size, *old_size));

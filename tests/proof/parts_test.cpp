@@ -43,6 +43,12 @@ struct Table {
   int width;
   int** rows;
 };
+struct Named {
+  std::vector<int> name;
+  int step;
+  int size;
+  int* values;
+};
 struct Ways {
   List* only_sent;
   List* writable;
@@ -66,6 +72,7 @@ FERRY_DESCRIBE(Frozen, (sinks, one().in()));
 FERRY_DESCRIBE(Grid, (rows, array(2, array(self.width))), (pool, array(4)));
 FERRY_DESCRIBE(Span, (values, array(self.size)));
 FERRY_DESCRIBE(Table, (rows, array(self.height, array(self.width))));
+FERRY_DESCRIBE(Named, name, (values, array(self.size)));
 FERRY_DESCRIBE(Ways, (only_sent, one().in()), (writable, one()));
 FERRY_DESCRIBE(Linked, (seen, one()), (link, link()));
 FERRY_DESCRIBE(Recycled, (item, one()), (numbers, array(2)));
@@ -234,6 +241,22 @@ TEST(Parts, GrowthElsewhereRespectsACountThatWasPushedAlone) {
     (*m.get())[0].values[count - 1] = 8;
     m.pull();
     EXPECT_EQ(pool[count - 1], 8);
+  }
+}
+
+TEST(Parts, GrowthElsewhereKeepsAnArrayWhoseCountIsYetToBePushed) {
+  std::vector<int> pool(100, 7);
+  std::vector<int> others(100);
+  std::array<Named, 2> both{{{{1}, 0, 8, pool.data()}, {{1}, 0, 0, nullptr}}};
+  ferry::mirror m(both, on_host);
+  m.push(both[0].step);
+  both[0].name.assign(50, 2);
+  both[0].size = 0;
+  for (const int size : {8, 16, 32}) {
+    both[1] = {{1}, 0, size, others.data() + size};
+    m.push(both[1]);
+    ASSERT_EQ((*m.get())[0].values, m.translate(pool.data()));
+    EXPECT_EQ(std::count((*m.get())[0].values, (*m.get())[0].values + 8, 7), 8);
   }
 }
 
