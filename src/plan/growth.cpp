@@ -26,6 +26,7 @@ class run_matcher {
     const bool stays = may_stay && bytes.end <= old->on_host().end;
     if (stays && tail_end_ != 0 && next_[-1].on_host().end == bytes.begin && next_[-1].in_image().end == offset) {
       next_[-1].size += bytes.size();
+      tail_end_ = old->on_host().end;  // a run that was extended beside the root may be another
       return;
     }
 
