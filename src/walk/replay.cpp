@@ -1,5 +1,6 @@
 #include "walk/replay.hpp"
 
+#include "core/copy_bytes.hpp"
 #include "support/parallel.hpp"
 #include "support/trace.hpp"
 
@@ -7,6 +8,37 @@
 #include <atomic>
 
 namespace ferry::detail {
+namespace {
+
+/// False also for an edge that its slot alone does not decide.
+bool slot_still_gives(const edge& recorded) noexcept {
+  const std::byte* const slot = bytes_at(recorded.slot);
+  switch (recorded.kind) {
+    case edge_kind::pointer:
+    case edge_kind::link:
+    case edge_kind::code: return load_word(slot) == recorded.target;
+    case edge_kind::pointer_and_ends:
+      return load_word(slot) == recorded.target && load_word(slot + sizeof(address)) == recorded.bytes().end;
+    case edge_kind::constant:
+      return are_equal(slot, reinterpret_cast<const std::byte*>(&recorded.target), recorded.size);
+    case edge_kind::blank:
+    case edge_kind::exclusion: return true;
+    default: return false;
+  }
+}
+
+/// Whether a frame that is read in place is sure to be unchanged, by a look at its slots and with no rule run.
+[[gnu::always_inline]] inline bool has_same_slots(const frame& visited) noexcept {
+  if (visited.seen_as->data_dependent || visited.parent == frame::no_parent) return false;
+  if (visited.follows != nullptr)
+    return visited.follows->is_unchanged(bytes_at(visited.first), visited.elements, visited.words);
+  return visited.listed == nullptr || std::ranges::all_of(visited.listed->all(), [](const edge& e) {
+           prefetch_line(&e + 64);
+           return slot_still_gives(e);
+         });
+}
+
+}  // namespace
 
 frame_replay::frame_replay(const object_graph& walked, const memory_source& source, const context& objects)
     : graph_(walked),
@@ -44,11 +76,7 @@ bool frame_replay::are_unchanged(range indices) {
     for (const frame* next = some.data(); next != end; ++next, ++indices.begin) {
       prefetch_line<cache_level::second>(next + 3 * distance);
       if (end - next > distance) fetch(next[distance]);
-      const bool needs_rules = next->follows == nullptr || next->seen_as->data_dependent;
-      if (needs_rules ? !is_unchanged(*next, indices.begin)
-                      : !next->follows->is_unchanged(bytes_at(next->first), next->elements, next->words)) {
-        return false;
-      }
+      if (!has_same_slots(*next) && !is_unchanged(*next, indices.begin)) return false;
     }
   }
   return true;

@@ -8,6 +8,9 @@
 #include <memory>
 #include <random>
 #include <span>
+#include <string>
+#include <utility>
+#include <vector>
 
 namespace patterns {
 
@@ -222,6 +225,23 @@ TEST(Patterns, AnUnlistedVectorSurvivesAmongManyObjects) {
   m.pull();
   EXPECT_EQ(log_of(100).size() + log_of(200).size() + log_of(300).size(), 150U);
   EXPECT_EQ(all[300]->key, 7);
+}
+
+TEST(Patterns, AnyChangeToAContainerAmongManyIsSeen) {
+  std::vector<std::pair<std::string, std::vector<int>>> all(3000, {std::string(40, 'l'), {1, 2, 3}});
+  for (const bool is_mixed : {false, true}) {
+    for (std::size_t i = 0; is_mixed && i < all.size(); i += 3) std::string("short").swap(all[i].first);
+    ferry::mirror m(all, quick);
+    const auto expect_seen = [&] {
+      EXPECT_EQ(test::error_of([&] { m.pull(); }).value().code(), ferry::errc::shape_changed);
+      m.push();
+      EXPECT_TRUE(*m.get() == all);
+    };
+    all[2001].first.pop_back(), expect_seen();
+    all[2002].second.pop_back(), expect_seen();
+    all[2004].first.append(99, 'x'), expect_seen();
+    all[2005].second.clear(), expect_seen();
+  }
 }
 
 TEST(Patterns, ABadCountIsNamedAndNoLaterRuleReadsThroughItsPointer) {
