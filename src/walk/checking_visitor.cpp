@@ -239,7 +239,8 @@ address checking_visitor::vtable_at(const std::byte* slot, address target) {
   static constexpr view first_word{"vtable pointer", sizeof(address), sizeof(address), sizeof(address), 1,
                                    nullptr,          false,           false,           false,           false};
   const reference pointer{slot, target, &first_word, {1}, {}, {}, 0, slot_trait::single};
-  if (!in_frame(slot) || usable_part(pointer, sizeof(address)) != sizeof(address)) return 0;
+  if (!in_frame(slot) || is_new_in_replay(slot, target) || usable_part(pointer, sizeof(address)) != sizeof(address))
+    return 0;
   const vtable_lookup found = source.vtable_of(target);
   if (found.problem) refuse(slot, *found.problem);
   if (found.on_host == 0 && !found.problem) wait_for_more({target, target});

@@ -355,6 +355,7 @@ void pattern_visitor::inline_block(const std::byte* first, std::size_t /*size*/,
 address pattern_visitor::vtable_at(const std::byte* slot, address target) {
   if (!in_frame(slot)) return 0;
   if (arrives_in_rounds()) return abandon(), 0;
+  if (is_new_in_replay(slot, target)) return give_up(), 0;
   const address vtable = usable_from(target, sizeof target) == sizeof target ? source.vtable_of(target).on_host : 0;
   if (vtable == 0) give_up();
   return vtable;

@@ -45,7 +45,10 @@ class walk_visitor : public frame_visitor {
   void set_turn(std::size_t next) noexcept { turn = next; }
 
   /// For a replay, whose blocks are as sound as the recorded ones that they are compared with.
-  void trust_all_blocks() noexcept { usable_[0] = everything; }
+  void trust_all_blocks() noexcept {
+    usable_[0] = everything;
+    trusts_all_blocks_ = true;
+  }
 
  protected:
   /// `memory` is for the children's scopes. Without it no children are reported.
@@ -65,6 +68,13 @@ class walk_visitor : public frame_visitor {
   /// How many of those bytes, from the first on, may be followed.
   [[nodiscard]] std::size_t usable_from(address first, std::size_t size) {
     return is_known_usable(first, size) ? size : ask_about(first, size);
+  }
+
+  /// Whether a replay has met another target than the recorded one, which it must not read on trust.
+  [[nodiscard]] bool is_new_in_replay(const std::byte* slot, address target) const noexcept {
+    if (!trusts_all_blocks_) return false;
+    const edge_list recorded = current().edges_in({home(slot), home(slot) + 1});
+    return recorded.empty() || recorded.front().target != target;
   }
 
   /// Empty if the slot holds a function that is not listed. A vtable pointer in what rules see is always the host's.
@@ -176,6 +186,7 @@ class walk_visitor : public frame_visitor {
   std::vector<view_use> uses_;
   std::size_t next_use_ = 0;  // the likeliest, since entries come round in order
   bool follows_a_chain_ = false;
+  bool trusts_all_blocks_ = false;
 };
 
 }  // namespace ferry::detail

@@ -212,6 +212,16 @@ TEST(Patterns, AnotherClassAtTheSameAddressIsAChangeOfShape) {
   std::construct_at(static_cast<Wide*>(all[2000].get()));
 }
 
+TEST(Patterns, AWildPointerToAClassIsRefusedByALaterPush) {
+  const auto all = chain_of<Shape, Wide>(3000);
+  ferry::mirror m(*all[0], quick);
+  for (const std::size_t index : {1, 2000}) {
+    Shape* const sound = std::exchange(all[index]->next, reinterpret_cast<Shape*>(4096));
+    EXPECT_EQ(test::error_of([&] { m.push(); }).value().code(), ferry::errc::bad_pointer);
+    all[index]->next = sound;
+  }
+}
+
 TEST(Patterns, AnUnlistedVectorSurvivesAmongManyObjects) {
   const test::tiny_limits limits;
   const auto all = chain_of<Logged>(500);
