@@ -30,7 +30,7 @@ struct Employee : Material, Named { unsigned grade : 3, age : 7; alignas(32) int
 
 struct Spread : Employee { float table[3000]; ints first; Agent agent; ints second[3]; union { int i; float f; }; ints third; };
 #pragma pack(push, 1)
-struct Tight { char tag; ints first; short gap; ints second; };
+struct Tight { long tag; ints first; long gap; ints second; char last; };
 #pragma pack(pop)
 struct Referring { ints first; int& counter; ints second; };
 
@@ -151,7 +151,7 @@ TEST(Inference, MembersBesideBasesReferencesAndPackingHaveTheirNames) {
       {{1}, {2, "abc", std::string(40, 'x')}, 3, 4, {{5}, {6}}, 7, {8}}, {}, {1}, {{1, 2, 3}, {2}}, {{3}}, {4}, {5}};
   expect_names(spread,
                {"Named.name", "Employee.hours", "Employee.pay", "Spread.first", "Agent.memory", "Spread.second"});
-  Tight tight{'t', {1}, 2, {3}};
+  alignas(ints) Tight tight{0, {1}, 2, {3}, 4};  // a vector itself may not be misaligned
   expect_names(tight, {"Tight.first", "Tight.second"});
   int counter = 0;
   Referring referring{{1}, counter, {2}};

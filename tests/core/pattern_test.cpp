@@ -209,7 +209,7 @@ TEST(Patterns, AnotherClassAtTheSameAddressIsAChangeOfShape) {
   EXPECT_EQ(test::error_of([&] { m.pull(); })->code(), ferry::errc::shape_changed);
   m.push();
   EXPECT_EQ(total_from(m.get()), 3000 * 11 - 10);
-  std::construct_at(static_cast<Wide*>(all[2000].get()));
+  ::new (static_cast<void*>(all[2000].get())) Wide;
 }
 
 TEST(Patterns, AWildPointerToAClassIsRefusedByALaterPush) {
@@ -238,8 +238,8 @@ TEST(Patterns, AnUnlistedVectorSurvivesAmongManyObjects) {
 }
 
 TEST(Patterns, AnyChangeToAContainerAmongManyIsSeen) {
-  std::vector<std::pair<std::string, std::vector<int>>> all(3000, {std::string(40, 'l'), {1, 2, 3}});
   for (const bool is_mixed : {false, true}) {
+    std::vector<std::pair<std::string, std::vector<int>>> all(3000, {std::string(40, 'l'), {1, 2, 3}});
     for (std::size_t i = 0; is_mixed && i < all.size(); i += 3) std::string("short").swap(all[i].first);
     ferry::mirror m(all, quick);
     const auto expect_seen = [&] {
