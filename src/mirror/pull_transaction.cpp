@@ -239,8 +239,12 @@ void pull_transaction::require_only_tails(const plan& next, const interval_set& 
   const object_graph& walked = next.walked();
   for (std::size_t index = 0; index != walked.followed_count; ++index) {
     for (const edge& e : walked.frames[index].all_edges()) {
-      if (!e.has_block() || has(e.flags, edge_flag::glued) || !dropped.overlaps({e.target, e.target + 1})) continue;
-      if (!std::ranges::binary_search(emptied, e.target))
+      if (!e.has_block() || has(e.flags, edge_flag::glued)) continue;
+      // Spare elements may come back too, and those with pointers must not if the host has had the use of them.
+      const bool has_spare_objects = has(e.flows, flow::structured) && has(e.flows, flow::spare);
+      if (has_spare_objects
+              ? dropped.overlaps(e.bytes())
+              : dropped.overlaps({e.target, e.target + 1}) && !std::ranges::binary_search(emptied, e.target))
         throw error(errc::shape_changed, path_to_slot(walked, index, e.slot, call.names(this)),
                     reaches_dropped_memory());
     }

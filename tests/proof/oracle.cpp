@@ -230,7 +230,9 @@ std::optional<std::vector<extent>> oracle::added_by(extent member, extent object
     const std::size_t old = count_of(s, device);
     const std::size_t now = count_of(s, host);
     if (value == 0 || now <= std::min(old, count_of(s, agreed_))) continue;
-    if (old != count_of(s, agreed_) || !is_on(s, device)) return std::nullopt;
+    // A spare element's pointer has not been sent, so on the device its count adds nothing.
+    const bool is_sent = s.how == rule::trailing || load<word>(agreed_, s.at) == value;
+    if (old != count_of(s, agreed_) || !is_on(s, device) || !is_sent) return std::nullopt;
     if (holds(value, now * s.element_size))
       added.push_back({subject_.offset_of(value) + old * s.element_size, (now - old) * s.element_size});
   }

@@ -82,7 +82,7 @@ TEST(Property, Host) { run_trials(ferry::host, 0, 200); }
 
 TEST(Property, SeedsThatFoundFaults) {
   test::step_counts taken;
-  for (const std::uint64_t seed : {35656, 39650, 41666, 43174, 101547, 202156, 401503, 2100016})
+  for (const std::uint64_t seed : {35656, 39650, 41666, 43174, 101547, 117687, 202156, 401503, 403587, 2100016})
     EXPECT_EQ(test::run_trial(seed, ferry::host, taken), "");
 }
 
