@@ -160,6 +160,22 @@ void refuse_overrun(const mirror_call& call, const edge& e, const char* side) {
                   " with a count beyond this array; move the whole object, or the pointer and its count together");
 }
 
+struct device_edges {
+  std::vector<edge> before;
+  std::vector<edge> after;
+};
+
+/// The edges of `element` on the device now, and once `part` has been pushed. Downloads what the rules read.
+device_edges device_edges_around_push(const mirror_call& call, const coverage& part, const frame& element) {
+  const transferred_host after(call, part.parts);
+  element_rules after_push(call, after);
+  const transferred_host before(call);
+  element_rules before_push(call, before);
+  const auto old_edges = before_push.edges_of(element);
+  const auto new_edges = after_push.edges_of(element);
+  return {.before = {old_edges.begin(), old_edges.end()}, .after = {new_edges.begin(), new_edges.end()}};
+}
+
 }  // namespace
 
 void resolve_doubts(const mirror_call& call, const history_check& check, const plan& found) {
@@ -229,18 +245,14 @@ std::vector<range> elements_added_by_push(const mirror_call& call, const coverag
     if (std::ranges::all_of(host_edges, [&](const edge& e) { return call.history().holds(e); }) &&
         std::ranges::equal(host_edges, as_last_moved.edges_of(element)))
       continue;
-    const transferred_host after(call, part.parts);
-    element_rules on_device(call, after);
-    const transferred_host before(call);
-    element_rules until_now(call, before);
-    const auto old_edges = until_now.edges_of(element);
-    for (const edge& e : on_device.edges_of(element)) {
+    const device_edges on_device = device_edges_around_push(call, part, element);
+    for (const edge& e : on_device.after) {
       const auto is_same_array = [&](const edge& other) {
         return other.slot == e.slot && other.target == e.target && other.kind == e.kind && other.flows == e.flows;
       };
-      const auto old = std::ranges::find_if(old_edges, is_same_array);
+      const auto old = std::ranges::find_if(on_device.before, is_same_array);
       const auto now = std::ranges::find_if(host_edges, is_same_array);  // or else the host may have freed it
-      if (old == old_edges.end() || now == host_edges.end() || !e.has_block() || !has(e.flows, flow::send) ||
+      if (old == on_device.before.end() || now == host_edges.end() || !e.has_block() || !has(e.flows, flow::send) ||
           has(e.flags | old->flags, edge_flag::flawed))
         continue;
       const range elements{old->bytes().end, std::min(e.bytes().end, now->bytes().end)};
@@ -255,14 +267,10 @@ void require_counts_fit_after_push(const mirror_call& call, const coverage& part
   for (const frame& element : elements_cut_by(part)) {
     if (std::ranges::all_of(on_host.edges_of(element), [&](const edge& e) { return call.history().holds(e); }))
       continue;
-    const transferred_host after(call, part.parts);
-    element_rules on_device(call, after);
-    const transferred_host before(call);
-    element_rules until_now(call, before);
-    const auto old_edges = until_now.edges_of(element);
-    for (const edge& e : on_device.edges_of(element)) {
+    const device_edges on_device = device_edges_around_push(call, part, element);
+    for (const edge& e : on_device.after) {
       // A pointer whose block has lost its host address looks flawed whatever its count.
-      if (std::ranges::find(old_edges, e) == old_edges.end()) refuse_overrun(call, e, "the device");
+      if (std::ranges::find(on_device.before, e) == on_device.before.end()) refuse_overrun(call, e, "the device");
     }
   }
 }
