@@ -3,7 +3,6 @@
 
 #include "harness.hpp"
 
-#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <span>

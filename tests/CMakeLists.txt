@@ -57,7 +57,7 @@ function(ferry_must_not_compile source)
 endfunction()
 
 add_subdirectory(classes)
-add_subdirectory(clone)
+add_subdirectory(inspecting)
 add_subdirectory(containers)
 add_subdirectory(core)
 add_subdirectory(growth)

@@ -1,7 +1,7 @@
 // Lets kernels change the length of a `std::vector` that is described with `nested().capacity(c)`.
 //
-// They work on the vector's three pointers. An append that finds no room lowers the last by one byte, which is how
-// `pull` learns how many there were.
+// These calls work on the vector's three pointers. An append that finds no room lowers the last by one byte, which is
+// how `pull` learns how many there were.
 #pragma once
 
 #include <ferry/detail/bridge/host_device.hpp>

@@ -99,13 +99,13 @@ class mirror {
     return reinterpret_cast<detail::bare<Member>>(image_.target(&member));
   }
 
-  /// `push` and `pull` move the whole structure, or with these arguments some of it:
-  ///
-  /// - `(part)`: a host lvalue in the structure, a `select` or a `parts`, and what it now leads to other than by
-  /// `link()`.
-  /// - `(first, count)`: that many elements, and what they now lead to.
-  ///
-  /// `same_shape` may come last.
+  // `push` and `pull` move the whole structure, or with these arguments some of it:
+  //
+  // - `(part)`: a host lvalue in the structure, a `select` or a `parts`, and what it now leads to other than by
+  //   `link()`.
+  // - `(first, count)`: that many elements, and what they now lead to.
+  //
+  // `same_shape` may come last.
 
   /// Sends again, whatever the host has changed; `out` and `scratch` memory keep their contents. The root keeps its
   /// device address, as does each block that has neither moved nor grown on the host, unless a new one touches it. Like
@@ -186,7 +186,7 @@ class mirror {
   }
   template <class Use, class Part>
   static auto with_scope(const Use& use, const Part& part) {
-    const detail::byte_range only = part_list::bytes_of(part);
+    const detail::byte_range only = part_list::range_of(part);
     return use({false, {&only, 1}});
   }
   template <class Use, class Element, class Count>

@@ -35,7 +35,7 @@ struct FERRY_DETAIL_HOLDS_CONTAINERS options {
   /// A pointer to any object with `void* allocate(stream, bytes, alignment)` and `void deallocate(stream, p, bytes,
   /// alignment)`, which must outlive the mirror. ferry's own stream-ordered pool unless given.
   detail::memory_ref memory = {};
-  /// Probe each block before touching it. Off unless the environment sets `FERRY_CHECK_POINTERS`.
+  /// Check at every transfer that each block is still mapped. Off unless the environment sets `FERRY_CHECK_POINTERS`.
   bool check_pointers = detail::check_pointers_by_default();
   /// Keep a second copy on the device of all that comes back. Each `pull` then moves little more than what kernels
   /// changed, and stores only those bytes, so the host's other edits survive.

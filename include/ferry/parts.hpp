@@ -16,14 +16,14 @@ class part_list {
  public:
   /// The bytes of a host lvalue. A base with a vtable stands for its complete object.
   template <class Part>
-  static detail::byte_range bytes_of(const Part& part) {
+  static detail::byte_range range_of(const Part& part) {
     const auto whole = detail::complete_object_of(part);
     return {detail::address_of(whole.data()), whole.size()};
   }
 
   template <class Part>
   void add(const Part& part) {
-    ranges_.push_back(bytes_of(part));
+    ranges_.push_back(range_of(part));
   }
   void add(const part_list& more);
 

@@ -19,9 +19,8 @@ class [[nodiscard]] transfer {
   explicit transfer(std::shared_ptr<detail::started_transfer> started) noexcept : started_(std::move(started)) {}
   transfer(transfer&&) noexcept = default;
   /// Ends the old one as the destructor does. It returns nothing, since nvcc would warn that the result is discarded.
-  void operator=(transfer other) noexcept {
-    started_.swap(other.started_);
-  }  // NOLINT(misc-unconventional-assign-operator)
+  // NOLINTNEXTLINE(misc-unconventional-assign-operator)
+  void operator=(transfer other) noexcept { started_.swap(other.started_); }
   /// Waits, and leaves an error for the mirror's next call to throw. If there is none, it is printed on stderr.
   ~transfer();
 

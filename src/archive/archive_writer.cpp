@@ -38,7 +38,7 @@ buffer<pointer_offset> find_pointers(const object_graph& walked, const layout& h
       if (e.target == 0 || !e.is_pointer()) return;
       const displacement by = walked.frames[holder].displacement_at(e.slot);
       const bool is_displaced = by.offset != 0 || by.flags != 0;
-      if (is_displaced && held.find(e.target) == nullptr) return;  // it has only its flags
+      if (is_displaced && held.find(e.target) == nullptr && !e.is_to_empty_object()) return;  // only its flags
       const std::uint64_t offset = held.offset_of(e.slot) + (is_displaced ? displaced_mark : 0);
       for (std::size_t at = 0; at != e.slot_size(); at += sizeof(address)) emit({offset + at});
     });
@@ -92,8 +92,9 @@ archive_writer::archive_writer(const roots& from, const type_fingerprint& type, 
   const found_code code = find_code_slots(walked, held, names);
   type.name().copy(trailer_.type_name.data(), trailer_.type_name.size() - 1);
   trailer_.alignment = std::max(held.alignment(), archive_alignment);
-  trailer_.image_size = align_up(held.span_of_runs().end, sizeof(address));  // scratch would lie beyond
-  trailer_.root = held.offset_of(root);
+  // Scratch would lie beyond. An empty root needs an address all the same.
+  trailer_.image_size = align_up(std::max<std::size_t>(held.span_of_runs().end, 1), sizeof(address));
+  trailer_.root = held.runs().empty() ? 0 : held.offset_of(root);
   trailer_.pointer_count = pointers.size();
   trailer_.code_slot_count = code.slots.size();
   trailer_.code_count = code.names.size();

@@ -11,16 +11,14 @@
 namespace ferry::detail {
 namespace {
 
-void copy_runs(address to, address from, std::uint64_t mask) noexcept {
-  for (; mask != 0; mask &= mask + (mask & -mask)) {
-    const auto first = static_cast<unsigned>(std::countr_zero(mask));
-    const auto size = static_cast<unsigned>(std::countr_one(mask >> first));
-    if (size >= 8) {
-      std::memcpy(bytes_at(to + first), bytes_at(from + first), size);
+void copy_by_ranges(address to, address from, std::uint64_t mask) noexcept {
+  for_each_range_of_bits(mask, [=](range bytes) {
+    if (bytes.size() >= 8) {
+      std::memcpy(bytes_at(to + bytes.begin), bytes_at(from + bytes.begin), bytes.size());
     } else {
-      for (unsigned at = first; at != first + size; ++at) *bytes_at(to + at) = *bytes_at(from + at);
+      for (std::size_t at = bytes.begin; at != bytes.end; ++at) *bytes_at(to + at) = *bytes_at(from + at);
     }
-  }
+  });
 }
 
 }  // namespace
@@ -33,7 +31,7 @@ __attribute__((target("avx512bw"))) static void copy_with_avx512(address to, add
 }
 
 void copy_masked(address to, address from, std::uint64_t mask) noexcept {
-  __builtin_cpu_supports("avx512bw") ? copy_with_avx512(to, from, mask) : copy_runs(to, from, mask);
+  __builtin_cpu_supports("avx512bw") ? copy_with_avx512(to, from, mask) : copy_by_ranges(to, from, mask);
 }
 
 void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept {
@@ -54,7 +52,7 @@ void finish_streaming() noexcept { _mm_sfence(); }
 
 #else
 
-void copy_masked(address to, address from, std::uint64_t mask) noexcept { copy_runs(to, from, mask); }
+void copy_masked(address to, address from, std::uint64_t mask) noexcept { copy_by_ranges(to, from, mask); }
 
 void stream_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept { std::memcpy(to, from, size); }
 
@@ -65,7 +63,8 @@ void finish_streaming() noexcept {}
 __attribute__((no_sanitize("thread", "address"))) void copy_racing_bytes(std::byte* to, range bytes) noexcept {
   // The loads are volatile so that they do not become a memcpy, which the sanitizers would check.
   address at = bytes.begin;
-  for (; at % sizeof(address) == 0 && bytes.end - at >= sizeof(address); at += sizeof(address), to += sizeof(address)) {
+  for (; at % sizeof(address) != 0 && at != bytes.end; ++at) *to++ = *reinterpret_cast<const volatile std::byte*>(at);
+  for (; bytes.end - at >= sizeof(address); at += sizeof(address), to += sizeof(address)) {
     const address word = *reinterpret_cast<const volatile address*>(at);
     std::memcpy(to, &word, sizeof word);
   }

@@ -48,6 +48,7 @@ enum class block_flag : std::uint8_t {
   excludes = 16,      ///< takes its flows away from the blocks that it lies in
   layout_only = 32,   ///< has a place in the layout, and none in the plan
   starts_batch = 64,  ///< see `block::batch_size`
+  frozen = 128,       ///< no kernel can lengthen it
 };
 template <>
 inline constexpr bool is_flag_set<block_flag> = true;
@@ -82,6 +83,11 @@ struct edge {
   /// Whether it is not null, and has a count of zero.
   [[nodiscard]] bool is_empty_array() const noexcept {
     return (kind == edge_kind::pointer || kind == edge_kind::pointer_and_ends) && size == 0 && target != 0;
+  }
+  [[nodiscard]] bool is_to_empty_object() const noexcept { return is_empty_array() && !has(flags, edge_flag::array); }
+  /// Whether its bytes are described with `.out()`.
+  [[nodiscard]] bool is_out() const noexcept {
+    return kind == edge_kind::exclusion ? has(flows, flow::send) : has_block() && !has(flows, flow::send | flow::spare);
   }
   /// See plan/rooms.hpp.
   [[nodiscard]] bool is_room() const noexcept { return kind == edge_kind::scratch && has(flags, edge_flag::frozen); }
@@ -181,9 +187,10 @@ struct block {
   /// The word for an edge's block.
   static std::uint64_t pack(const edge& e) noexcept {
     constexpr edge_flag shared = edge_flag::forced | edge_flag::array | edge_flag::glued;
-    return pack(
-        e.size, e.alignment_log, e.flows,
-        static_cast<block_flag>(e.flags & shared) | only_if(e.kind == edge_kind::exclusion, block_flag::excludes));
+    return pack(e.size, e.alignment_log, e.flows,
+                static_cast<block_flag>(e.flags & shared) |
+                    only_if(e.kind == edge_kind::exclusion, block_flag::excludes) |
+                    only_if(has(e.flags, edge_flag::frozen), block_flag::frozen));
   }
   void set(address start, std::uint64_t packed) noexcept {
     first = start;
@@ -200,11 +207,12 @@ static_assert(sizeof(edge) == 32 && sizeof(block) == 16);
 constexpr edge_flag flags_of(slot_trait traits, access_mode reached = access_mode::none) noexcept {
   return only_if(has(traits, slot_trait::aligned), edge_flag::forced) |
          only_if(!has(traits, slot_trait::single), edge_flag::array) |
-         only_if(has(traits, slot_trait::no_slot) && has(traits, slot_trait::part), edge_flag::glued) |
+         only_if(has(traits, slot_trait::no_slot) && has(traits, slot_trait::owned), edge_flag::glued) |
          only_if(has(traits, slot_trait::frozen), edge_flag::frozen) |
          only_if(reached == access_mode::read_only, edge_flag::read_only);
 }
 
+/// Floating-point arrays are large and seldom hold counts, so partial transfers do not save their values for rules.
 constexpr flow flows_of_elements(const view& type) noexcept {
   return type.structured ? flow::structured : only_if(type.name != "float" && type.name != "double", flow::rule_input);
 }

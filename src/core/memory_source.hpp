@@ -68,6 +68,8 @@ struct vtable_lookup {
 struct waiting_frame {
   std::size_t index;
   std::size_t turn;  ///< how many of its entries that read through pointers may run by then
+  bool has_children;
+  std::size_t pointers_followed = 0;  ///< by the next of those entries, as far as its text shows
 };
 
 /// An entry that has not run, because it reads through pointers.
@@ -75,12 +77,14 @@ struct waiting_entry {
   range element;
   address slot;        ///< of its member if that is a raw pointer; if it is 0, any word of the element may be one
   std::size_t stride;  ///< of those words
+  const char* rule;    ///< its text
 };
 
 /// All of a walk's threads call the const members at once. The others run alone.
 ///
 /// In rounds, a frame may have to wait, and is visited again once nothing else is left. Those that wait for a search or
-/// a vtable go first. Then each of the rest takes a turn, in which it runs one more entry that reads through pointers.
+/// a vtable go first. Then the rest take turns, in each of which a frame runs one more entry that reads through
+/// pointers. Entries that follow fewer pointers come first, since the others may read what those lead to.
 class memory_source {
  public:
   enum class reading {

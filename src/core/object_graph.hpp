@@ -98,6 +98,11 @@ struct frame {
     part.is_block = false;
     return part;
   }
+  /// Gives it the edges that an earlier frame with all its elements has for them, if those are kept by a pattern.
+  void take_words_from(const frame& earlier) noexcept {
+    follows = earlier.follows;
+    if (follows != nullptr) words = earlier.words + (first - earlier.first) / seen_as->size * follows->words;
+  }
 };
 
 static_assert(sizeof(frame) == 48);
@@ -174,17 +179,28 @@ enum class graph_trait : std::uint16_t {
   has_text = 1U << 9U,
   flawed = 1U << 10U,             ///< a walk that raises flaws would fail
   has_unsent_blocks = 1U << 11U,  ///< or may have, other than spare ones
+  has_capacities = 1U << 12U,
+  has_links = 1U << 13U,
+  has_merged_ways = 1U << 14U,  ///< the frames of a long array or table stand for several ways to it
 };
 template <>
 inline constexpr bool is_flag_set<graph_trait> = true;
+
+/// Whether some rule may find its count outside its own object.
+constexpr bool rules_read_other_objects(graph_trait traits) noexcept {
+  return has(traits, graph_trait::reads_outer | graph_trait::reads_through_pointers);
+}
 
 constexpr graph_trait graph_traits_of(edge_kind kind, flow flows, edge_flag flags) noexcept {
   return only_if(kind == edge_kind::scratch, graph_trait::has_scratch | graph_trait::has_blanks) |
          only_if(kind == edge_kind::blank, graph_trait::has_blanks) |
          only_if(kind <= edge_kind::block && kind != edge_kind::link && !has(flows, flow::send | flow::spare),
                  graph_trait::has_unsent_blocks) |
+         only_if(kind == edge_kind::exclusion && has(flows, flow::send), graph_trait::has_unsent_blocks) |
+         only_if(has(flows, flow::spare), graph_trait::has_capacities) |
          only_if(has(flows, flow::back_if_changed), graph_trait::has_text) |
          only_if(has(flags, edge_flag::read_only), graph_trait::has_const_blocks) |
+         only_if(kind == edge_kind::link && !has(flags, edge_flag::frozen), graph_trait::has_links) |
          only_if(kind == edge_kind::link && has(flows, flow::back), graph_trait::has_writable_links);
 }
 
@@ -194,7 +210,7 @@ struct object_graph {
   std::size_t seed_count = 0;
   /// The frames after these are there for their slots alone, and the blocks that they lead to do not travel.
   std::size_t followed_count = 0;
-  std::size_t edge_count = 0;  ///< or up to twice that: it only sizes tasks
+  std::size_t edge_count = 0;  ///< or up to twice as many as there are
   /// The only slots of each seed that were visited. Empty if all were.
   std::vector<range> windows;
   /// The seed is the holder of a mirror's root, which is no part of the image.
@@ -209,7 +225,7 @@ struct object_graph {
   std::vector<address> linked_const_blocks;
 
   std::vector<arena> storage;  ///< for edges, scopes and origins
-  std::vector<std::unique_ptr<pattern>> patterns;
+  std::vector<std::shared_ptr<const pattern>> patterns;
 
   /// How many tasks a pass over all frames and their edges is worth.
   [[nodiscard]] std::size_t tasks() const noexcept {

@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <cstring>
 #include <iterator>
+#include <memory>
 #include <span>
 #include <utility>
 #include <vector>
@@ -59,9 +60,10 @@ struct slot_form {
     access_mode mode_below = access_mode::none;
     bool is_only_a_value = false;  ///< it has been seen, and is neither followed nor code
     bool block_is_frame = false;
-    bool was_noted = false;       ///< as a use, which takes a count that is not zero
-    bool is_leaf = false;         ///< it was noted, and leads to no elements with slots
-    bool is_plain_array = false;  ///< it is a leaf whose size is a multiple of its elements'
+    bool was_noted = false;  ///< as a use, which takes a count that is not zero
+    bool is_leaf = false;    ///< it was noted, and leads to no elements with slots
+    /// The greatest count that is sure to be sound, for a leaf whose size is a multiple of its elements'. Otherwise 0.
+    std::uint64_t most_plain_elements = 0;
   };
 
   std::size_t offset;
@@ -70,6 +72,7 @@ struct slot_form {
   bool has_size_word;
   bool has_ends = false;              ///< it is a vector
   bool is_polymorphic = false;        ///< what it leads to has a class of its own, and so a size of its own
+  bool is_searched = false;           ///< a terminator has ended what it leads to
   std::uint8_t value_size = 0;        ///< of what the slot holds, which is none if it is blank
   std::array<outcome, 2> outcomes{};  ///< for a null target, and for any other
 
@@ -95,6 +98,13 @@ struct slot_form {
     return outcomes[words[word] != 0 ? 1 : 0];
   }
 
+  /// Whether it is a pointer in the elements where it is not zero. In the others it may be blank.
+  [[nodiscard]] bool may_point() const noexcept {
+    edge made{};
+    made.set(outcomes[1].edge_bits);
+    return made.is_pointer();
+  }
+
   [[nodiscard]] edge edge_in(address element, const std::uint64_t* words) const noexcept {
     edge made;
     made.slot = element + offset;
@@ -107,10 +117,13 @@ struct slot_form {
 };
 
 /// The slots of every element of one view that is reached in one mode.
-struct pattern {
+/// Later graphs may share it, once the walk that learnt it has ended.
+struct pattern : std::enable_shared_from_this<pattern> {
+  pattern(const view& type, access_mode mode) noexcept : seen_as(&type), reached_as(mode) {}
+
   const view* seen_as;
   access_mode reached_as;
-  std::vector<slot_form> slots = {};  ///< in the order of their offsets
+  std::vector<slot_form> slots;  ///< in the order of their offsets
   slot_form* first_reported = nullptr;
   std::size_t words = 0;  ///< for each element, as are the patches
   std::size_t patches = 0;
@@ -123,20 +136,30 @@ struct pattern {
   /// known, the description need not run.
   bool is_direct = !seen_as->data_dependent;
 
-  /// Whether elements still have these words, by a look at their slots alone, which are all that decide the edges of a
-  /// view that is not `data_dependent`. A vtable pointer comes first, so nothing is read of an object of another class.
-  [[nodiscard]] bool is_unchanged(const std::byte* element, std::size_t elements,
-                                  const std::uint64_t* recorded) const noexcept {
-    for (; elements != 0; --elements, element += seen_as->size, recorded += words) {
+  /// How many elements, from the first on, still have these words, by a look at their slots alone, which are all that
+  /// decide the edges of a view that is not `data_dependent`. A vtable pointer comes first, so nothing is read of an
+  /// object of another class.
+  [[nodiscard]] std::size_t count_unchanged(const std::byte* element, std::size_t elements,
+                                            const std::uint64_t* recorded) const noexcept {
+    const std::size_t stride = seen_as->size;
+    for (std::size_t index = 0; index != elements; ++index, element += stride, recorded += words) {
+      if (elements - index > 16) prefetch_line<cache_level::second>(element + 2 * kib);
       for (const slot_form& slot : slots) {
         const address target = slot.target_in(element);
         if (target != recorded[slot.word] ||
             (slot.has_ends && load_word(element + slot.offset + sizeof target) - target != recorded[slot.word + 1])) {
-          return false;
+          return index;
         }
       }
     }
-    return true;
+    return elements;
+  }
+
+  /// Whether no slot leads to elements that have slots of their own.
+  [[nodiscard]] bool leads_only_to_leaves() const noexcept {
+    return std::ranges::none_of(slots, [](const slot_form& slot) {
+      return slot.outcomes[1].seen.elements != nullptr && slot.outcomes[1].seen.elements->structured;
+    });
   }
 
   /// Each element has one array, so its words are a target and a size.

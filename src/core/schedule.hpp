@@ -36,6 +36,7 @@ inline constexpr std::uint64_t most_bytes = (std::uint64_t{1} << 42U) - 1;
 /// Bytes that are contiguous on both sides. A list of them for a transfer ascends in `offset`.
 struct segment {
   static constexpr std::size_t batch_size = 64;
+  static constexpr std::size_t longest_gap_in_batch = 512;
 
   address host;
   std::uint64_t offset;
@@ -121,11 +122,24 @@ struct patch {
   [[nodiscard]] bool is_intact(const std::byte* bytes) const noexcept { return is_intact({0, size}, bytes); }
 };
 
+/// Segments, and for an upload the patches in them.
+struct schedule {
+  std::span<const segment> segments;
+  std::span<const patch> patches = {};
+};
+
 /// The first segment that ends after `point`, on the host or in the image as `Side` says.
 template <range (segment::*Side)() const noexcept>
 const segment* first_ending_after(std::span<const segment> segments, std::uint64_t point) noexcept {
-  return std::partition_point(segments.data(), segments.data() + segments.size(),
-                              [&](const segment& s) { return (s.*Side)().end <= point; });
+  if (segments.empty()) return segments.data();
+  // It looks at starts alone, which need no unpacking, and has no branch to mispredict.
+  const segment* last = segments.data();
+  for (std::size_t left = segments.size(); left > 1; left -= left / 2) {
+    prefetch_line(last + left / 4);
+    prefetch_line(last + left / 2 + left / 4);
+    last += left / 2 & -std::size_t{(last[left / 2].*Side)().begin <= point};
+  }
+  return last + ((last->*Side)().end <= point ? 1 : 0);
 }
 
 /// Hands out the patches that touch each of a series of ascending ranges.

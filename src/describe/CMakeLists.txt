@@ -1,5 +1,5 @@
 target_sources(ferry PRIVATE
   layout_error.cpp
-  specimen_room.cpp
+  specimen_buffer.cpp
   unlisted_table.cpp
   vtables.cpp)

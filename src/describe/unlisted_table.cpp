@@ -76,6 +76,13 @@ struct unlisted_table::contents {
         listed, [&](byte_run run) { return run.offset < offset + length && offset < run.offset + run.size; });
   }
 
+  /// Whether an entry lies within those bytes, and has only some of them.
+  [[nodiscard]] bool is_listed_in_part(std::size_t offset, std::size_t length) const {
+    return std::ranges::any_of(listed, [&](byte_run run) {
+      return run.offset >= offset && run.offset + run.size <= offset + length && run.size != length;
+    });
+  }
+
   [[nodiscard]] std::vector<byte_run> gaps() {
     std::ranges::sort(listed, {}, &byte_run::offset);
     std::vector<byte_run> found;
@@ -116,6 +123,7 @@ struct unlisted_table::contents {
   std::vector<byte_run> blanked = {};
   std::vector<byte_run> reported = {};
   std::optional<unlisted_bytes> report = {};
+  bool expects_report = false;
 };
 
 unlisted_table::unlisted_table(const type_tag& type, const std::byte* object, std::size_t size)
@@ -151,18 +159,31 @@ void unlisted_table::add(const aggregate_member& member, const volatile void* fi
     const scoped into(contents_->owner_rows, &row.members);
     member.add_members(*this, bytes);
     if (row.members.empty()) return;
-  } else if (contents_->is_listed_anywhere(static_cast<std::size_t>(bytes - contents_->sample), row.size)) {
-    return;
+  } else if (const auto offset = static_cast<std::size_t>(bytes - contents_->sample);
+             contents_->is_listed_anywhere(offset, row.size)) {
+    if (!contents_->is_listed_in_part(offset, row.size)) return;
+    if (member.position == 0) {
+      if (contents_->expects_report) return;
+      throw error(errc::unsupported, tidy_type_name(member.owner->name),
+                  "its entries name only a part of a base class, so the rest would keep the host's pointers; give "
+                  "FERRY_BASE for each direct base");
+    }
+    throw error(errc::unsupported, tidy_type_name(member.owner->name) + "." + row.entry.member,
+                "an entry names only a part of this container or class, so the rest would keep the host's pointers; "
+                "give the whole member an entry");
   }
   contents_->owner_rows->push_back(std::move(row));
 }
 
+void unlisted_table::expect_report() noexcept { contents_->expects_report = true; }
+
 void unlisted_table::blank_the_rest() { contents_->blanked = contents_->gaps(); }
 
-void unlisted_table::report_the_rest(bool vouched_for) {
+void unlisted_table::report_the_rest(bool vouched_for, std::size_t alignment) {
   std::vector<byte_run>& runs = contents_->reported = contents_->gaps();
   if (std::ranges::none_of(runs, [](byte_run run) { return run.size >= sizeof(address); })) runs.clear();
-  contents_->report = {contents_->unnamed.owner, runs, vouched_for};
+  contents_->report = {contents_->unnamed.owner, runs, vouched_for,
+                       static_cast<std::uint8_t>(vouched_for ? sizeof(address) : std::min(alignment, sizeof(address)))};
 }
 
 void unlisted_table::visit(visitor& v, const std::byte* object, hidden_words hidden) const {

@@ -27,6 +27,19 @@ vtable_lookup unknown_vtable() {
                   "first"}};
 }
 
+/// Checks an object's other vtable pointers, given the host's value for its first. On both sides they keep their
+/// distances from that one. An object of another class is left for the walk to refuse.
+vtable_lookup check_other_vtables(const std::byte* object, const code_table& table, address on_host) {
+  const vtable_facts* const known = __atomic_load_n(&table.vtable, __ATOMIC_ACQUIRE);
+  if (known == nullptr || known->pointers.front().value != on_host) return {on_host};
+  for (const vtable_facts::pointer& each : known->pointers) {
+    if (load_word(object + each.offset) - load_word(object) == each.value - on_host) continue;
+    return {0, refusal{errc::unknown_type, "the vtable pointer of its base at offset " + std::to_string(each.offset) +
+                                               " is not its class's; was it overwritten, or copied from the host?"}};
+  }
+  return {on_host};
+}
+
 }  // namespace
 
 device_source::device_source(device_context& device, stream on, const mapping_probe& mappings)
@@ -112,7 +125,10 @@ vtable_lookup device_source::adopt_vtables(address object, const code_table& tab
   constexpr std::size_t vtable_reach = 64 * kib;  // a class's other vtables follow its first
   const element_bytes copies = copies_.at(object);
   const address primary = load_word(copies.raw);
-  if (primary == 0 || has_host_vtables(allocations_.at(object))) return check_vtable(object, primary);
+  if (primary == 0 || has_host_vtables(allocations_.at(object))) {
+    const vtable_lookup found = check_vtable(object, primary);
+    return found.problem ? found : check_other_vtables(copies.raw, table, primary);
+  }
   const std::optional<address> on_host = device_.code().to_host(table, primary);
   if (!on_host) return unknown_vtable();
   if (!copies_.keeps_seen_copies()) {
@@ -127,7 +143,7 @@ vtable_lookup device_source::adopt_vtables(address object, const code_table& tab
     const std::atomic_ref seen(*reinterpret_cast<address*>(const_cast<std::byte*>(copies.seen + at)));
     for (address old = seen; wanted && old != *wanted && !seen.compare_exchange_weak(old, *wanted);) continue;
   }
-  return {*on_host};
+  return check_other_vtables(copies.raw, table, *on_host);
 }
 
 std::optional<address> device_source::code_on_host(const code_table& table, address value) const {

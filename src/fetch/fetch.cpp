@@ -19,6 +19,12 @@ namespace {
               "the host has no room for a copy of the structure; skip() members, or take one member at a time");
 }
 
+cloned empty_object() {
+  cloned made{clone_memory(1, alignof(std::max_align_t))};
+  made.root = made.memory.data();
+  return made;
+}
+
 void throw_first_flaw(const object_graph& walked, const device_source& memory, const path_context& names) {
   const std::vector<flaw> flaws = all_flaws(walked, memory, scratch_memory::ignored);
   if (!flaws.empty()) throw to_error(flaws.front().problem, walked, flaws.front().frame_index, names);
@@ -38,9 +44,10 @@ cloned fetch_from(roots from, const options& settings) try {
 
   sorted_blocks blocks(walked, {});
   const layout held = lay_out(blocks, walked, names);
-  if (held.runs().empty()) return {};
+  if (held.runs().empty()) return walked.frames[0].all_edges().front().is_to_empty_object() ? empty_object() : cloned{};
   const std::size_t size = held.span_of_runs().end;  // scratch would lie beyond
-  cloned made{clone_memory(size, held.alignment())};
+  // The last object may be copied whole, tail padding and all.
+  cloned made{clone_memory(align_up(size, held.alignment()), held.alignment())};
   const address_map placed{held, address_of(made.memory.data())};
 
   bool has_wild_link = false;

@@ -2,13 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <string_view>
 
 namespace ferry::detail {
 namespace {
-
-bool is_in_a_name(char letter) { return letter == '_' || std::isalnum(static_cast<unsigned char>(letter)) != 0; }
 
 /// Removes `start` from the text if it starts so.
 bool consume(std::string_view& text, std::string_view start) {
@@ -27,7 +24,7 @@ const listed_member* read_pointer(std::string_view& text, std::span<const listed
                                   const std::byte*& object, std::string& path) {
   const auto found = std::ranges::find_if(members, [&](const listed_member& member) {
     std::string_view rest = text;
-    return *member.name != '\0' && consume(rest, member.name) && !rest.empty() && !is_in_a_name(rest.front());
+    return *member.name != '\0' && consume(rest, member.name) && !rest.empty() && !is_name_letter(rest.front());
   });
   if (found == members.end()) return nullptr;
   consume(text, found->name);
@@ -49,7 +46,7 @@ std::optional<broken_chain> find_broken_chain(const site& entry, const std::byte
   for (std::size_t start = 0; (start = text.find("self.")) != std::string_view::npos;) {
     const std::string_view before = text.substr(0, start);
     if (may_skip_what_follows(before) || (is_in_branch && before.find(':') != std::string_view::npos)) break;
-    if (!before.empty() && (is_in_a_name(before.back()) || before.ends_with('.') || before.ends_with("->"))) break;
+    if (!before.empty() && (is_name_letter(before.back()) || before.ends_with('.') || before.ends_with("->"))) break;
     text.remove_prefix(start);
     consume(text, "self.");
 

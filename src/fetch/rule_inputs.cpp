@@ -16,8 +16,11 @@ constexpr std::size_t low_words = std::size_t{1} << 32U;
 constexpr std::size_t first_reach = 64 * kib;
 constexpr std::uint8_t guessed_depth = 3;
 
-/// Asking CUDA about a word is slow, so memory in which this many lead nowhere is taken for numbers.
+/// Asking CUDA about a word is slow, so once this many have led nowhere, only those near known memory are asked about.
 constexpr int most_wrong_guesses = 32;
+
+/// Few structures need more walks than this to settle.
+constexpr std::size_t usual_walks = 2;
 
 /// A link that equals another member may go with an array of no elements, and that may point anywhere.
 bool may_end_empty_array(const std::byte* element, std::size_t size, address value) noexcept {
@@ -34,6 +37,7 @@ void rule_inputs::forget_changes() noexcept {
 }
 
 void rule_inputs::start_walk() {
+  ++walks_;
   turn_ = frames_known_ = flaws_known_ = 0;
   forget_changes();
   revisited_.clear();
@@ -103,7 +107,9 @@ address rule_inputs::translated(address value, allocation_info& in) {
 
 void rule_inputs::show(address slot, address value) {
   auto* const seen = const_cast<std::byte*>(copies_.at(slot).seen);
-  has_changed_a_word_ = has_changed_a_word_ || load_word(seen) != value;
+  if (load_word(seen) == value) return;
+  // Slots that overlap may undo each other's translations in every walk, so a change that comes again is no news.
+  if (walks_ <= usual_walks || late_changes_.emplace(slot, value).second) has_changed_a_word_ = true;
   std::memcpy(seen, &value, sizeof(address));
 }
 
@@ -135,10 +141,10 @@ void rule_inputs::guess_pointers(unknown_bytes in, std::size_t reach, std::uint8
                                  std::vector<unknown_bytes>& further) {
   const auto [seen, raw] = copies_.at(in.bytes.begin);
   int wrong_guesses = 0;
-  for (std::size_t at = 0; at + sizeof(address) <= in.bytes.size() && wrong_guesses != most_wrong_guesses;
-       at += in.stride) {
+  for (std::size_t at = 0; at + sizeof(address) <= in.bytes.size(); at += in.stride) {
     const address value = load_word(raw + at);
     if (value < 64 * kib || value >> 48U != 0) continue;
+    if (wrong_guesses >= most_wrong_guesses && !copies_.is_near_a_copy(value)) continue;
     allocation_info& target = allocations_.at_or_before(value, certainty::perhaps_a_number);
     // A word in a block that is not known yet need not be translated if the host can follow it as it is.
     if (!target.is_readable() || (depth != guessed_depth && target.is_read_in_place())) {

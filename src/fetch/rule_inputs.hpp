@@ -12,6 +12,7 @@
 
 #include <optional>
 #include <set>
+#include <utility>
 #include <vector>
 
 namespace ferry::detail {
@@ -60,6 +61,8 @@ class rule_inputs {
   device_copies::page_list pages_;
   std::optional<zero_pages> zeros_;  // what a wild pointer leads to
   bool has_translated_ = false;
+  std::size_t walks_ = 0;
+  std::set<std::pair<address, address>> late_changes_;  // the slots and values shown after the usual walks
 
   // The rest is about the present walk.
   std::size_t turn_ = 0;

@@ -9,19 +9,11 @@
 #include "walk/slot_visitor.hpp"
 #include "walk/walk.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <string>
 
 namespace ferry::detail {
 namespace {
-
-bool is_mapped(address pointer) {
-  static const auto page = static_cast<address>(sysconf(_SC_PAGESIZE));
-  return msync(bytes_at(pointer / page * page), 1, MS_ASYNC) == 0;
-}
 
 /// The driver does not own up to memory that a kernel got from `malloc` or `new`. Like all device memory, though, it is
 /// at addresses that the process has mapped and cannot read, which no host object is.

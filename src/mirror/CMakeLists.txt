@@ -14,23 +14,30 @@ target_sources(ferry PRIVATE
   image_growth.cpp
   image_reader.cpp
   image_state.cpp
+  link_targets.cpp
   moved_counts.cpp
-  part_list.cpp
+  named_blocks.cpp
   outside_pointers.cpp
+  part_groups.cpp
+  part_list.cpp
+  path_matcher.cpp
   planning.cpp
   private_memory.cpp
   pull.cpp
   pull_transaction.cpp
   push.cpp
+  pushed_counts.cpp
   recorded_pointers.cpp
   report.cpp
   resized_vectors.cpp
   rest_of_image.cpp
   slot_translation.cpp
   snapshot.cpp
+  stale_spare.cpp
   summary.cpp
   transfer_history.cpp
   transfer_queue.cpp
+  transferred_host.cpp
   unlisted_records.cpp
   unlisted_words.cpp
   writable.cpp)

@@ -1,13 +1,12 @@
 // From a request to the push or pull that serves it, at once or on the image's own thread.
 #include "device/borrowed_stream.hpp"
 #include "mirror/image.hpp"
-#include "support/sort.hpp"
 #include "support/text.hpp"
 
 namespace ferry::detail {
 namespace {
 
-/// In order, and merged. Nothing for the whole structure.
+/// Nothing for the whole structure.
 std::optional<std::vector<range>> ranges_of(const transfer_scope& scope) {
   if (scope.is_whole) return std::nullopt;
   std::vector<range> ranges;
@@ -15,8 +14,6 @@ std::optional<std::vector<range>> ranges_of(const transfer_scope& scope) {
   for (const byte_range part : scope.parts) {
     if (part.size != 0) ranges.push_back({part.first, part.first + part.size});
   }
-  sort_bucket(std::span(ranges));
-  ranges.resize(merge_ranges(ranges));
   return ranges;
 }
 
@@ -38,7 +35,7 @@ void image::refuse(const bad_index& mistake) {
 
 void image::serve(const prepared_request& request) {
   if (request.mistake) refuse(*request.mistake);
-  if (request.is_pull) return request.parts ? pull(*request.parts, request.check) : pull(request.check);
+  if (request.is_pull) return request.parts ? pull(sorted_parts(*request.parts), request.check) : pull(request.check);
   request.parts ? push(*request.parts, request.check) : push(request.check);
 }
 

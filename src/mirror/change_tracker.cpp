@@ -84,9 +84,14 @@ void change_tracker::note_agreed(const device_image& image, std::span<const rang
 }
 
 /// What is sent as const is tracked too if it has room, which keeps the tracked ranges few.
-void change_tracker::note_sent(const device_image& image, const plan& sent) {
-  forget_unused(sent);
-  note_agreed(image, joined_offsets(sent.segments(), [](const segment& s) { return has(s.flows, flow::send); }));
+void change_tracker::note_sent(const device_image& image, std::span<const shared_plan> sent) {
+  const auto is_sent = [](const segment& s) { return has(s.flows, flow::send); };
+  std::vector<range> offsets;
+  for (const shared_plan& one : sent) {
+    forget_unused(*one);
+    std::ranges::copy(joined_offsets(one->segments(), is_sent), std::back_inserter(offsets));
+  }
+  note_agreed(image, offsets);
 }
 
 void change_tracker::note_filled(const address_map& image, std::span<const device_copy> copies) noexcept {
@@ -147,10 +152,7 @@ interval_set change_tracker::find_unchanged(const device_image& image, std::span
   if (compared.empty()) return unchanged;
   std::mutex mutex;
   const auto erase_changed = [&](std::uint64_t start, std::uint64_t mask, const std::byte*) {
-    for (; mask != 0; mask &= mask + (mask & -mask)) {
-      const auto first = static_cast<unsigned>(std::countr_zero(mask));
-      unchanged.erase({start + first, start + first + static_cast<unsigned>(std::countr_one(mask >> first))});
-    }
+    for_each_range_of_bits(mask, [&](range bytes) { unchanged.erase({start + bytes.begin, start + bytes.end}); });
   };
   differences(image, compared).download(second_copy::kept, [&](std::span<const difference_scan> scans) {
     const std::lock_guard lock(mutex);

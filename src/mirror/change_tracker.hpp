@@ -46,7 +46,7 @@ class change_tracker {
   /// Starts tracking those of the bytes that have room, from now in the order of the stream.
   void note_agreed(const device_image& image, std::span<const range> offsets);
   /// Call it after the upload.
-  void note_sent(const device_image& image, const plan& sent);
+  void note_sent(const device_image& image, std::span<const shared_plan> sent);
   /// For the places that a push fills on the device and does not send: with zeros or `out` contents, which the host
   /// does not have, or with what lay elsewhere and is as tracked as it was there.
   void note_filled(const address_map& image, std::span<const device_copy> copies) noexcept;

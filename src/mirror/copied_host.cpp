@@ -28,11 +28,10 @@ const std::byte* copied_host::show_to_rules(range bytes, const std::byte* copy, 
   return seen;
 }
 
-std::byte* copied_host::find_linked(range bytes) const noexcept {
+const std::byte* copied_host::find_linked(range bytes) const noexcept {
   const auto holder = std::ranges::lower_bound(linked_, bytes.end, {}, &range::end);
   if (holder == linked_.end() || holder->begin > bytes.begin) return nullptr;
-  return linked_bytes_.data() + positions_[static_cast<std::size_t>(holder - linked_.begin())] +
-         (bytes.begin - holder->begin);
+  return copies_[static_cast<std::size_t>(holder - linked_.begin())] + (bytes.begin - holder->begin);
 }
 
 /// Which words are pointers may itself depend on rules, so every word that could be one is taken for one. A packed
@@ -54,15 +53,21 @@ void copied_host::aim_at_copies(range bytes, std::byte* copy) const noexcept {
 }
 
 void copied_host::relink(range objects) {
-  std::byte* const copy = find_linked(objects);
-  if (copy == nullptr) return;
-  assemble(objects, copy);
-  aim_at_copies(objects, copy);
+  const address copy = address_of(find_linked(objects));
+  if (copy - address_of(linked_bytes_.data()) < linked_bytes_.size()) {
+    assemble(objects, bytes_at(copy));
+    aim_at_copies(objects, bytes_at(copy));
+  } else if (copy != 0) {
+    // They were taken for plain data, and so have no copy that may be changed.
+    const auto holder = std::ranges::lower_bound(linked_, objects.end, {}, &range::end);
+    copies_.erase(copies_.begin() + (holder - linked_.begin()));
+    linked_.erase(holder);
+  }
 }
 
 void copied_host::link(std::span<const segment> segments) {
   linked_.clear();
-  positions_.clear();
+  copies_.clear();
   std::vector<range> all;
   std::vector<range> objects;
   for (const segment& s : segments) (has(s.flows, flow::structured) ? objects : all).push_back(s.on_host());
@@ -70,20 +75,26 @@ void copied_host::link(std::span<const segment> segments) {
   all.insert(all.end(), objects.begin(), objects.end());
   all.resize(merge_ranges(all));
 
+  std::vector<std::size_t> positions;
   std::size_t size = 0;
   for (const range bytes : all) {
-    size = aligned_copies::place(bytes.begin, size);
-    positions_.push_back(std::exchange(size, size + bytes.size() + 1));
+    // Plain data that lies together already serves as it is.
+    copies_.push_back(ranges_overlapping(objects, bytes).empty() ? find(bytes) : nullptr);
+    positions.push_back(aligned_copies::place(bytes.begin, size));
+    if (copies_.back() == nullptr) size = positions.back() + bytes.size() + 1;
   }
   linked_bytes_ = aligned_copies(size);
   parallel_shares(all.size(), [&](range share) {
-    for (std::size_t index = share.begin; index != share.end; ++index)
-      assemble(all[index], linked_bytes_.data() + positions_[index]);
+    for (std::size_t index = share.begin; index != share.end; ++index) {
+      if (copies_[index] != nullptr) continue;
+      assemble(all[index], linked_bytes_.data() + positions[index]);
+      copies_[index] = linked_bytes_.data() + positions[index];
+    }
   });
   linked_ = std::move(all);
   parallel_shares(objects.size(), [&](range share) {
     for (const range bytes : std::span(objects).subspan(share.begin, share.size()))
-      aim_at_copies(bytes, find_linked(bytes));
+      aim_at_copies(bytes, bytes_at(address_of(find_linked(bytes))));
   });
 }
 

@@ -62,13 +62,13 @@ class copied_host : public held_memory {
   virtual void assemble(range bytes, std::byte* into) const = 0;
 
   /// Null unless the linked copy has all those bytes. They may be none, at its end.
-  [[nodiscard]] std::byte* find_linked(range bytes) const noexcept;
+  [[nodiscard]] const std::byte* find_linked(range bytes) const noexcept;
 
  private:
   void aim_at_copies(range bytes, std::byte* copy) const noexcept;
 
   std::vector<range> linked_;
-  std::vector<std::size_t> positions_;  // of each of those in `linked_bytes_`
+  std::vector<const std::byte*> copies_;  // of each of those, in `linked_bytes_` or where `find` has it
   aligned_copies linked_bytes_;
 };
 

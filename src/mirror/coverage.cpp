@@ -2,13 +2,47 @@
 
 #include "mirror/planning.hpp"
 #include "support/parallel.hpp"
+#include "support/sort.hpp"
 #include "support/text.hpp"
 
 #include <algorithm>
-#include <atomic>
 
 namespace ferry::detail {
 namespace {
+
+/// The host may have put something else where an inline `.in()` or `.out()` was. If not, the walk excludes it again.
+void restore_excluded_flows(coverage& covered, const frame& recorded, const segment& s) {
+  if (recorded.follows != nullptr || has(s.flows, flow::spare)) return;
+  if (has(s.flows, flow::send) && has(s.flows, flow::back)) return;
+  for (const edge& e : recorded.edges_in(recorded.clipped_to(s.on_host()).bytes())) {
+    if (e.kind == edge_kind::exclusion && e.bytes().overlaps(s.on_host()))
+      covered.own_blocks.emplace_back(e.bytes() & s.on_host(), e.flows & (flow::send | flow::back));
+  }
+}
+
+/// Adds one segment of a part, which the image holds. The part's frames begin at `first_frame`.
+void add_piece(coverage& covered, const plan& source, const segment& s, direction way, std::size_t first_frame) {
+  // Spare elements move when they are asked for by name.
+  const bool comes_back =
+      has(s.flows, flow::spare) && !ranges_overlapping(source.fillable_ranges(), s.on_host()).empty();
+  const flow asked =
+      only_if(way == direction::up && has(s.flows, flow::spare), flow::send) | only_if(comes_back, flow::back);
+  covered.own_blocks.emplace_back(s.on_host(), (s.flows & flow::of_blocks) | asked);
+  source.for_each_frame_in(s.on_host(), [&](std::size_t index) {
+    const frame& recorded = source.walked().frames[index];
+    if (source.repeats_dynamic_frame(recorded)) return;
+    frame seed = recorded.clipped_to(s.on_host());
+    if (!covered.origin && s.on_host().contains(seed.bytes())) seed.take_words_from(recorded);
+    if (seed.follows != nullptr) prefetch_line(seed.words);
+    if (way == direction::up) seed.reached_as &= ~access_mode::spare;
+    if (way == direction::up) restore_excluded_flows(covered, recorded, s);
+    // An element whose bytes flow in several ways is in several segments.
+    const bool is_listed = covered.frames.size() != first_frame && covered.frames.back().seen_as == seed.seen_as &&
+                           covered.frames.back().reached_as == seed.reached_as &&
+                           covered.frames.back().bytes().contains(seed.bytes());
+    if (!is_listed) covered.frames.push_back(seed);
+  });
+}
 
 /// Adds what the history has of the part. False, with nothing added, unless that is all of it.
 bool add_part(coverage& covered, const transfer_history& history, const address_map& image, range part, direction way) {
@@ -18,21 +52,7 @@ bool add_part(coverage& covered, const transfer_history& history, const address_
   history.for_each_segment(part, [&](const plan& source, const segment& s) {
     if (!image.holds(s.on_host())) return;
     size += s.size;
-    // Spare elements move when they are asked for by name.
-    const bool comes_back =
-        has(s.flows, flow::spare) && !ranges_overlapping(source.fillable_ranges(), s.on_host()).empty();
-    const flow asked =
-        only_if(way == direction::up && has(s.flows, flow::spare), flow::send) | only_if(comes_back, flow::back);
-    covered.own_blocks.emplace_back(s.on_host(), (s.flows & flow::of_blocks) | asked);
-    source.for_each_frame_in(s.on_host(), [&](std::size_t index) {
-      frame seed = source.walked().frames[index].clipped_to(s.on_host());
-      if (way == direction::up) seed.reached_as &= ~access_mode::spare;
-      // An element whose bytes flow in several ways is in several segments.
-      const bool is_listed = covered.frames.size() != old_frames && covered.frames.back().seen_as == seed.seen_as &&
-                             covered.frames.back().reached_as == seed.reached_as &&
-                             covered.frames.back().bytes().contains(seed.bytes());
-      if (!is_listed) covered.frames.push_back(seed);
-    });
+    add_piece(covered, source, s, way, old_frames);
   });
   const bool is_all = size == part.size();
   if (!is_all) covered.frames.resize(old_frames);
@@ -41,38 +61,95 @@ bool add_part(coverage& covered, const transfer_history& history, const address_
   return is_all;
 }
 
-/// Adds many parts on all threads. False, with nothing added, if any needs more than a look at the history.
-bool add_in_parallel(coverage& covered, const mirror_call& call, direction way) {
+/// Covers many parts on all threads.
+std::optional<coverage> cover_in_parallel(const mirror_call& call, std::span<const range> parts, direction way) {
   constexpr std::size_t cost_of_part = 24;
-  const std::span<const range> parts = covered.parts;
-  std::vector<coverage> shares(tasks_for(cost_of_part * parts.size()));
-  std::atomic<bool> is_plain{shares.size() > 1 && !call.bounds().probes_held_memory};
-  parallel_for(is_plain ? shares.size() : 0, [&](std::size_t task, unsigned) {
-    const range share = share_of(parts.size(), shares.size(), task);
-    coverage own;
-    for (const range part : parts.subspan(share.begin, share.size())) {
-      if (call.history().has_doubtful_directions(part) || !add_part(own, call.history(), call.image(), part, way))
-        is_plain = false;
-    }
-    shares[task] = std::move(own);
+  const std::size_t tasks = std::min(parts.size(), tasks_for(cost_of_part * parts.size()));
+  if (tasks < 2) return std::nullopt;
+  std::vector<std::optional<coverage>> shares(tasks);
+  parallel_for(tasks, [&](std::size_t task, unsigned) {
+    const range share = share_of(parts.size(), tasks, task);
+    shares[task] = cover_recorded_parts(call, parts.subspan(share.begin, share.size()), way);
   });
-  if (!is_plain) return false;
+  coverage covered{.frames = {}, .parts = {parts.begin(), parts.end()}};
   covered.frames.reserve(parts.size());
-  for (const coverage& share : shares) {
-    covered.frames.insert(covered.frames.end(), share.frames.begin(), share.frames.end());
-    covered.windows.insert(covered.windows.end(), share.windows.begin(), share.windows.end());
-    covered.own_blocks.insert(covered.own_blocks.end(), share.own_blocks.begin(), share.own_blocks.end());
+  for (const std::optional<coverage>& share : shares) {
+    if (!share) return std::nullopt;
+    covered.frames.insert(covered.frames.end(), share->frames.begin(), share->frames.end());
+    covered.windows.insert(covered.windows.end(), share->windows.begin(), share->windows.end());
+    covered.own_blocks.insert(covered.own_blocks.end(), share->own_blocks.begin(), share->own_blocks.end());
   }
-  return true;
+  return covered;
 }
 
 }  // namespace
 
+std::vector<range> sorted_parts(std::span<const range> parts) {
+  std::vector<range> sorted(parts.begin(), parts.end());
+  sort_bucket(std::span(sorted));
+  sorted.resize(merge_ranges(sorted));
+  return sorted;
+}
+
 coverage cover_whole(const mirror_call& call) { return {{call.root_holder()}}; }
 
-coverage cover_parts(const mirror_call& call, std::span<const range> parts, direction way) {
+std::optional<coverage> cover_recorded_parts(const mirror_call& call, std::span<const range> parts, direction way) {
+  if (call.bounds().probes_held_memory) return std::nullopt;
   coverage covered{.frames = {}, .parts = {parts.begin(), parts.end()}};
-  if (parts.size() > 1 && add_in_parallel(covered, call, way)) return covered;
+  covered.frames.reserve(parts.size());
+  covered.windows.reserve(parts.size());
+  covered.own_blocks.reserve(parts.size());
+  // Most are elements of one array, and so need one look at the history.
+  const range all{parts.front().begin, parts.back().end};
+  const plan* const source = call.history().has_doubtful_directions(all) ? nullptr : call.history().only_plan_of(all);
+  const segment* const array = source != nullptr ? source->segment_at(all.begin) : nullptr;
+  const bool is_one_array = array != nullptr && array->on_host().contains(all) && call.image().holds(all);
+  for (const range part : parts) {
+    prefetch_object(part.begin, part.size());
+    if (is_one_array) {
+      add_piece(covered, *source, array->clipped_to(part), way, covered.frames.size());
+      covered.windows.resize(covered.frames.size(), part);
+    } else if (call.history().has_doubtful_directions(part) ||
+               !add_part(covered, call.history(), call.image(), part, way)) {
+      return std::nullopt;
+    }
+  }
+  return covered;
+}
+
+bool are_unchanged_pointers(const transfer_history& history, const coverage& parts) {
+  return std::ranges::all_of(parts.parts, [&](range part) {
+    bool is_one = false;
+    if (part.size() != sizeof(address)) return false;
+    history.for_each_edge({part.begin, part.begin + 1}, [&](const edge& e) {
+      is_one = is_one || (e.is_pointer() && e.target == load_word(bytes_at(e.slot)));
+    });
+    return is_one;
+  });
+}
+
+std::vector<frame> elements_cut_by(const coverage& part, graph_trait traits) {
+  const bool are_all_read = rules_read_other_objects(traits);
+  std::vector<frame> elements;
+  for (std::size_t index = 0; index != part.frames.size(); ++index) {
+    const frame& seed = part.frames[index];
+    const range window = part.windows[index];
+    const bool is_read = are_all_read || seed.seen_as->data_dependent;
+    if (window.contains(seed.bytes()) || !is_read || seed.is_table() || seed.is_spare()) continue;
+    for (const address end : {window.begin, window.end - 1}) {
+      if (!seed.bytes().contains(end)) continue;
+      const frame element = seed.clipped_to({end, end + 1});
+      const bool is_listed =
+          !elements.empty() && elements.back().first == element.first && elements.back().seen_as == element.seen_as;
+      if (!window.contains(element.bytes()) && !is_listed) elements.push_back(element);
+    }
+  }
+  return elements;
+}
+
+coverage cover_parts(const mirror_call& call, std::span<const range> parts, direction way) {
+  if (std::optional<coverage> many = cover_in_parallel(call, parts, way)) return std::move(*many);
+  coverage covered{.frames = {}, .parts = {parts.begin(), parts.end()}};
   std::optional<transfer_history> now;
   const auto add_from_host = [&](range part) {
     if (!now) now.emplace(covered.origin = plan_of_host(call));

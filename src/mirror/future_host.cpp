@@ -1,10 +1,12 @@
 // Reading and editing the copies. commit.cpp writes them to the host.
 #include "mirror/future_host.hpp"
 
+#include "plan/patches.hpp"
 #include "support/parallel.hpp"
 #include "support/trace.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 
@@ -135,9 +137,7 @@ void future_host::copy_for_rules(const plan& planned, std::span<const frame> see
     readable.push_back({piece.begin, 0, piece.size(), only_if(!is_flat, flow::structured)});
   });
   for (const segment& s : planned.segments()) {
-    if (!has(s.flows, flow::directions) && has(s.flows, flow::structured | flow::rule_input) &&
-        late_.overlaps(s.on_host()))
-      readable.push_back(s);
+    if (!has(s.flows, flow::directions) && late_.overlaps(s.on_host())) readable.push_back(s);
   }
   // A part's rules may reach it again from the objects round it and above it.
   for (const frame& seed : seeds) {
@@ -190,10 +190,27 @@ std::span<const std::byte> future_host::join_late_text(std::span<const std::byte
   return {joined.data() + (rest.begin - first), joined.size() - (rest.begin - first)};
 }
 
+/// The bytes that were read ahead from `first` on, with the copies on top.
+std::span<const std::byte> future_host::join_long_search(address first, std::span<const std::byte> ahead) const {
+  const std::lock_guard lock(joined_mutex_);
+  aligned_copies& joined = joined_texts_[{first, 0}];
+  const std::size_t lead = first % aligned_copies::alignment;
+  if (joined.size() == 0) {
+    joined = aligned_copies(lead + ahead.size());
+    std::ranges::copy(ahead, joined.data() + lead);
+    for_each_copy({first, first + ahead.size()}, [&](range piece, const std::byte* copy) {
+      std::memcpy(joined.data() + lead + (piece.begin - first), copy, piece.size());
+    });
+  }
+  return {joined.data() + lead, ahead.size()};
+}
+
 /// What is searched before it has been brought is searched again afterwards.
 std::span<const std::byte> future_host::searchable(address first) const {
   const range rest = held_from(first);
   if (rest.empty() || was_dropped(first)) return {};
+  if (const auto longer = long_searches_.find(first); longer != long_searches_.end())
+    return join_long_search(first, longer->second);
   std::span<const std::byte> found(bytes_at(first), rest.size());
   const segment* const holder = sent.segment_at(first);
   const range near = rest & (holder != nullptr && staged_.includes(*holder) ? holder->on_host() : rest);
@@ -208,10 +225,56 @@ std::span<const std::byte> future_host::searchable(address first) const {
   return linked != nullptr ? std::span(linked, found.size()) : found;
 }
 
+bool future_host::lengthen_searches(const plan& next) {
+  constexpr std::size_t least_step = 64;
+  bool any = false;
+  const object_graph& walked = next.walked();
+  for (std::size_t index = 0; next.flawed() && index != walked.followed_count; ++index) {
+    for (const edge& e : walked.frames[index].all_edges()) {
+      if (!e.has_block() || !has(e.flags, edge_flag::flawed)) continue;
+      const address cut = e.target + searchable(e.target).size();
+      const range wanted = held_from(e.target) & range{cut, cut + std::max(cut - e.target, least_step)};
+      // A bad count reaches further than a search does.
+      if (wanted.empty() || e.bytes().end > cut || was_dropped(cut)) continue;
+      // Only what the structure has may be read ahead.
+      interval_set recorded;
+      call.history().for_each_segment(wanted, [&](const plan&, const segment& s) { recorded.insert(s.on_host()); });
+      address end = wanted.end;
+      recorded.for_each_gap(wanted, [&](range gap) { end = std::min(end, gap.begin); });
+      if (end == cut) continue;
+      std::vector<std::byte>& ahead = long_searches_[e.target];
+      ahead.resize(end - e.target);
+      if (has(e.flows, flow::structured)) {
+        assemble({e.target, end}, ahead.data());  // since rules must not see the device's pointers
+      } else {
+        reader_.prefetch(std::array{range{e.target, end}});
+        reader_.read({e.target, end}, ahead.data());
+      }
+      joined_texts_.erase({e.target, 0});
+      any = true;
+    }
+  }
+  return any;
+}
+
 /// A kernel cannot change an object's class, so the host's vtable pointer is the one.
 vtable_lookup future_host::vtable_of(address object) const {
   if (was_dropped(object)) return {0, refusal{errc::shape_changed, "it was dropped"}};
   return held_memory::vtable_of(object);
+}
+
+bool future_host::is_empty_pointer(address host) const {
+  std::call_once(found_empty_pointers_, [&] {
+    std::vector<address> all;
+    const auto add = [&](const plan& source) {
+      std::ranges::copy(empty_arrays_in(source.walked()), std::back_inserter(all));
+    };
+    add(sent);
+    call.history().for_each_plan(add);
+    std::ranges::sort(all);
+    empty_pointers_ = std::move(all);
+  });
+  return std::ranges::binary_search(empty_pointers_, host);
 }
 
 std::vector<scratch_link> future_host::links_into_scratch() const {

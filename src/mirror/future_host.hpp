@@ -39,6 +39,7 @@ struct edit_list {
   std::vector<edit> edits;
   std::vector<range> kept;                      ///< bytes that keep the host's value, and are not stored to
   std::vector<scratch_link> into_scratch = {};  ///< those of them that are links
+  std::vector<range> unlike_host = {};          ///< other words whose values the two sides do not share
 };
 
 class future_host : public copied_host {
@@ -69,6 +70,8 @@ class future_host : public copied_host {
   void apply(std::vector<edit_list> lists);
 
   [[nodiscard]] std::vector<scratch_link> links_into_scratch() const;
+  /// Whether some pointer with a count of zero has had that value.
+  [[nodiscard]] bool is_empty_pointer(address host) const;
 
   /// Says that the device's word there is not what a push would send, so no later pull may assume that it is.
   void note_unlike_host(range slot) { unlike_host_.push_back(slot); }
@@ -93,12 +96,16 @@ class future_host : public copied_host {
   /// Whether the host may have freed the byte.
   [[nodiscard]] virtual bool was_dropped(address byte) const = 0;
 
+  /// Lets the searches of `next` that ended with a copy, and found no terminator, go on. Returns whether any will.
+  bool lengthen_searches(const plan& next);
+
   const mirror_call& call;
   const plan& sent;
 
  private:
   [[nodiscard]] const std::byte* find(range bytes) const override;
   void assemble(range bytes, std::byte* into) const override;
+  [[nodiscard]] std::span<const std::byte> join_long_search(address first, std::span<const std::byte> ahead) const;
   [[nodiscard]] std::span<const std::byte> join_late_text(std::span<const std::byte> copy, range rest) const;
 
   template <class LeavesOut, class Use>
@@ -117,8 +124,11 @@ class future_host : public copied_host {
   std::vector<aligned_copies> late_storage_;
   mutable std::mutex joined_mutex_;
   mutable std::map<std::pair<address, address>, aligned_copies> joined_texts_;  // by their starts and cuts
+  std::map<address, std::vector<std::byte>> long_searches_;  // by their starts; for the bytes that have no copy
   std::vector<edit_list> lists_;
   std::vector<range> unlike_host_;
+  mutable std::once_flag found_empty_pointers_;
+  mutable std::vector<address> empty_pointers_;
   std::vector<range> kept_;  // sorted by `commit`
 };
 

@@ -42,8 +42,7 @@ image::~image() {
   queue_.wait_for_all();
   try {
     clear_symbol();
-  } catch (
-      const std::exception&) {  // NOLINT(bugprone-empty-catch): the device is gone, or the stream is being captured
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the device is gone, or there is a capture
   }
 }
 
@@ -116,7 +115,7 @@ device_memory image::section_allocator::operator()(std::size_t size, std::size_t
   return fresh;
 }
 
-void image::note_unlisted(image_state& state, const shared_plan& sent, const mapping_probe& mappings,
+void image::note_unlisted(image_state& state, std::span<const shared_plan> sent, const mapping_probe& mappings,
                           const path_context& names) {
   const std::lock_guard lock(state.mutex);
   state.unlisted.note_sent(sent, mappings, names);
@@ -151,8 +150,8 @@ std::unique_ptr<image_state> image::plan_and_allocate() {
   sorted_blocks blocks(walked, apart);
   layout arranged = lay_out(blocks, walked, names);
   const std::size_t alignment = arranged.alignment();
-  auto fresh = std::make_unique<image_state>(rooms.empty() ? std::move(arranged)
-                                                           : with_elements_in_rooms(arranged, rooms, walked, names));
+  auto fresh = std::make_unique<image_state>(
+      rooms.empty() ? std::move(arranged) : with_elements_in_rooms(arranged, rooms, walked, names), allocator_);
   if (!rooms.empty() && !fresh->held.by_offset().empty())
     fresh->placed.first_section = {0, fresh->held.by_offset().back().in_image().end};
   if (anchored) anchor_root(*fresh, walked);
@@ -172,8 +171,9 @@ std::unique_ptr<image_state> image::plan_and_allocate() {
   const shared_plan first =
       plan_walk(call, cover_whole(call), std::move(walked), std::move(blocks), source, on_flaw::raise, {});
   if (options_.check_pointers) require_writable(*first, mappings, names);
-  note_unlisted(*fresh, first, mappings, names);
+  note_unlisted(*fresh, {&first, 1}, mappings, names);
   fresh->history.emplace(first);
+  fresh->growth.revisable = {first};
   if (options_.track_changes) fresh->tracker.emplace(allocator_).reserve(fresh->placed, *first);
   if (value_size_ <= largest_remembered_root) fresh->root_value.resize(value_size_);
   return fresh;
@@ -193,15 +193,15 @@ void image::anchor_root(image_state& fresh, const object_graph& walked) const {
 }
 
 void image::send_first(image_state& fresh) {
-  const plan& first = *fresh.history->current();
-  const route& way = fresh.up.emplace(context_.device(), first.segments(), selection{flow::send}, direction::up);
+  const std::span first(&fresh.history->current(), 1);
+  const route& way = fresh.up.emplace(route_for(first));
   // Whatever the upload leaves out starts as zero, padding too, so that no later download reads unwritten memory.
   if (!way.covers(fresh.placed.first_section)) {
     context_.device().fill_zero(on(), fresh.memory.data(), fresh.placed.first_section.end);
     if (state_) {
       static_cast<void>(begin_call());
       std::vector<device_copy> copies;
-      device_only_memory(first.walked(), *state_->history, state_->placed)
+      device_only_memory(first[0]->walked(), *state_->history, state_->placed, state_->growth.detached)
           .add_copies(state_->placed, fresh.placed, copies);
       copy_on_device(link(fresh), copies);
     }

@@ -58,8 +58,6 @@ class image {
     std::optional<bad_index> mistake;
   };
 
-  enum class pull_round { first, first_of_new_plan, after_new_counts };
-
   struct running_totals {
     traffic moved;
     std::size_t allocations = 0;
@@ -89,16 +87,17 @@ class image {
   void anchor_root(image_state& fresh, const object_graph& walked) const;
   void send_first(image_state& fresh);
 
-  void send(image_state& to, const plan& what, const route& way);
+  /// Returns the elements that the counts in `covered` add. If there are any, it has pushed nothing.
+  std::vector<range> push_together(const mirror_call& call, const coverage& covered, shape_check check);
+  [[nodiscard]] route route_for(std::span<const shared_plan> plans) const;
+  void send(image_state& to, std::span<const shared_plan> plans, const route& way);
   void send_word_updates();
   void record_resized();
   void clear_symbol();
   void copy_to_symbol(const image_state& of, range offsets);
-  static void note_unlisted(image_state& state, const shared_plan& sent, const mapping_probe& mappings,
+  static void note_unlisted(image_state& state, std::span<const shared_plan> sent, const mapping_probe& mappings,
                             const path_context& names);
   void pull(const mirror_call& call, const coverage& what, shape_check check);
-  shared_plan pull_planned(const mirror_call& call, const coverage& what, const shared_plan& sent, shape_check check,
-                           pull_round round);
   void remember_root(image_state& of, const plan& moved, flow flows) const noexcept;
 
   roots roots_;

@@ -1,6 +1,8 @@
 #include "mirror/image_growth.hpp"
 
+#include "mirror/link_targets.hpp"
 #include "mirror/outside_pointers.hpp"
+#include "mirror/planning.hpp"
 #include "mirror/recorded_pointers.hpp"
 #include "mirror/summary.hpp"
 #include "support/collect.hpp"
@@ -8,10 +10,8 @@
 #include "support/trace.hpp"
 
 #include <algorithm>
-
 #include <atomic>
 #include <new>
-
 #include <set>
 
 namespace ferry::detail {
@@ -22,12 +22,13 @@ image_growth::image_growth(const mirror_call& call, const coverage& what, const 
       state_(call.state()),
       what_(what),
       walked_(walked),
-      device_only_(walked, call.history(), call.image()),
+      device_only_(walked, call.history(), call.image(), call.state().growth.detached),
       sections_(state_.added) {
   const trace_range traced("ferry: grow");
+  const bool had_changes = state_.changes.size() != 0;
   if (!may_be_small() || !match_small_part()) match_all();
-  keep_scratch();
   reserved_ = offsets_of(rest_.detached);
+  keep_scratch();
   const bool needs_places =
       !unplaced_scratch_.empty() ||
       std::ranges::any_of(matched_.unplaced_runs, [&](const auto& run) { return needs_place(run); });
@@ -36,8 +37,11 @@ image_growth::image_growth(const mirror_call& call, const coverage& what, const 
   has_scratch_moved_ = std::ranges::any_of(
       scratch_, [&](const scratch_area& area) { return call.image().scratch_for(area.slot) != area.offsets; });
   // What is no longer reached stays until its room is wanted, so a structure that swings to and fro never moves.
-  const bool has_piled_up = !own_ && (state_.changes.size() != 0 || !state_.growth.detached.empty());
-  if (!needs_places && !has_resized_room && !has_scratch_moved_ && !has_piled_up && rest_.detached.empty()) return;
+  const bool has_piled_up = !own_ && (had_changes || !state_.growth.detached.empty());
+  if (!needs_places && !has_resized_room && !has_scratch_moved_ && !has_piled_up && rest_.detached.empty()) {
+    unsettled_ = revision_ ? std::optional(revision_->redone) : std::nullopt;
+    return;
+  }
 
   own_ ? make_changes() : make_layout();
   image_->added = sections_.all();
@@ -89,7 +93,7 @@ void image_growth::match_all() {
   interval_set must_move;
   if (!what_.is_whole()) {
     rest_ = {call_, what_.parts};
-    must_move = rest_.make_way_for(walked_);
+    if (has_block_in(walked_, rest_.reach())) must_move = rest_.make_way_for(walked_);
   }
   device_only_.displaced.for_each_piece(everything, [&](range bytes) { must_move.insert(bytes); });
   std::vector<block> extra = rest_.blocks();
@@ -106,15 +110,27 @@ void image_growth::match_all() {
 
 void image_growth::match(std::vector<block> extra, interval_set must_move) try {
   rooms_ = rooms_in(walked_, rest_.pointers());
-
   for (const block& elements : blocks_that_isolate(rooms_)) {
     extra.push_back(elements);
     must_move.insert({elements.first, elements.end()});
   }
-  matched_ = match_runs(blocks_.emplace(walked_, extra), call_.image(), must_move);
+  sort_and_match(extra, must_move);
+  if (const std::vector<block> apart = blocks_that_part_old_runs(matched_, *blocks_, call_.image()); !apart.empty()) {
+    extra.insert(extra.end(), apart.begin(), apart.end());
+    sort_and_match(extra, must_move);
+  }
   mark_runs_of(rooms_, matched_.runs, walked_, call_.names());
 } catch (const alignment_conflict& conflict) {
   throw explain(conflict, walked_, call_.names());
+}
+
+void image_growth::sort_and_match(std::span<const block> extra, const interval_set& must_move) {
+  unsettled_.emplace();
+  for (const block& one : extra) unsettled_->push_back({one.first, one.end()});
+  const bool may_revise = !own_ && state_.growth.detached.empty() && rest_.detached.empty();
+  revision_ = may_revise ? revision_for(call_, walked_, extra, must_move.pieces()) : nullptr;
+  revision_ ? blocks_.emplace(revision_, walked_) : blocks_.emplace(walked_, extra);
+  matched_ = match_runs(*blocks_, revision_ ? call_.image().with(revision_->old_runs) : call_.image(), must_move);
 }
 
 range image_growth::area_of(const room& vector) const {
@@ -148,6 +164,10 @@ bool image_growth::is_root_unplaced() const {
   });
 }
 
+bool image_growth::is_used_by_rest(range bytes) const {
+  return own_ ? !own_->has(bytes) : !ranges_overlapping(rest_.reach(), bytes).empty();
+}
+
 /// A scratch area goes to the first array that has the path of its old pointer, unless that pointer still uses it.
 void image_growth::keep_scratch() {
   std::set<std::uint64_t> passed_on;
@@ -158,13 +178,12 @@ void image_growth::keep_scratch() {
   const auto stays_with_its_slot = [&](address slot) {
     const auto same =
         std::ranges::lower_bound(device_only_.scratch, slot, {}, [](const auto& a) { return a.wanted.slot; });
-    const range at{slot, slot + 1};
-    const bool is_shared = own_ ? !own_->has(at) : !ranges_overlapping(rest_.reach(), at).empty();
-    return is_shared || (is_wanted(slot) && same->old_slot == slot);
+    return is_used_by_rest({slot, slot + 1}) || (is_wanted(slot) && same->old_slot == slot);
   };
   for (const auto& [wanted, old_slot, old_area, old_size] : device_only_.scratch) {
     const bool keeps =
         old_area.size() >= wanted.size && call_.image().at(old_area.begin) % wanted.alignment == 0 &&
+        !reserved_.overlaps(old_area) &&  // a detached pointer still leads to its owner
         (old_slot == wanted.slot || (!stays_with_its_slot(old_slot) && passed_on.insert(old_area.begin).second));
     if (!keeps) unplaced_scratch_.push_back(scratch_.size());
     scratch_.push_back({wanted.slot, keeps ? old_area : range{}});
@@ -192,11 +211,10 @@ void image_growth::find_places(added_sections::allocator allocate) {
     if (!needs_place(next)) continue;
     segment& run = matched_.runs[next.index];
     const bool is_extended = !next.extension.empty() && holes->extend(next.extension);
-    bytes_placed_ += is_extended ? next.extension.size() : run.size;
-    if (is_extended) filled.push_back(next.extension);
-    if (is_extended) continue;
-    requests.push_back({&run.offset, run.size, next.demand});
-    moved_.push_back(run.on_host());
+    const std::size_t placed = is_extended ? next.extension.size() : run.size;
+    bytes_placed_ += placed;
+    is_extended ? filled.push_back(next.extension) : requests.push_back({&run.offset, run.size, next.demand});
+    moved_.push_back({run.on_host().end - placed, run.on_host().end});
   }
   for (const std::size_t index : unplaced_scratch_) {
     const scratch_request& wanted = device_only_.scratch[index].wanted;
@@ -247,13 +265,22 @@ void image_growth::make_changes() {
     changes.add(area);
     if (const range old = call_.image().scratch_for(area.slot); old != area.offsets) state_.growth.reserved.insert(old);
   }
+  // The history may still have the slot that an area has left, and a later object there must not get it too.
+  for (std::size_t index = 0; index != device_only_.scratch.size(); ++index) {
+    const auto& array = device_only_.scratch[index];
+    if (array.old_slot != array.wanted.slot && scratch_[index].offsets == array.old_area)
+      changes.take_scratch_from(array.old_slot);
+  }
   image_.emplace(call_.image().with(state_.held, &changes));
 }
 
 void image_growth::make_layout() {
   const std::size_t blocks = matched_.block_count + scratch_.size();
   const auto listed = reserved_.empty() ? layout::listing::complete : layout::listing::partial;
-  image_.emplace(call_.image().with(layout_.emplace(std::move(matched_.runs), std::move(scratch_), blocks, listed)));
+  layout matched(std::move(matched_.runs), std::move(scratch_), blocks, listed);
+  revision_ ? layout_.emplace(state_.held, revision_->old_runs.runs(), revision_->new_runs.emplace(std::move(matched)))
+            : layout_.emplace(std::move(matched));
+  image_.emplace(call_.image().with(*layout_));
 }
 
 void image_growth::require_root_in_place() const {
@@ -268,6 +295,10 @@ void image_growth::require_root_in_place() const {
 }
 
 void image_growth::prepare(const plan& next) {
+  require_live_link_targets(call_, next, [&](address target) {
+    return own_ ? !own_->has({target, target + 1})
+                : !ranges_overlapping(rest_.reach(), {target - 1, target + 1}).empty();
+  });
   const address_map& before = call_.image();
   const address_map& after = grown().image();
   std::vector<device_copy> copies;
@@ -280,8 +311,10 @@ void image_growth::prepare(const plan& next) {
     call_.history().for_each_segment(s.on_host(), [&](const plan&, const segment& known) {
       const range held = known.on_host() & before.run_around(known.host);
       if (held.empty() || before.to_device(held.begin) != after.at(s.clipped_to(held).offset)) return;
-      zero_up_to(held.begin);
-      done = held.end;
+      const auto keep = [&](range bytes) { zero_up_to(bytes.begin), done = bytes.end; };
+      const bool may_be_reused = device_only_.reused.overlaps(held) &&
+                                 (!ranges_overlapping(what_.parts, held).empty() || !is_used_by_rest(held));
+      may_be_reused ? device_only_.reused.for_each_gap(held, keep) : keep(held);
     });
     zero_up_to(s.on_host().end);
   }
@@ -304,18 +337,28 @@ void image_growth::prepare(const plan& next) {
     state_.tracker->note_filled(after, std::span(copies).first(first_of_rest));
     state_.tracker->note_moved(call_.device_side(), after, std::span(copies).subspan(first_of_rest));
   }
+  if (!call_.history().stale_spare().empty()) {
+    state_.stale_copy.note_filled(after, std::span(copies).first(first_of_rest));
+    state_.stale_copy.note_moved(call_.device_side(), after, std::span(copies).subspan(first_of_rest));
+  }
   copy_on_device(call_.device_side(), copies);
 }
 
 bool image_growth::gives_new_addresses(const plan& next) const {
   std::atomic<bool> found{bytes_placed_ != 0 || has_scratch_moved_};
-  parallel_shares(found ? 0 : next.segments().size(), [&](range share) {
-    for (const segment& s : next.segments_by_host().subspan(share.begin, share.size())) {
-      bool is_known = false;
-      call_.history().for_each_segment({s.host, s.host + 1}, [&](const plan&, const segment&) { is_known = true; });
-      if (!is_known) found = true;
-      if (found.load(std::memory_order_relaxed)) return;
-    }
+  const auto look_up = [&](const segment& s) {
+    if (found.load(std::memory_order_relaxed)) return;
+    bool is_known = false;
+    call_.history().for_each_segment({s.host, s.host + 1}, [&](const plan&, const segment&) { is_known = true; });
+    if (!is_known) found = true;
+  };
+  if (found) return true;
+  if (revision_) {
+    for (const range bytes : revision_->redone) next.for_each_segment_in(bytes, look_up);
+    return found;
+  }
+  parallel_shares(next.segments().size(), [&](range share) {
+    std::ranges::for_each(next.segments_by_host().subspan(share.begin, share.size()), look_up);
   });
   return found;
 }
@@ -333,6 +376,7 @@ void image_growth::commit(history_change change) noexcept {
   const shared_plan sent = change.whole ? change.whole : change.part;
   state_.record(std::move(change));
   if (own_) records.counts = std::move(counts);
+  if (!own_) records.revisable = unsettled_ ? revisable_plan{sent, std::move(*unsettled_)} : revisable_plan{};
   if (!grown_) return;
 
   const bool has_new_section = sections_.all().size() != state_.added.all().size();

@@ -1,7 +1,8 @@
 // Makes room in an image for what a push has found. Until `commit` the image is as it was, whatever fails.
 //
-// A push of the whole, or of a large part, makes a new layout, which also drops what is no longer reached. A small part
-// only adds to the layout's changes, as long as all that it disturbs is its own, and not too much has piled up.
+// A push of the whole, or of a large part, makes a new layout, which also drops what is no longer reached. If little
+// has changed, that is a revision of the last one. A small part only adds to the layout's changes, as long as all that
+// it disturbs is its own, and not too much has piled up.
 #pragma once
 
 #include "mirror/coverage.hpp"
@@ -29,7 +30,8 @@ class image_growth {
   /// The host's bytes in which the part may meet the rest of the structure.
   [[nodiscard]] std::span<const range> shared() const noexcept { return own_ ? shared_ : rest_.reach(); }
 
-  /// Fills in what `next` does not send of the new places. It writes nothing that is in use.
+  /// Fills in what `next` does not send of the new places. It writes nothing that the host still reaches as it did.
+  /// Throws `errc::dangling_link`.
   void prepare(const plan& next);
   /// Whether `next` has blocks at device addresses that they did not have.
   [[nodiscard]] bool gives_new_addresses(const plan& next) const;
@@ -41,6 +43,7 @@ class image_growth {
   bool match_small_part();
   void match_all();
   void match(std::vector<block> extra, interval_set must_move);
+  void sort_and_match(std::span<const block> extra, const interval_set& must_move);
   [[nodiscard]] bool is_root_unplaced() const;
   /// The run that is now at the start of the room that the vector is to have, if any.
   [[nodiscard]] const segment* run_in(const room& vector) const;
@@ -49,6 +52,7 @@ class image_growth {
     return !matched_.runs[run.index].in_room;
   }
   [[nodiscard]] range area_of(const room& vector) const;
+  [[nodiscard]] bool is_used_by_rest(range bytes) const;
   void keep_scratch();
   bool put_in_rooms();
   void find_places(added_sections::allocator allocate);
@@ -65,6 +69,8 @@ class image_growth {
   std::vector<range> shared_;
   rest_of_image rest_;  // for a large one
   std::vector<room> rooms_;
+  std::shared_ptr<revision> revision_;  // if there is one, the blocks and the runs are only those that it redoes
+  std::optional<std::vector<range>> unsettled_;  // see `revisable_plan`; nothing if they are not known
   std::optional<sorted_blocks> blocks_;
   matched_runs matched_;
   std::vector<scratch_area> scratch_;

@@ -1,10 +1,17 @@
 #include "mirror/image_state.hpp"
 
+#include <algorithm>
+#include <iterator>
+
 namespace ferry::detail {
 
 void image_state::merge_changes() {
   if (placed.changes == nullptr) return;
   layout merged = changes.merged();
+  if (std::vector<range>& unsettled = growth.revisable.unsettled; !growth.revisable.earlier.expired()) {
+    std::ranges::copy(changes.changed_bytes(), std::back_inserter(unsettled));
+    unsettled.resize(merge_ranges(unsettled));
+  }
   const std::lock_guard lock(mutex);
   held = std::move(merged);
   changes.clear();

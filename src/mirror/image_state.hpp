@@ -5,6 +5,7 @@
 #include "mirror/added_sections.hpp"
 #include "mirror/change_tracker.hpp"
 #include "mirror/growth_records.hpp"
+#include "mirror/named_blocks.hpp"
 #include "mirror/snapshot.hpp"
 #include "mirror/transfer_history.hpp"
 #include "mirror/unlisted_words.hpp"
@@ -26,7 +27,9 @@ struct download_routes {
 
 /// All that `rebuild` replaces.
 struct image_state {
-  explicit image_state(layout arranged) : held(std::move(arranged)), placed{held, 0} {}
+  /// `allocate` must outlive it.
+  image_state(layout arranged, added_sections::allocator allocate)
+      : held(std::move(arranged)), placed{held, 0}, stale_copy(allocate) {}
 
   /// Makes the layout's changes part of it. No address changes.
   void merge_changes();
@@ -50,6 +53,8 @@ struct image_state {
   std::optional<route> up;
   download_routes down;
   std::optional<change_tracker> tracker;
+  change_tracker stale_copy;  ///< see stale_spare.hpp
+  named_blocks named;
   unlisted_words unlisted;
   std::vector<suspect_note> suspect_notes;
   /// The root as the device had it at the last transfer.

@@ -16,18 +16,20 @@ namespace ferry::detail {
 /// plan of the walk that was checked.
 void resolve_doubts(const mirror_call& call, const history_check& check, const plan& found);
 
-/// Those of the recorded pointers to plain arrays whose counts a partial transfer may have moved, with the sizes that
-/// the device may use. `on_host` is a walk of the whole host.
-pointer_set recounted_arrays(const mirror_call& call, const object_graph& on_host, const pointer_set& recorded);
+/// Whether the edge leads to elements that have no slots, and whose count a kernel may change.
+bool is_plain_array(const edge& e) noexcept;
 
-/// The elements that the counts in `part` add to the arrays of their own objects, and that must be pushed with them.
-std::vector<range> elements_added_by_push(const mirror_call& call, const coverage& part);
+/// Those of the recorded pointers to plain arrays whose counts a partial transfer may have moved, or that have a tail
+/// for a kernel to raise them into, with the sizes that the device may use. `on_host` is a walk of the whole host.
+pointer_set recounted_arrays(const mirror_call& call, const object_graph& on_host, const pointer_set& recorded,
+                             function_ref<bool(const edge&)> has_tail);
 
-/// Throws `errc::shape_changed` if pushing only `part` would leave the device with a count beyond its array.
-void require_counts_fit_after_push(const mirror_call& call, const coverage& part);
+/// Throws for an edge whose count has only now outgrown the array that the history has at its slot.
+void refuse_overrun(const mirror_call& call, const edge& e, const char* side);
 
-/// The same for the host, which `after` shows as pulling `part` would leave it.
-void require_counts_fit_after_pull(const mirror_call& call, const coverage& part, const memory_source& after);
+/// Marks the elements that the counts in `part` make spare in their own objects, which `after` shows as the pull would
+/// leave them. Throws `errc::shape_changed` if one of those would have a count beyond its array.
+void check_pulled_counts(const mirror_call& call, const coverage& part, const memory_source& after);
 
 /// The values, as `from` has them, of those of the plan's bytes that move with `flows` and that rules outside the part
 /// may read.

@@ -26,6 +26,9 @@ void add_unfollowed(object_graph& walked, object_graph other) {
   std::ranges::move(other.storage, std::back_inserter(walked.storage));
 }
 
+/// Planning may merge the changes into the image's own layout, but leaves a copy of its map alone.
+bool may_merge_changes(const mirror_call& call) noexcept { return &call.image() == &call.state().placed; }
+
 shared_plan plan_within_image(const mirror_call& call, object_graph&& walked, sorted_blocks&& blocks,
                               const memory_source& source, on_flaw flaws) {
   // A link may point at an empty array that a part's walk does not visit, so one that the history has is accepted.
@@ -37,7 +40,7 @@ shared_plan plan_within_image(const mirror_call& call, object_graph&& walked, so
   };
   const function_ref<address(const code_table&, address)> translate_code = to_device;
   const address_map& image = call.image();
-  if (&image == &call.state().placed && walked.edge_count > image.held.runs().size() / 8) call.state().merge_changes();
+  if (may_merge_changes(call) && walked.edge_count > image.held.runs().size() / 8) call.state().merge_changes();
   const auto excerpt = image.changes != nullptr ? std::optional(excerpt_for(walked, blocks, image)) : std::nullopt;
   const auto origin = call.state().history ? plan::lineage::later : plan::lineage::made_the_layout;
   return std::make_shared<const plan>(std::move(walked), std::move(blocks), origin,
@@ -58,6 +61,7 @@ std::vector<coverage> other_views(const transfer_history& history, const plan& p
         const range seen = visited.seen_as == other.seen_as ? visited.bytes() & part.walked().window_of(own) : range{};
         seen.contains(unseen) ? void(unseen = {}) : seen_alike.insert(seen);
       });
+      if (unseen.empty() || source.repeats_dynamic_frame(other)) return;
       seen_alike.for_each_gap(unseen, [&](range gap) { use(other, gap); });
     };
     history.for_each_frame(bytes, unless_seen_alike, layers::reached);
@@ -86,13 +90,52 @@ std::vector<coverage> other_views(const transfer_history& history, const plan& p
   return views;
 }
 
+walk_policy policy_for(const mirror_call& call, const coverage& what, on_flaw flaws, const edge_check* compare_with) {
+  walk_policy policy = call.policy(flaws, walk_depth::all, compare_with);
+  if (what.is_whole()) policy.linked_const_blocks = {};  // the walk sees every link
+  return policy;
+}
+
 }  // namespace
 
 object_graph walk_from(const mirror_call& call, const coverage& what, memory_source& source, on_flaw flaws,
                        const edge_check* compare_with) {
-  walk_policy policy = call.policy(flaws, walk_depth::all, compare_with);
-  if (what.is_whole()) policy.linked_const_blocks = {};  // the walk sees every link
+  return walk({what.frames, what.windows, call.names().seed_path}, source, policy_for(call, what, flaws, compare_with));
+}
+
+object_graph walk_for_push(const mirror_call& call, const coverage& what, memory_source& source, on_flaw flaws,
+                           const edge_check* compare_with) {
+  const auto find = [&](const frame& wanted) {
+    const frame* found = nullptr;
+    const auto consider = [&](const plan& earlier, std::size_t index, range piece) {
+      const frame& other = earlier.walked().frames[index];
+      if (other.seen_as == wanted.seen_as && (other.bytes() & piece) == wanted.bytes()) found = &other;
+    };
+    call.history().for_each_frame(wanted.bytes(), consider, layers::reached);
+    return found;
+  };
+  const function_ref<const frame*(const frame&)> recorded = find;
+  walk_policy policy = policy_for(call, what, flaws, compare_with);
+  if (!call.bounds().probes_held_memory) policy.recorded = &recorded;
   return walk({what.frames, what.windows, call.names().seed_path}, source, policy);
+}
+
+object_graph walk_host(const mirror_call& call) {
+  host_memory source(call.bounds().mappings);
+  return walk_from(call, cover_whole(call), source, on_flaw::truncate);
+}
+
+std::shared_ptr<revision> revision_for(const mirror_call& call, const object_graph& walked,
+                                       std::span<const block> extra, std::span<const range> must_move) {
+  image_state& state = call.state();
+  if (!may_merge_changes(call) || !is_worth_revising(state.growth.revisable, walked)) return nullptr;
+  state.merge_changes();
+  return revise(state.growth.revisable, walked, state.held, extra, must_move);
+}
+
+sorted_blocks sort_held_blocks(const mirror_call& call, const coverage& what, const object_graph& walked) {
+  std::shared_ptr<const revision> revised = revision_for(call, walked, what.own_blocks);
+  return revised ? sorted_blocks(std::move(revised), walked) : sorted_blocks(walked, what.own_blocks);
 }
 
 shared_plan plan_walk(const mirror_call& call, const coverage& what, object_graph&& walked, sorted_blocks&& blocks,
@@ -117,7 +160,7 @@ shared_plan plan_walk(const mirror_call& call, const coverage& what, object_grap
 shared_plan replan(const mirror_call& call, const coverage& what, memory_source& source, on_flaw flaws,
                    const edge_check* compare_with) {
   object_graph walked = walk_from(call, what, source, flaws, compare_with);
-  sorted_blocks blocks(walked, what.own_blocks);
+  sorted_blocks blocks = sort_held_blocks(call, what, walked);
   return plan_walk(call, what, std::move(walked), std::move(blocks), source, flaws, {&everything, 1}, compare_with);
 }
 

@@ -2,12 +2,27 @@
 #pragma once
 
 #include "mirror/coverage.hpp"
+#include "plan/revision.hpp"
 
 namespace ferry::detail {
 
 /// Walks `source` from what is covered.
 object_graph walk_from(const mirror_call& call, const coverage& what, memory_source& source, on_flaw flaws,
                        const edge_check* compare_with = nullptr);
+
+/// The same for a push, which reads the host in place, and so need not run the rules of what is as recorded.
+object_graph walk_for_push(const mirror_call& call, const coverage& what, memory_source& source, on_flaw flaws,
+                           const edge_check* compare_with = nullptr);
+
+/// Walks all that the host reaches now, whether the image holds it or not.
+object_graph walk_host(const mirror_call& call);
+
+/// How the graph differs from that of the last large plan. Null unless planning only that is quicker.
+std::shared_ptr<revision> revision_for(const mirror_call& call, const object_graph& walked,
+                                       std::span<const block> extra, std::span<const range> must_move = {});
+
+/// The blocks for a plan of a walk, all of which the image holds.
+sorted_blocks sort_held_blocks(const mirror_call& call, const coverage& what, const object_graph& walked);
 
 /// Plans such a walk, all of whose blocks the image holds. A part may meet the rest of the structure only in `shared`.
 shared_plan plan_walk(const mirror_call& call, const coverage& what, object_graph&& walked, sorted_blocks&& blocks,

@@ -6,7 +6,7 @@
 #include "mirror/planning.hpp"
 #include "mirror/pull_transaction.hpp"
 #include "mirror/resized_vectors.hpp"
-#include "walk/replay.hpp"
+#include "mirror/stale_spare.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -30,23 +30,6 @@ host_plan check_host(const mirror_call& call, const coverage& what, shape_check 
   return {std::move(sent), comparison.saw_difference()};
 }
 
-/// Arrays of floating-point numbers are too large, and too seldom read by rules, to be copied for them. So a count that
-/// a kernel changed in one shows only once the array has come back.
-bool has_new_counts(const mirror_call& call, const snapshot& staged, const object_graph& pulled) {
-  const auto leads_to_numbers = [](const view_use& use) { return flows_of_elements(*use.to) == flow::none; };
-  return has(pulled.traits, graph_trait::reads_through_pointers) && staged.compared() != flow::any_back &&
-         std::ranges::any_of(pulled.uses, leads_to_numbers) && !is_unchanged(pulled, call.host(), call.objects());
-}
-
-bool reaches_more(const plan& next, const plan& earlier) {
-  bool found = false;
-  for (const segment& s : next.segments_by_host()) {
-    const auto unless_back = [&](const segment& old) { found = found || has(s.flows & ~old.flows, flow::any_back); };
-    earlier.for_each_segment_in(s.on_host(), unless_back, [&](range) { found = true; });
-  }
-  return found;
-}
-
 /// The root's value after a pull, which the host's root does not give when its own edits survive.
 std::vector<std::byte> root_on_device(const mirror_call& call, const plan& next, const image_reader& reader,
                                       address holder) {
@@ -68,35 +51,32 @@ void image::pull(shape_check check) {
 void image::pull(std::span<const range> parts, shape_check check) {
   const mirror_call call = begin_call();
   if (parts.empty()) return context_.device().wait(on());
+  if (call.history().has_doubtful_links()) {
+    const object_graph whole = walk_host(call);
+    const std::lock_guard lock(state_->mutex);
+    state_->history->take_links_from(whole);
+  }
   pull(call, cover_parts(call, parts, direction::down), check);
 }
 
 void image::pull(const mirror_call& call, const coverage& what, shape_check check) {
-  auto [sent, differs_from_history] = check_host(call, what, check);
-  state_->history->mark_stale_spare(*sent);
+  const auto [sent, differs_from_history] = check_host(call, what, check);
   refresh_symbol_copy(call.device_side(), call.image());
-  for (pull_round round = differs_from_history ? pull_round::first_of_new_plan : pull_round::first; sent;
-       round = pull_round::after_new_counts) {
-    sent = pull_planned(call, what, sent, check, round);
-  }
-}
-
-/// Returns the plan to pull by once more, if the host now has counts that it lacks.
-shared_plan image::pull_planned(const mirror_call& call, const coverage& what, const shared_plan& sent,
-                                shape_check check, pull_round round) {
+  mark_stale_spare(call, call.history().newly_spare_in(*sent));
   image_state& state = *state_;
   download_routes once;
   pull_transaction transaction(call, what, sent, sent == state.history->current() ? state.down : once, check);
-  const shared_plan next =
-      round == pull_round::after_new_counts ? transaction.check(known_change::counts) : transaction.check();
+  const shared_plan next = transaction.check();
   const unlisted_words::update unlisted = state.unlisted.protect(transaction, call.bounds().mappings);
   history_change change{.unlinked = transaction.plan_of_unlinked(*next)};
   if (next != sent) change.newly_spare = state.history->newly_spare_in(*next);
+  reserve_stale_copy(call, change.newly_spare);
   if (what.is_whole()) {
     change.whole = next;
-  } else {
-    require_counts_fit_after_pull(call, what, transaction);
-    if (next != sent || round == pull_round::first_of_new_plan) change.part = next;
+  } else if (next != sent || differs_from_history || call.history().wants_moved_values() ||
+             !are_unchanged_pointers(call.history(), what)) {
+    check_pulled_counts(call, what, transaction);
+    if (next != sent || differs_from_history) change.part = next;
     change.moved = values_for_other_rules(call, what, *next, flow::any_back, transaction);
   }
 
@@ -114,20 +94,17 @@ shared_plan image::pull_planned(const mirror_call& call, const coverage& what, c
   if (const std::lock_guard lock(state.mutex); state.tracker) state.root_value.swap(root_value);
   remember_root(state, *next, flow::any_back);
   state.record(std::move(change));
-  if ((round != pull_round::after_new_counts || reaches_more(*next, *sent)) &&
-      has_new_counts(call, transaction.staged(), next->walked())) {
-    const std::lock_guard lock(state.mutex);
-    state.history->catch_up();
-    return next;
-  }
   resized.commit();
   try {
-    if (!appended.empty()) state.tracker->note_agreed(call.device_side(), appended), context_.device().wait(on());
+    if (!appended.empty()) {
+      state.tracker->note_agreed(call.device_side(), appended);
+      for (const range slot : resized.unlike_host()) state.tracker->forget(slot);
+    }
     state.history->catch_up();
+    if (update_stale_copy(call, *next, direction::down) || !appended.empty()) context_.device().wait(on());
     record_resized();
   } catch (...) {  // NOLINT(bugprone-empty-catch): the pull is done, and the next call tries again
   }
-  return nullptr;
 }
 
 }  // namespace ferry::detail

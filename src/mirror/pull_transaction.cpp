@@ -3,6 +3,7 @@
 #include "mirror/history_check.hpp"
 #include "mirror/moved_counts.hpp"
 #include "mirror/planning.hpp"
+#include "mirror/stale_spare.hpp"
 #include "plan/patches.hpp"
 #include "support/parallel.hpp"
 #include "support/trace.hpp"
@@ -35,7 +36,10 @@ void pull_transaction::for_each_dropped(range bytes, const Use& use) const {
   sent.for_each_segment_in(bytes, ignore, [&](range outside_plan) {
     call.history().unlinked().for_each_gap(outside_plan, [&](range gap) {
       if (what_.is_whole()) return use(gap);
-      std::call_once(planned_host_, [&] { whole_host_ = plan_of_host(call); });
+      std::call_once(planned_host_, [&] {
+        const address_map unmerged = call.image();  // since other threads may be reading the layout
+        whole_host_ = plan_of_host({call, unmerged});
+      });
       whole_host_->for_each_segment_in(gap, ignore, use);
     });
   });
@@ -47,8 +51,8 @@ bool pull_transaction::was_dropped(address byte) const {
   return dropped;
 }
 
-shared_plan pull_transaction::check(known_change known) try {
-  const bool relinked = slots_.find_changed_patches() || known == known_change::counts;
+shared_plan pull_transaction::check() try {
+  const bool relinked = slots_.find_changed_patches();
   const bool has_spare = !sent.walked().spare_arrays.empty();
   const bool names_spare = std::ranges::any_of(what_.frames, &frame::is_spare);
   const bool needs_copies = has(traits_, graph_trait::data_dependent) || !what_.is_whole();
@@ -61,18 +65,17 @@ shared_plan pull_transaction::check(known_change known) try {
   copy_for_rules_if_needed(sent);
   const flow read_by_rules = flows_that_rules_read(traits_);
   const bool has_new_slots = translate_planned_frames();
-  const bool brought_spare = bring_spare_elements(sent, read_by_rules);
+  const bool brought_spare = !bring_spare_elements(sent, read_by_rules).empty();
   if (has_new_slots || brought_spare) copy_for_rules_if_needed(sent);
 
   const bool is_same =
       !relinked && !names_spare && !has_new_slots && ((!differs && !brought_spare) || has_same_edges(sent));
   shared_plan next = is_same ? sent_ : follow_changes();
-  // What the counts now cover comes back with the flat data, and so need not be searched.
-  for (const segment& s : next->segments()) {
-    if (next != sent_ && has(s.flows, flow::spare) && has(s.flows, flow::any_back)) scanned_.insert(s.on_host());
+  while (bring_last_spare_elements(*next)) {
+    copy_for_rules_if_needed(*next);
+    next = follow_changes();
   }
-  bring_spare_elements(sent, flow::spare);
-  if (next != sent_) bring_spare_elements(*next, flow::spare);
+  if (next != sent_ && next->flawed()) require_no_dropped_text(*next);
   if (check_ == shape_check::checked) require_host_unchanged(*next);
   return next;
 } catch (const slot_error& problem) {
@@ -135,7 +138,7 @@ shared_plan pull_transaction::follow_changes() {
     shared_plan next = replan(call, reached, *this, on_flaw::truncate);
     const bool reads_further = has(next->walked().traits & ~traits_, graph_trait::reads_through_pointers);
     traits_ |= next->walked().traits;
-    if (!bring_the_rest(*next) && !brought_more_ && !reads_further) return next;
+    if (!bring_the_rest(*next) && !brought_more_ && !reads_further && !lengthen_searches(*next)) return next;
     copy_for_rules_if_needed(*next);
   }
 }
@@ -251,13 +254,44 @@ void pull_transaction::require_only_tails(const plan& next, const interval_set& 
   }
 }
 
+/// Dropped memory is not searched for a terminator, so a pointer into it has no block and only looks flawed.
+void pull_transaction::require_no_dropped_text(const plan& next) const {
+  const object_graph& walked = next.walked();
+  for (std::size_t index = walked.first_in_image(); index != walked.followed_count; ++index) {
+    for (const edge& e : walked.frames[index].all_edges()) {
+      if (e.is_empty_array() && has(e.flags, edge_flag::flawed) && e.target != load_word(bytes_at(e.slot)) &&
+          call.image().holds({e.target, e.target + 1}) && was_dropped(e.target))
+        throw error(errc::shape_changed, path_to_slot(walked, index, e.slot, call.names(this)),
+                    reaches_dropped_memory());
+    }
+  }
+}
+
+/// Returns whether `next` is out of date, because a way that does not come back has read the host's values of some.
+bool pull_transaction::bring_last_spare_elements(const plan& next) {
+  // What the counts now cover comes back with the flat data, and so need not be searched.
+  for (const segment& s : next.segments()) {
+    if (&next != &sent && has(s.flows, flow::spare) && has(s.flows, flow::any_back)) scanned_.insert(s.on_host());
+  }
+  bool was_read = false;
+  const auto bring_from = [&](const plan& planned) {
+    for (const range bytes : bring_spare_elements(planned, flow::spare))
+      next.for_each_segment_in(bytes, [&](const segment& s) { was_read = was_read || has(s.flows, flow::send); });
+  };
+  bring_from(sent);
+  if (&next != &sent) bring_from(next);
+  return was_read;
+}
+
 /// Brings the spare elements that a kernel wrote or aimed a pointer at, from those arrays that have one of the flows.
-bool pull_transaction::bring_spare_elements(const plan& planned, flow kinds) {
+/// Returns their bytes.
+std::vector<range> pull_transaction::bring_spare_elements(const plan& planned, flow kinds) {
   struct candidate {
     range bytes;
     const spare_array* of;
   };
-  std::vector<candidate> unscanned;
+  std::vector<candidate> gaps;
+  std::vector<range> stale;
   std::vector<range> chosen;
   const auto whole_elements = [](const spare_array& spare, range bytes) {
     const std::size_t size = spare.elements->size;
@@ -266,9 +300,13 @@ bool pull_transaction::bring_spare_elements(const plan& planned, flow kinds) {
   };
   const std::span<const address> targets = slots_.targets();
   for (const spare_array& spare : planned.walked().spare_arrays) {
-    if (!has(flows_of_elements(*spare.elements) | flow::spare, kinds)) continue;
+    if (!has(flows_of_elements(*spare.elements) | flow::spare | flow::back, kinds)) continue;
     scanned_.for_each_gap(spare.bytes, [&](range gap) {
-      call.history().stale_spare().for_each_gap(gap, [&](range bytes) { unscanned.push_back({bytes, &spare}); });
+      // Another array may count such objects, and a part's plan would not record their new pointers.
+      if (!what_.is_whole() && spare.elements->structured)
+        return call.history().stale_spare().for_each_gap(gap, [&](range bytes) { gaps.push_back({bytes, &spare}); });
+      gaps.push_back({gap, &spare});
+      call.history().stale_spare().for_each_piece(gap, [&](range bytes) { stale.push_back(bytes); });
     });
     // A pointer to a plain element may be the end of those that a count is about to cover.
     for (auto target = std::ranges::lower_bound(targets, spare.bytes.begin);
@@ -276,6 +314,18 @@ bool pull_transaction::bring_spare_elements(const plan& planned, flow kinds) {
       for_each_missing(whole_elements(spare, {*target, *target + 1}), [&](range gap) { chosen.push_back(gap); });
     }
     scanned_.insert(spare.bytes);
+  }
+
+  const interval_set unchanged = unchanged_stale_spare(call, stale);
+  std::vector<candidate> unscanned;
+  for (const candidate& gap : gaps) {
+    const std::size_t earlier = unscanned.size();
+    unchanged.for_each_gap(gap.bytes, [&](range bytes) {
+      const range elements = whole_elements(*gap.of, bytes) & gap.bytes;
+      if (unscanned.size() == earlier || unscanned.back().bytes.end < elements.begin)
+        unscanned.push_back({elements, gap.of});
+      unscanned.back().bytes.end = elements.end;
+    });
   }
 
   const auto first_offset = [&](const candidate& one) { return call.image().offsets_of(one.bytes).begin; };
@@ -308,7 +358,7 @@ bool pull_transaction::bring_spare_elements(const plan& planned, flow kinds) {
       }
     }
   }
-  if (chosen.empty()) return false;
+  if (chosen.empty()) return chosen;
 
   bring(chosen);
   std::vector<std::pair<std::size_t, range>> objects;
@@ -318,10 +368,10 @@ bool pull_transaction::bring_spare_elements(const plan& planned, flow kinds) {
           gap, [&](std::size_t index) { objects.emplace_back(index, gap & planned.walked().frames[index].bytes()); });
     });
   }
-  if (objects.empty()) return true;
+  if (objects.empty()) return chosen;
   copy_for_rules_if_needed(planned);
   bring_elements(planned.walked(), objects);
-  return true;
+  return chosen;
 }
 
 /// The host must not have changed the recorded objects that a kernel has newly reached either.

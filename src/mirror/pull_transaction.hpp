@@ -13,9 +13,6 @@
 
 namespace ferry::detail {
 
-/// Whether rules may give other counts than the plan has, even if the copies equal the host.
-enum class known_change { none, counts };
-
 class pull_transaction final : public future_host {
  public:
   /// Waits for the stream, and downloads the objects of `planned`, which is the plan of the host as it is.
@@ -24,7 +21,7 @@ class pull_transaction final : public future_host {
 
   /// Translates what kernels did, and brings what that newly reaches. Returns the plan of the host as it will be.
   /// Throws a refusal, or whatever a rule throws.
-  shared_plan check(known_change known = known_change::none);
+  shared_plan check();
 
   /// The plan of what the first plan has and `next` has not. Null if there is nothing.
   [[nodiscard]] shared_plan plan_of_unlinked(const plan& next);
@@ -39,8 +36,10 @@ class pull_transaction final : public future_host {
   shared_plan follow_changes();
   bool bring_the_rest(const plan& next);
   void require_only_tails(const plan& next, const interval_set& dropped) const;
+  void require_no_dropped_text(const plan& next) const;
   void bring_elements(const object_graph& walking, std::span<const std::pair<std::size_t, range>> frames);
-  bool bring_spare_elements(const plan& planned, flow kinds);
+  bool bring_last_spare_elements(const plan& next);
+  std::vector<range> bring_spare_elements(const plan& planned, flow kinds);
   void require_host_unchanged(const plan& next);
 
   /// Calls `use(range)` for those of the bytes whose slots have not been translated.

@@ -94,7 +94,12 @@ std::string report_text(const summary& totals, const statistics& figures, device
     if (member.links != 0) links.push_back(member.name());
     if (member.skipped != 0) skipped.push_back(member.name());
   }
-  if (totals.merged != 0 || !links.empty() || !skipped.empty() || !totals.trusted.empty()) out << '\n';
+  const std::size_t unused = figures.bytes - std::min(figures.bytes, totals.bytes);
+  const bool has_much_unused = unused > figures.bytes / 4 + 4 * kib;
+  if (has_much_unused || totals.merged != 0 || !links.empty() || !skipped.empty() || !totals.trusted.empty())
+    out << '\n';
+  if (has_much_unused)
+    out << "unused: " << size_text(unused) << " of padding, and of holes that rebuild() would close\n";
   if (totals.merged != 0) out << "merged: " << plural(totals.merged, "block") << " shared with, or inside, another\n";
   write_list(out, "linked", links);
   write_list(out, "skipped", skipped);

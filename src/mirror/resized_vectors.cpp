@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <iterator>
 
 namespace ferry::detail {
 namespace {
@@ -44,8 +45,10 @@ void store_word(address where, address value) noexcept { std::memcpy(bytes_at(wh
 
 resized_vectors::resized_vectors(const mirror_call& call, const coverage& what, const plan& next,
                                  const future_host& future)
-    : call_(call) {
-  find_changes(next, future);
+    : call_(call), future_(future) {
+  for (const scratch_link& one : future.links_into_scratch())
+    require_pulled_too(one.start, next, [&] { return next.path_of(one.slot, call.names()); });
+  find_changes(next);
   if (vectors_.empty()) return;
   std::ranges::sort(vectors_, {}, &resized::offset);
   download_appended(next);
@@ -53,7 +56,7 @@ resized_vectors::resized_vectors(const mirror_call& call, const coverage& what, 
     if (const std::optional<address> host = final_address(start)) new_links_.push_back({slot, by.applied_to(*host)});
   }
   for (const resized& vector : vectors_) {
-    if (vector.storage && !vector.old.elements.empty()) movers_.push_back(&vector);
+    if (vector.storage && vector.old.elements.begin != 0) movers_.push_back(&vector);
   }
   std::ranges::sort(movers_, {}, [](const resized* vector) { return vector->old.elements.begin; });
   if (!what.is_whole()) parts_.emplace();
@@ -62,7 +65,7 @@ resized_vectors::resized_vectors(const mirror_call& call, const coverage& what, 
   map_new_elements();
 }
 
-void resized_vectors::find_changes(const plan& next, const future_host& future) {
+void resized_vectors::find_changes(const plan& next) {
   std::vector<room> rooms = rooms_in(next.walked());
   std::erase_if(rooms, [&](const room& one) {
     const segment* const holder = next.segment_at(one.slot);
@@ -71,16 +74,25 @@ void resized_vectors::find_changes(const plan& next, const future_host& future) 
   if (rooms.empty()) return;
   std::vector<range> slots(rooms.size());
   std::ranges::transform(rooms, slots.begin(), &room::slots);
-  future.reader().prefetch(slots);
+  future_.reader().prefetch(slots);
 
-  resizer_finder finder(call_, future);
+  std::vector<address> linked;
+  std::ranges::transform(future_.links_into_scratch(), std::back_inserter(linked), &scratch_link::start);
+  std::ranges::sort(linked);
+
+  resizer_finder finder(call_, future_);
   for (const room& one : rooms) {
     std::array<address, room::pointers> now{};
-    future.reader().read(one.slots(), reinterpret_cast<std::byte*>(now.data()));
+    future_.reader().read(one.slots(), reinterpret_cast<std::byte*>(now.data()));
     const std::span<const patch> sent = next.patches_in(call_.image().offsets_of(one.slots()));
     const address begin = sent.front().value;
     const address limit = sent.back().value;
-    if (now[1] == begin + one.elements.size() && now[2] == limit) continue;
+    if (now[1] == begin + one.elements.size() && now[2] == limit) {
+      if (!one.elements.empty() || begin == 0) continue;
+      // No run translates the start of an empty vector, so one that a link leads to is taken for resized.
+      empty_.emplace(begin, load_word(bytes_at(one.slot)));
+      if (!std::ranges::binary_search(linked, begin)) continue;
+    }
 
     const resizer& how = finder.find(next, one);
     const std::size_t stride = how.elements->size;
@@ -138,7 +150,15 @@ void resized_vectors::translate_appended(const resized& vector, const plan& next
   parallel_shares(vector.appended.size() / type.size, [&](range share) {
     std::optional<slot_visitor> slots;
     const auto translate = [&](const slot_found& slot) {
-      if (slot.kind == slot_kind::blank) std::memset(bytes_at(slot.where), 0, slot.size);
+      const auto note_unlike_host = [&] {
+        const std::uint64_t offset = vector.offset + vector.old.elements.size() + (slot.where - copy);
+        const std::lock_guard lock(mutex_);
+        unlike_host_.push_back({offset, offset + slot.size});
+      };
+      if (slot.kind == slot_kind::blank && !is_zero({slot.bytes, slot.size})) {
+        note_unlike_host();
+        std::memset(bytes_at(slot.where), 0, slot.size);
+      }
       if (slot.kind != slot_kind::pointer && slot.kind != slot_kind::code) return;
       const address value = slots->load(slot.bytes);
       const address displaced_by = load_word(slot.bytes) - value;
@@ -147,14 +167,18 @@ void resized_vectors::translate_appended(const resized& vector, const plan& next
       const std::optional<address> host = slot.kind == slot_kind::code
                                               ? call_.device_side().to.code().to_host(*slot.table, value)
                                               : final_address(value);
-      if (host || call_.image().in_scratch(value))
+      const auto path = [&] {
+        const std::size_t index = (vector.old.elements.size() + (slot.where - copy)) / type.size;
+        return next.path_of(vector.old.slot, call_.names()) + "[" + std::to_string(index) + "]" + slots->members();
+      };
+      if (host || call_.image().in_scratch(value)) {
+        if (!host) require_pulled_too(value, next, path);
+        if (value != 0 && host.value_or(0) == 0) note_unlike_host();
         return store_word(slot.where, host.value_or(0) != 0 ? *host + displaced_by : flags);
-      const std::size_t index = (vector.old.elements.size() + (slot.where - copy)) / type.size;
-      std::string path =
-          next.path_of(vector.old.slot, call_.names()) + "[" + std::to_string(index) + "]" + slots->members();
+      }
       if (slot.kind == slot_kind::pointer && call_.image().may_be_vacated(value))
-        throw error(errc::shape_changed, std::move(path), reaches_dropped_memory());
-      throw error(slot.kind == slot_kind::code ? errc::unknown_function : errc::foreign_pointer, std::move(path),
+        throw error(errc::shape_changed, path(), reaches_dropped_memory());
+      throw error(slot.kind == slot_kind::code ? errc::unknown_function : errc::foreign_pointer, path(),
                   "a kernel appended it with the value " + address_text(value) +
                       ", which is nothing that the structure has; set each pointer of a new element, or null it");
     };
@@ -169,11 +193,37 @@ std::optional<address> resized_vectors::final_address(address on_device) const {
   const auto after = std::ranges::upper_bound(vectors_, on_device, {}, &resized::on_device);
   if (after != vectors_.begin() && on_device - after[-1].on_device <= after[-1].size)
     return after[-1].first + (on_device - after[-1].on_device);
+  if (const auto empty = empty_.find(on_device); empty != empty_.end()) return empty->second;
   const std::optional<address> host = call_.image().to_host(on_device);
+  if (const address flipped = flip_empty_pointer(on_device); flipped < on_device && future_.is_empty_pointer(flipped))
+    return flipped;
   if (!host || *host == 0) return host;
   bool is_recorded = false;  // or else the host may have freed it
   call_.history().for_each_segment({*host - 1, *host + 1}, [&](const plan&, const segment&) { is_recorded = true; });
   return is_recorded ? host : std::nullopt;
+}
+
+/// The host has no address for a new element of a vector that a part leaves out.
+void resized_vectors::require_pulled_too(address on_device, const plan& next, function_ref<std::string()> path) const {
+  if (next.walked().from_root) return;
+  const std::lock_guard lock(mutex_);
+  if (!other_rooms_) {
+    interval_set all;
+    const auto offsets_of = [&](const room& one) {
+      const range area = call_.image().scratch_for(one.scratch_slot());
+      return area.empty() || !one.comes_back ? range{} : range{area.begin, area.end + 1};
+    };
+    call_.history().for_each_plan([&](const plan& source) {
+      for (const room& one : rooms_in(source.walked())) all.insert(offsets_of(one));
+    });
+    for (const room& one : rooms_in(next.walked())) all.erase(offsets_of(one));
+    other_rooms_ = std::move(all);
+  }
+  if (const std::uint64_t offset = call_.image().offset_of(on_device); other_rooms_->overlaps({offset, offset + 1})) {
+    throw error(errc::shape_changed, path(),
+                "a kernel aimed it at an element that was appended to a vector outside this part; pull that vector "
+                "first, or both with ferry::parts");
+  }
 }
 
 address resized_vectors::after_moves(address host) const noexcept {

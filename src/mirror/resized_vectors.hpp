@@ -10,6 +10,8 @@
 #include "mirror/future_host.hpp"
 #include "plan/rooms.hpp"
 
+#include <map>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -26,6 +28,8 @@ class resized_vectors {
 
   /// Where the new elements are in the image.
   [[nodiscard]] std::vector<range> appended_offsets() const;
+  /// The offsets of those of their slots whose values the host does not get.
+  [[nodiscard]] std::span<const range> unlike_host() const noexcept { return unlike_host_; }
 
   /// Call it once the rest of the host has been written, and the pull recorded. The history then lacks a plan of the
   /// parts that `image_state::resized` lists.
@@ -57,11 +61,12 @@ class resized_vectors {
     buffer<std::byte> appended = {};
   };
 
-  void find_changes(const plan& next, const future_host& future);
+  void find_changes(const plan& next);
   void allocate(resized& vector, std::size_t room_size) const;
   void download_appended(const plan& next);
   void translate_appended(const resized& vector, const plan& next) const;
   [[nodiscard]] std::optional<address> final_address(address on_device) const;
+  void require_pulled_too(address on_device, const plan& next, function_ref<std::string()> path) const;
   [[nodiscard]] address after_moves(address host) const noexcept;
   void find_links(const coverage& what, const plan& next);
   void finish_parts();
@@ -69,10 +74,15 @@ class resized_vectors {
   void map_new_elements();
 
   const mirror_call& call_;
+  const future_host& future_;
   std::vector<resized> vectors_;        // in the order of their rooms on the device
   std::vector<const resized*> movers_;  // those whose elements move, in the host's order
   std::vector<link> links_;             // slots that may lead into those
   std::vector<edit> new_links_;         // to appended elements
+  std::map<address, address> empty_;    // the starts of vectors that stay empty, on the device and on the host
+  mutable std::mutex mutex_;            // for the next two
+  mutable std::vector<range> unlike_host_;
+  mutable std::optional<interval_set> other_rooms_;  // the offsets of those that a part leaves out
   std::optional<std::vector<range>> parts_;
   std::optional<layout_changes> changes_;
   std::optional<detached_pointers> detached_;  // all that there will be, if it adds any

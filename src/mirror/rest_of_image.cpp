@@ -1,41 +1,16 @@
 #include "mirror/rest_of_image.hpp"
 
+#include "mirror/device_only_memory.hpp"
 #include "mirror/moved_counts.hpp"
 #include "mirror/planning.hpp"
 #include "mirror/recorded_pointers.hpp"
-#include "support/collect.hpp"
 #include "support/trace.hpp"
+#include "walk/collect_from_edges.hpp"
 
 #include <algorithm>
 
 namespace ferry::detail {
 namespace {
-
-/// The edges of a graph for which `is_wanted` is true. Each thread calls a copy of it.
-template <class IsWanted>
-std::vector<edge> edges_where(const object_graph& walked, const IsWanted& is_wanted) {
-  const std::size_t tasks = walked.tasks();
-  const buffer<edge> found = collect<edge>(tasks, [&](std::size_t task, const auto& emit) {
-    const range share = share_of(walked.frames.size(), tasks, task);
-    IsWanted own = is_wanted;
-    for (std::size_t index = share.begin; index != share.end; ++index) {
-      for (const edge& e : walked.frames[index].all_edges()) {
-        if (own(e, index)) emit(e);
-      }
-    }
-  });
-  return {found.begin(), found.end()};
-}
-
-bool overlaps_any(std::span<const range> reach, range bytes) noexcept {
-  const auto next = std::ranges::upper_bound(reach, bytes.begin, {}, &range::end);
-  return next != reach.end() && next->overlaps(bytes);
-}
-
-object_graph walk_host(const mirror_call& call) {
-  host_memory source(call.bounds().mappings);
-  return walk_from(call, cover_whole(call), source, on_flaw::truncate);
-}
 
 /// The part's blocks in those bytes, but for those that it has led to all along. What is recorded in a block that is
 /// now something else says nothing, and parents come before their children.
@@ -51,13 +26,35 @@ interval_set new_blocks_in(const interval_set& bytes, const object_graph& walked
   return found;
 }
 
+/// Those of the edges that have a place in the image, and the inline `out` bytes of what they lead to.
+std::vector<placed_edge> with_places(const mirror_call& call, std::span<const edge> pointers) {
+  const address_map& image = call.image();
+  std::vector<placed_edge> placed;
+  interval_set objects;
+  for (const edge& e : pointers) {
+    if (e.kind == edge_kind::scratch) placed.push_back({e, image.scratch_for(e.slot)});
+    if (!e.has_block() || !image.holds(e.bytes())) continue;
+    placed.push_back({e, image.offsets_of(e.bytes())});
+    if (has(e.flows, flow::structured)) objects.insert(e.bytes());
+  }
+  for (const edge& e : recorded_in(call.history(), objects.pieces())) {
+    if (e.kind == edge_kind::exclusion && image.holds(e.bytes())) placed.push_back({e, image.offsets_of(e.bytes())});
+  }
+  return placed;
+}
+
 }  // namespace
 
 rest_of_image::rest_of_image(const mirror_call& call, std::span<const range> parts)
     : call_(&call), parts_(parts), known_(call.state().growth.detached) {
   follow();
-  if (call.history().moved().empty()) return;
-  recounted_ = recounted_arrays(call, walk_host(call), pointer_set(pointers_));
+  const auto has_tail = [&](const edge& e) {
+    const range next{e.bytes().end, e.bytes().end + 1};
+    return is_plain_array(e) && call.image().run_around(e.target).contains(next) &&
+           ranges_overlapping(owned_, next).empty();
+  };
+  if (call.history().moved().empty() && std::ranges::none_of(pointers_, has_tail)) return;
+  recounted_ = recounted_arrays(call, walk_host(call), pointer_set(pointers_), has_tail);
   if (!recounted_.empty()) follow();
 }
 
@@ -88,7 +85,7 @@ void rest_of_image::follow() {
 bool rest_of_image::is_attached(const edge& pointer) {
   const auto found = known_.find(pointer.slot);
   if (found == known_.end()) return true;
-  // A pointer with a capacity, or to a class with virtual functions, has two edges.
+  // A slot may have two edges, as that of a pointer to a base inside an object does.
   const edge& old = found->second.pointer;
   if (old != pointer && (has(old.flags ^ pointer.flags, edge_flag::glued) || !call_->history().holds(old))) return true;
   detached.insert(*found);
@@ -107,20 +104,21 @@ range rest_of_image::meaning_of(const edge& recorded) const {
 
 interval_set rest_of_image::make_way_for(const object_graph& walked) {
   // Most blocks lie in the same gap of the rest as the one before.
-  const auto leads_into_rest = [&, gap = range{}](const edge& e, std::size_t) mutable {
-    if (gap.contains(e.bytes()) || !e.has_block()) return false;
-    const auto next = std::ranges::upper_bound(reach_, e.target, {}, &range::end);
-    gap = {next != reach_.begin() ? next[-1].end : 0, next != reach_.end() ? next->begin : everything.end};
-    return !gap.contains(e.bytes());
+  const auto if_into_rest = [&, gap = range{}](const edge& e, const auto& emit) mutable {
+    if (gap.contains(e.bytes()) || !e.has_block()) return;
+    gap = gap_at(reach_, e.target);
+    if (!gap.contains(e.bytes())) emit(e);
   };
-  const std::vector<edge> into_rest = edges_where(walked, leads_into_rest);
+  const buffer<edge> into_rest = collect_from_edges<edge>(walked, if_into_rest);
   if (into_rest.empty()) return {};
   const transfer_history& history = call_->history();
   const auto was_attached = [&](const edge& e) { return !known_.contains(e.slot); };
   const pointer_set recorded(follow_recorded(history, recorded_in(history, parts_), parts_, was_attached));
-  if (std::ranges::none_of(into_rest,
-                           [&](const edge& e) { return overlaps_any(reach_, recorded.newly_reached_by(e)); }))
-    return {};
+  const auto is_new_way = [&](const edge& e) {
+    const range added = recorded.newly_reached_by(e);
+    return !added.empty() && !ranges_overlapping(reach_, added).empty();
+  };
+  if (std::ranges::none_of(into_rest, is_new_way)) return {};
 
   const interval_set given_up = given_up_by_host();
   interval_set conflicts = new_blocks_in(given_up, walked, recorded);
@@ -130,9 +128,11 @@ interval_set rest_of_image::make_way_for(const object_graph& walked) {
 
 /// What the host still reaches by the recorded pointers cannot have been freed. This is the remainder of `reach`.
 interval_set rest_of_image::given_up_by_host() {
-  const pointer_set on_host(edges_where(walk_host(*call_), [&](const edge& e, std::size_t index) {
-    return index == 0 || overlaps_any(reach_, {e.slot, e.slot + 1});
-  }));
+  const range holder = call_->root_holder().bytes();
+  const buffer<edge> in_rest = collect_from_edges<edge>(walk_host(*call_), [&](const edge& e, const auto& emit) {
+    if (holder.contains(e.slot) || !ranges_overlapping(reach_, {e.slot, e.slot + 1}).empty()) emit(e);
+  });
+  const pointer_set on_host({in_rest.begin(), in_rest.end()});
   const std::vector<edge> unchanged = follow_from_root(
       call_->history(), parts_, [&](const edge& e) { return is_attached(e) && on_host.size_at(e).has_value(); });
   interval_set given_up;
@@ -141,7 +141,9 @@ interval_set rest_of_image::given_up_by_host() {
   for (const edge& e : unchanged) given_up.erase(e.has_block() ? range{} : meaning_of(e));
   for (const edge& e : pointers_) given_up.insert(e.has_block() ? meaning_of(e) : range{});
   for (const edge& e : unchanged) {
-    if (e.has_block()) given_up.erase(meaning_of(e) & range{e.target, e.target + on_host.size_at(e).value_or(0)});
+    // The host has not given up the tail of an array whose count only the device has raised.
+    const std::size_t size = on_host.size_at(e).value_or(0);
+    if (e.has_block()) given_up.erase(meaning_of(e) & (size == e.size ? everything : range{e.target, e.target + size}));
   }
   return given_up;
 }
@@ -151,18 +153,24 @@ void rest_of_image::detach(function_ref<bool(range)> is_stale) {
   std::erase_if(stale, [&](const edge& e) { return !is_stale(meaning_of(e)); });
   if (stale.empty()) return;
   const address_map& image = call_->image();
-  const auto offsets = std::make_shared<std::vector<range>>();
+  const auto memory = std::make_shared<detached_memory>();
+  std::vector<range>& offsets = memory->offsets;
   detached.clear();
-  for (const edge& e :
-       follow_recorded(call_->history(), stale, parts_, [&](const edge& below) { return is_attached(below); })) {
-    if (e.kind == edge_kind::scratch) offsets->push_back(image.scratch_for(e.slot));
-    if (const range bytes = meaning_of(e); !bytes.empty()) offsets->push_back(image.offsets_of(bytes));
+  const std::vector<edge> followed =
+      follow_recorded(call_->history(), stale, parts_, [&](const edge& below) { return is_attached(below); });
+  for (const edge& e : followed) {
+    if (e.kind == edge_kind::scratch) offsets.push_back(image.scratch_for(e.slot));
+    if (const range bytes = meaning_of(e); !bytes.empty()) offsets.push_back(image.offsets_of(bytes));
   }
+  if (may_have_device_only_memory(call_->history().traits())) memory->edges = with_places(*call_, followed);
   // What was detached below them is no longer met on the way from the root.
-  for (const auto& [slot, below] : detached)
-    offsets->insert(offsets->end(), below.offsets->begin(), below.offsets->end());
-  offsets->resize(merge_ranges(*offsets));
-  for (const edge& e : stale) known_.insert_or_assign(e.slot, detached_pointer{e, offsets});
+  for (const detached_memory* below : memory_of(detached)) {
+    offsets.insert(offsets.end(), below->offsets.begin(), below->offsets.end());
+    memory->edges.insert(memory->edges.end(), below->edges.begin(), below->edges.end());
+  }
+  offsets.resize(merge_ranges(offsets));
+  std::ranges::stable_sort(memory->edges, {}, [](const placed_edge& e) { return e.recorded.slot; });
+  for (const edge& e : stale) known_.insert_or_assign(e.slot, detached_pointer{e, memory});
   follow();
 }
 

@@ -15,7 +15,8 @@ class rest_of_image {
   /// That of a whole push, which is nothing.
   rest_of_image() = default;
   /// Follows the recorded pointers from the root, in time that is in proportion to the rest. It walks the whole host
-  /// too if a partial transfer may have moved a count.
+  /// too if a partial transfer may have moved a count, or a kernel may have raised one into room that the image has
+  /// kept.
   rest_of_image(const mirror_call& call, std::span<const range> parts);
 
   /// Detaches the pointers to what the host has freed and the parts now have. Returns the parts' blocks at those

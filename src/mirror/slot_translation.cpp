@@ -1,6 +1,5 @@
 #include "mirror/slot_translation.hpp"
 
-#include "plan/patches.hpp"
 #include "support/parallel.hpp"
 #include "support/text.hpp"
 #include "support/trace.hpp"
@@ -37,20 +36,6 @@ std::string reaches_dropped_memory() {
          "kernels have linked before pushing another part";
 }
 
-bool slot_translation::is_empty_pointer(address host) const {
-  std::call_once(found_empty_pointers_, [&] {
-    std::vector<address> all;
-    const auto add = [&](const plan& source) {
-      std::ranges::copy(empty_arrays_in(source.walked()), std::back_inserter(all));
-    };
-    add(sent_);
-    call_.history().for_each_plan(add);
-    std::ranges::sort(all);
-    empty_pointers_ = std::move(all);
-  });
-  return std::ranges::binary_search(empty_pointers_, host);
-}
-
 void slot_translation::translate_pointer(address slot, address on_device, bool is_link, edit_list& into,
                                          displacement by) const {
   const auto old_start = [&] { return by.start_for(load_word(bytes_at(slot))); };
@@ -58,7 +43,7 @@ void slot_translation::translate_pointer(address slot, address on_device, bool i
   by.flags = on_device & by.flag_mask;
   if (const std::optional<address> host = call_.image().to_host(start)) {
     const bool is_safe = *host == 0 || !was_dropped_(*host) || !was_dropped_(*host - 1);
-    if (!is_safe && *host != old_start() && !is_empty_pointer(*host))
+    if (!is_safe && *host != old_start() && !future_.is_empty_pointer(*host))
       throw slot_error{errc::shape_changed, slot, {}, reaches_dropped_memory()};
     return into.edits.push_back({slot, by.applied_to(*host)});
   }
@@ -67,7 +52,8 @@ void slot_translation::translate_pointer(address slot, address on_device, bool i
     return into.kept.push_back({slot, slot + sizeof(address)});
   }
   const address empty = by.start_for(flip_empty_pointer(on_device));
-  if (empty == old_start() || is_empty_pointer(empty)) return into.edits.push_back({slot, by.applied_to(empty)});
+  if (empty == old_start() || future_.is_empty_pointer(empty))
+    return into.edits.push_back({slot, by.applied_to(empty)});
   if (call_.image().may_be_vacated(start)) throw slot_error{errc::shape_changed, slot, {}, reaches_dropped_memory()};
   throw slot_error{errc::foreign_pointer,
                    slot,
@@ -156,6 +142,7 @@ bool slot_translation::apply(std::vector<edit_list> lists) {
   for (const edit_list& list : lists) {
     any = any || !list.edits.empty();
     for (const range slot : list.kept) future_.note_unlike_host(slot);
+    for (const range slot : list.unlike_host) future_.note_unlike_host(slot);
     if (sent_.walked().spare_arrays.empty()) continue;
     std::ranges::transform(list.edits, std::back_inserter(targets_), &edit::value);
   }
@@ -208,6 +195,7 @@ class slot_translation::element_translator {
     }
     translate_edges(edges, into_);
     translate_former_slots(edges);
+    note_pointers_left_behind(edges);
     translate_unclaimed_members(elements, copy, edges);
   }
 
@@ -303,11 +291,26 @@ class slot_translation::element_translator {
     if (changed == nullptr || changed->sent.kind < patch_kind::link || slot.size() != sizeof(address)) return false;
     const std::optional<address> host = of_.call_.image().to_host(device_word(slot.begin));
     if (host) into.edits.push_back({slot.begin, *host});
+    if (host && *host != 0) into.unlike_host.push_back(slot);
     return host.has_value();
   }
 
   [[nodiscard]] static bool is_in_slot(std::span<const edge> edges, address byte) noexcept {
     return std::ranges::any_of(edges, [&](const edge& e) { return byte - e.slot < e.slot_size(); });
+  }
+
+  /// A pointer that is no longer selected keeps its address on each side, and no patch will say so.
+  void note_pointers_left_behind(std::span<const edge> edges) const {
+    if (!of_.call_.state().tracker) return;
+    of_.sent_.for_each_segment_in(wanted_, [&](const segment& s) {
+      for (const patch& p : of_.sent_.patches_in(s.in_image())) {
+        const address slot = s.host + (p.offset - s.offset);
+        const auto is_there = [&](const edge& e) { return e.slot == slot && e.kind_of_patch() > patch_kind::frozen; };
+        if (p.kind > patch_kind::frozen && p.value != 0 && changed_at(slot) == nullptr &&
+            std::ranges::none_of(edges, is_there))
+          into_.unlike_host.push_back({slot, slot + p.size});
+      }
+    });
   }
 
   /// What was a slot, and has been changed, is plain data now.
@@ -350,7 +353,9 @@ class slot_translation::element_translator {
           std::ranges::count(kept, slot) != 0)
         continue;
       const std::optional<address> host = of_.call_.image().to_host(device_word(slot));
-      if (host && device_word(slot) != load_word(bytes_at(slot))) into_.edits.push_back({slot, *host});
+      if (!host || device_word(slot) == load_word(bytes_at(slot))) continue;
+      into_.edits.push_back({slot, *host});
+      if (*host != 0) into_.unlike_host.push_back({slot, slot + sizeof(address)});
     }
   }
 

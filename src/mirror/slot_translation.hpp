@@ -8,7 +8,6 @@
 #include "mirror/mirror_call.hpp"
 #include "support/function_ref.hpp"
 
-#include <mutex>
 #include <span>
 #include <vector>
 
@@ -59,7 +58,6 @@ class slot_translation {
                    std::vector<changed_patch>& conditional) const;
   void translate_pointer(address slot, address on_device, bool is_link, edit_list& into, displacement by = {}) const;
   void translate_function(address slot, address on_device, const code_table& table, edit_list& into) const;
-  [[nodiscard]] bool is_empty_pointer(address host) const;
   bool apply(std::vector<edit_list> lists);
 
   const mirror_call& call_;
@@ -69,8 +67,6 @@ class slot_translation {
   std::vector<edit_list> pending_;
   std::vector<changed_patch> conditional_;  // in the order of their slots
   std::vector<address> targets_;
-  mutable std::once_flag found_empty_pointers_;
-  mutable std::vector<address> empty_pointers_;
 };
 
 }  // namespace ferry::detail

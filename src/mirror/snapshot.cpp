@@ -15,13 +15,11 @@ namespace {
 constexpr std::size_t longest_gap = 48;
 static_assert(aligned_copies::alignment % difference_scan::granule == 0);
 
-/// A small plan is copied whole, which saves a second round trip. So is a larger one whose rules may read any of it.
+/// A small plan is copied whole, which saves a second round trip.
 flow flows_to_copy(const plan& sent) {
-  const graph_trait traits = sent.walked().traits;
-  const std::size_t small = has(traits, graph_trait::reads_through_pointers) ? mib : 16 * kib;
   std::size_t size = 0;
   for (const segment& s : sent.segments()) {
-    if ((size += s.size + 16) > small) return flows_that_rules_read(traits);
+    if ((size += s.size + 16) > 16 * kib) return flows_that_rules_read(sent.walked().traits);
   }
   return flow::any_back;
 }
@@ -70,8 +68,7 @@ snapshot_extent extent_for(const plan& sent, const change_tracker* tracker) {
 
 /// Text is searched for its terminator.
 flow flows_that_rules_read(graph_trait traits) noexcept {
-  return flow::structured | flow::back_if_changed |
-         only_if(has(traits, graph_trait::reads_through_pointers), flow::rule_input);
+  return has(traits, graph_trait::reads_through_pointers) ? flow::any_back : flow::structured | flow::back_if_changed;
 }
 
 snapshot::snapshot(const device_image& image, const plan& sent, std::optional<snapshot_extent>& extent,

@@ -115,18 +115,27 @@ class tally {
     }
   }
 
+  /// A container has blank words of its own, which are not the user's to know of.
   void count_other_slots() {
+    std::set<member_key> travelling;
     for (std::size_t index = 0; index != graph_.frames.size(); ++index) {
+      edge pointer{};
       for (const edge& e : graph_.frames[index].all_edges()) {
+        if (e.is_pointer()) pointer = e;
+        if (e.is_pointer() || e.kind == edge_kind::constant) travelling.insert(key_of({e, index}));
         if (e.is_plain_link() && e.target != 0) ++total_for({e, index}).links;
         if (e.kind == edge_kind::blank) ++total_for({e, index}).skipped;
         if (e.kind != edge_kind::scratch || e.size == 0) continue;
+        // A vector's elements lie in its room, and have been counted.
+        const std::size_t counted = e.is_room() ? pointer.size : 0;
         member_total& total = total_for({e, index});
-        total.scratch = true;
-        total.bytes += e.size;
-        ++total.blocks;
+        total.scratch = !e.is_room();
+        total.flows |= only_if(e.is_room(), pointer.flows);
+        total.bytes += e.size - counted;
+        total.blocks += counted == 0 ? 1 : 0;
       }
     }
+    for (auto& [key, total] : totals_) total.skipped = travelling.contains(key) ? 0 : total.skipped;
   }
 
   const object_graph& graph_;

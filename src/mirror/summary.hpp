@@ -1,4 +1,4 @@
-// A shape's blocks and bytes, totalled by member. It reads no host memory.
+// A graph's blocks and bytes, totalled by member. It reads no host memory.
 #pragma once
 
 #include "core/object_graph.hpp"

@@ -1,12 +1,24 @@
 #include "mirror/transfer_history.hpp"
 
 #include "support/collect.hpp"
+#include "walk/collect_from_edges.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <new>
 #include <ranges>
 
 namespace ferry::detail {
+namespace {
+
+/// The slot in the owner that the table's rule is for.
+address slot_of_rule(const frame& table) noexcept {
+  const table_origin* origin = table.origin;
+  while (origin->up != nullptr) origin = origin->up;
+  return origin->slot;
+}
+
+}  // namespace
 
 void for_each_with_target(const edge_list& at_slot, address target, function_ref<void(const edge&)> use) {
   const std::size_t count = at_slot.size();
@@ -27,9 +39,35 @@ void for_each_with_target(const edge_list& at_slot, address target, function_ref
 }
 
 bool transfer_history::has_doubtful_directions(range bytes) const {
-  return is_amended() &&
-         (reached_in_several_ways_.overlaps(bytes) || !ranges_overlapping(current_->mixed_ranges(), bytes).empty() ||
-          !ranges_overlapping(base_->mixed_ranges(), bytes).empty());
+  if (!is_amended()) return false;
+  bool may_be_counted = false;  // by another array than the one in which a part has found them spare
+  under_spare_.for_each(bytes, [&](range piece, const shared_plan&) {
+    for_each_segment(piece, [&](const plan&, const segment& s) { may_be_counted |= has_only_spare_objects(s); });
+  });
+  return may_be_counted || reached_in_several_ways_.overlaps(bytes) ||
+         !ranges_overlapping(current_->mixed_ranges(), bytes).empty() ||
+         !ranges_overlapping(base_->mixed_ranges(), bytes).empty();
+}
+
+bool transfer_history::may_link_const_block(const object_graph& part) const {
+  if (!has(traits_, graph_trait::has_const_blocks) || !has(part.traits, graph_trait::has_writable_links)) return false;
+  return !collect_from_edges<address>(part, [&](const edge& e, const auto& emit) {
+            if (e.kind != edge_kind::link || !has(e.flows, flow::back)) return;
+            for_each_segment({e.target, e.target + 1}, [&](const plan&, const segment& s) {
+              if (!has(s.flows, flow::any_back)) emit(e.target);
+            });
+          }).empty();
+}
+
+void transfer_history::take_links_from(const object_graph& whole) {
+  std::vector<address> changed;
+  std::ranges::set_symmetric_difference(linked_const_blocks_, whole.linked_const_blocks, std::back_inserter(changed));
+  const auto if_changed = [&](const edge& e, const auto& emit) {
+    if (e.has_block() && std::ranges::binary_search(changed, e.target)) emit(e.bytes());
+  };
+  for (const range bytes : collect_from_edges<range>(whole, if_changed)) reached_in_several_ways_.insert(bytes);
+  linked_const_blocks_ = whole.linked_const_blocks;
+  has_doubtful_links_ = false;
 }
 
 void transfer_history::record(history_change change) noexcept {
@@ -50,6 +88,9 @@ void transfer_history::catch_up() {
 
 void transfer_history::apply(const history_change& change, bool is_retry) {
   const bool is_new_plan = change.whole != current_ || is_retry;
+  if (change.whole) has_doubtful_links_ = false;
+  if (change.part && (!linked_const_blocks_.empty() || may_link_const_block(change.part->walked())))
+    has_doubtful_links_ = true;
   if (change.whole || change.part)
     linked_const_blocks_ = (change.whole ? change.whole : change.part)->walked().linked_const_blocks;
   if (change.whole) {
@@ -57,6 +98,7 @@ void transfer_history::apply(const history_change& change, bool is_retry) {
     traits_ = current_->walked().traits;
     amendments_.clear();
     under_spare_.clear();
+    longer_rows_.clear();
     reached_in_several_ways_.clear();
     moved_.clear();
   }
@@ -66,6 +108,12 @@ void transfer_history::apply(const history_change& change, bool is_retry) {
     // Something outside a part may still lead to what the part has unlinked.
     if (!change.whole) amend(change.unlinked);
     for (const segment& s : change.unlinked->segments()) unlinked_.assign(s.on_host(), change.unlinked);
+  }
+  if (change.part && has(traits_, graph_trait::data_dependent)) {
+    const object_graph& walked = change.part->walked();
+    for (std::size_t index = 0; index != walked.frames.size(); ++index) {
+      if (walked.frames[index].is_table()) keep_longer_rows(*change.part, walked.frames[index]);
+    }
   }
   if (change.part)
     change.rest ? keep_only(*change.rest, change.part, change.part->segments().size() > change.rest->size())
@@ -143,7 +191,13 @@ void transfer_history::note_other_ways(const plan& part, const segment& reached)
         differs = differs || has(part.walked().frames[own].reached_as ^ earlier.reached_as, ~access_mode::spare);
       });
     });
-    if (differs && !has(known.flows | reached.flows, flow::spare)) reached_in_several_ways_.insert(known.on_host());
+    // Spare elements that do not come back may be another array's, and come back with that.
+    const auto may_come_back = [&](const plan& in, flow flows) {
+      return has(flows, flow::any_back) || !ranges_overlapping(in.fillable_ranges(), known.on_host()).empty();
+    };
+    const bool hides_way_back = !may_come_back(part, reached.flows) && may_come_back(source, known.flows);
+    if (hides_way_back || (differs && !has(known.flows | reached.flows, flow::spare)))
+      reached_in_several_ways_.insert(known.on_host());
   };
   for_each_segment(reached.on_host(), compare, layers::reached);
   if (has_only_spare_objects(reached)) keep_live_elements(reached.on_host());
@@ -156,6 +210,28 @@ void transfer_history::keep_live_elements(range bytes) {
     });
   };
   amendments_.for_each(bytes, keep, [&](range gap) { keep(gap, base_); });
+}
+
+/// A part's plan replaces all frames of a table, though it has only its own owners' counts for the rows.
+void transfer_history::keep_longer_rows(const plan& part, const frame& table) {
+  const auto compare = [&](const plan& source, std::size_t index, range piece) {
+    const frame& other = source.walked().frames[index];
+    if (!other.is_table()) return;
+    bool has_that_owner = false;
+    part.for_each_frame_in(other.bytes() & piece, [&](std::size_t own) {
+      const frame& visited = part.walked().frames[own];
+      has_that_owner |= visited.is_table() && slot_of_rule(visited) == slot_of_rule(other);
+    });
+    if (has_that_owner && !has(source.walked().traits, graph_trait::has_merged_ways)) return;
+    for (const edge& row : other.edges_in(piece)) {
+      for_each_with_target(table.edges_in({row.slot, row.slot + 1}), row.target, [&](const edge& own) {
+        if (!row.has_block() || own.kind != row.kind || own.size >= row.size) return;
+        edge& kept = longer_rows_.try_emplace(row.slot, row).first->second;
+        if (kept.target != row.target || kept.size < row.size) kept = row;
+      });
+    }
+  };
+  for_each_frame(table.bytes(), compare, layers::reached);
 }
 
 void transfer_history::for_each_segment(range wanted, function_ref<void(const plan&, const segment&)> use,
@@ -185,7 +261,12 @@ void transfer_history::for_each_edge(range slots, function_ref<void(const edge&)
   const frame& holder = current_->walked().frames[0];
   for (const edge& e : holder.edges_in(slots)) use(e);
   for_each_frame(slots, [&](const plan& source, std::size_t index, range piece) {
-    for (const edge& e : source.walked().frames[index].edges_in(piece)) use(e);
+    for (const edge& e : source.walked().frames[index].edges_in(piece)) {
+      use(e);
+      const auto longer = longer_rows_.find(e.slot);
+      if (longer != longer_rows_.end() && longer->second.target == e.target && longer->second.size > e.size)
+        use(longer->second);
+    }
   });
 }
 

@@ -10,13 +10,12 @@
 #include "support/function_ref.hpp"
 #include "support/interval_map.hpp"
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
 
 namespace ferry::detail {
-
-using shared_plan = std::shared_ptr<const plan>;
 
 /// Whether the segment has objects, and all ways to them end at a lower count.
 inline bool has_only_spare_objects(const segment& s) noexcept {
@@ -58,12 +57,23 @@ class transfer_history {
   [[nodiscard]] bool may_have_recounted() const noexcept {
     return moved_parts_ && has(traits_, graph_trait::data_dependent);
   }
-  /// Whether some bytes may be seen in two ways, as when blocks overlap.
-  [[nodiscard]] bool has_overlaps() const noexcept { return is_amended() || current_->has_overlapping_blocks(); }
+  /// Whether it must be told the values that any partial transfer moves: rules read beyond their own objects, or it has
+  /// values that may go out of date.
+  [[nodiscard]] bool wants_moved_values() const noexcept {
+    return rules_read_other_objects(traits_) || !moved_.empty();
+  }
+  /// The bytes that may be seen in two ways, as when blocks overlap: all, or none.
+  [[nodiscard]] std::span<const range> may_be_shared() const noexcept {
+    return {&everything, is_amended() || current_->has_overlapping_blocks() ? 1U : 0U};
+  }
   /// Those of every plan since the last whole transfer's.
   [[nodiscard]] graph_trait traits() const noexcept { return traits_; }
   /// Those of the last whole transfer, and those that parts have found since.
   [[nodiscard]] std::span<const address> linked_const_blocks() const noexcept { return linked_const_blocks_; }
+  /// Whether a part may have added or removed a link into a const block that lies outside it.
+  [[nodiscard]] bool has_doubtful_links() const noexcept { return has_doubtful_links_; }
+  /// Settles that doubt by a walk of the whole host.
+  void take_links_from(const object_graph& whole);
   /// Whether partial transfers may have changed which ways lead to these bytes, and with that their directions.
   [[nodiscard]] bool has_doubtful_directions(range bytes) const;
 
@@ -75,6 +85,10 @@ class transfer_history {
   /// Calls `use(plan, segment)` for each piece of the host range that is recorded, with the plan that knows it.
   void for_each_segment(range wanted, function_ref<void(const plan&, const segment&)> use,
                         layers from = layers::all) const;
+  /// The middle layer's plan, unless the one above has some of those bytes.
+  [[nodiscard]] const plan* only_plan_of(range bytes) const noexcept {
+    return amendments_.overlaps(bytes) ? nullptr : base_.get();
+  }
   /// Calls `use(plan, frame index, piece)` for each frame that overlaps a piece of the host range.
   void for_each_frame(range wanted, function_ref<void(const plan&, std::size_t, range)> use,
                       layers from = layers::all) const;
@@ -91,9 +105,6 @@ class transfer_history {
 
   /// The bytes that are spare in `next`, and were not until now. The device has old values there, not a kernel's.
   [[nodiscard]] std::vector<range> newly_spare_in(const plan& next) const;
-  void mark_stale_spare(const plan& next) {
-    for (const range bytes : newly_spare_in(next)) stale_spare_.insert(bytes);
-  }
   /// All such bytes that no push has zeroed yet.
   [[nodiscard]] interval_set& stale_spare() noexcept { return stale_spare_; }
   [[nodiscard]] const interval_set& stale_spare() const noexcept { return stale_spare_; }
@@ -104,11 +115,13 @@ class transfer_history {
  private:
   /// Making a change twice is harmless.
   void apply(const history_change& change, bool is_retry);
+  [[nodiscard]] bool may_link_const_block(const object_graph& part) const;
   void amend(const shared_plan& part);
   void keep_only(std::span<const range> rest, const shared_plan& part, bool is_most);
   [[nodiscard]] std::vector<range> bytes_outside(const plan& part) const;
   void note_other_ways(const plan& part, const segment& reached);
   void keep_live_elements(range bytes);
+  void keep_longer_rows(const plan& part, const frame& table);
 
   shared_plan current_;
   shared_plan base_ = current_;  // the middle layer
@@ -117,8 +130,10 @@ class transfer_history {
   interval_map<shared_plan> amendments_;
   interval_map<shared_plan> unlinked_;
   interval_map<shared_plan> under_spare_;
+  std::map<address, edge> longer_rows_;   // by slot: what owners outside a part make of a table that it has narrowed
   interval_set reached_in_several_ways_;  // besides what `current_` knows of
   bool moved_parts_ = false;
+  bool has_doubtful_links_ = false;
   interval_map<std::shared_ptr<const moved_bytes>> moved_;
   interval_set stale_spare_;
   std::optional<history_change> pending_;

@@ -2,11 +2,14 @@
 
 #include "support/interval_map.hpp"
 #include "support/parallel.hpp"
+#include "support/spin_mutex.hpp"
 #include "walk/slot_visitor.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 namespace ferry::detail {
@@ -22,9 +25,9 @@ std::byte* zeroed_room(const unlisted_record& record, arena& storage) {
 }  // namespace
 
 /// Outlines elements to learn their forms, for one thread.
-class unlisted_records::form_finder {
+class alignas(cache_line) unlisted_records::form_finder {
  public:
-  form_finder(unlisted_records& of, std::mutex& mutex, const context& objects)
+  form_finder(unlisted_records& of, spin_mutex& mutex, const context& objects)
       : of_(of), mutex_(mutex), objects_(objects) {}
 
   /// Calls `use(record)` for the elements of those frames that have unlisted bytes. The records have no room yet.
@@ -83,7 +86,7 @@ class unlisted_records::form_finder {
   }
 
   unlisted_records& of_;
-  std::mutex& mutex_;
+  spin_mutex& mutex_;
   const context& objects_;
   std::vector<std::pair<const view*, const unlisted_form*>> of_views_;
   // This thread's knowledge of what `of_` has, so that it seldom takes the mutex.
@@ -103,8 +106,9 @@ unlisted_records::unlisted_records(const plan& whole, const context& objects,
   };
   const std::span<const frame_key> frames = whole.frames_by_address();
   std::vector<findings> all(storage_.size());
-  std::mutex mutex;
-  parallel_for(all.size(), [&](std::size_t task, unsigned) {
+  spin_mutex mutex;
+  std::array<std::optional<form_finder>, most_threads> finders;
+  parallel_for(all.size(), [&](std::size_t task, unsigned worker) {
     const range share = share_of(frames.size(), all.size(), task);
     findings& found = all[task];
     const auto add_record = [&](unlisted_record record) {
@@ -114,8 +118,8 @@ unlisted_records::unlisted_records(const plan& whole, const context& objects,
       found.saved_size += record.elements * record.form->saved_size;
       fill(record);
     };
-    form_finder(*this, mutex, objects)
-        .for_each_record(whole.walked(), frames.subspan(share.begin, share.size()), add_record);
+    if (!finders[worker]) finders[worker].emplace(*this, mutex, objects);
+    finders[worker]->for_each_record(whole.walked(), frames.subspan(share.begin, share.size()), add_record);
   });
 
   std::size_t count = 0;
@@ -127,17 +131,20 @@ unlisted_records::unlisted_records(const plan& whole, const context& objects,
     saved_size_ += found.saved_size;
   }
   of_whole_ = buffer<unlisted_record>(count);
-  parallel_for(all.size(), [&](std::size_t task, unsigned) {
-    const findings& found = all[task];
-    for (std::size_t index = 0; index != found.records.size(); ++index)
-      of_whole_[found.start + index] = found.records[index];
+  const std::size_t tasks = std::min(all.size(), tasks_for(count));
+  parallel_for(tasks, [&](std::size_t task, unsigned) {
+    const range share = share_of(all.size(), tasks, task);
+    for (const findings& found : std::span(all).subspan(share.begin, share.size())) {
+      for (std::size_t index = 0; index != found.records.size(); ++index)
+        of_whole_[found.start + index] = found.records[index];
+    }
   });
   // A frame whose elements differ in form has several records, and another frame may start among them.
   if (may_overlap_) std::ranges::sort(of_whole_, {}, &unlisted_record::first);
 }
 
 void unlisted_records::add(const plan& part, const context& objects) {
-  std::mutex mutex;
+  spin_mutex mutex;
   std::size_t hint = 0;
   const auto add_missing = [&](const unlisted_record& wanted) {
     const std::size_t stride = wanted.form->stride;

@@ -71,7 +71,8 @@ class unlisted_words::word_check {
   /// Returns whether the piece differs from its saved values. Only words that do are looked at.
   [[gnu::always_inline]] bool operator()(const unlisted_piece& piece) {
     if (!has_host_changed(piece)) return false;
-    for (address at = align_up(piece.bytes.begin, sizeof at); at + sizeof at <= piece.bytes.end; at += sizeof at) {
+    const std::size_t stride = piece.of.stride;
+    for (address at = align_up(piece.bytes.begin, stride); at + sizeof at <= piece.bytes.end; at += stride) {
       if (has_new_host_address(piece, {at, at + sizeof at}, mappings_)) check_address(piece, {at, at + sizeof at});
     }
     return true;
@@ -117,19 +118,19 @@ class unlisted_words::word_check {
   spin_mutex mutex_;
 };
 
-void unlisted_words::note_sent(const shared_plan& next, const mapping_probe& mappings, const path_context& names) {
+void unlisted_words::note_sent(std::span<const shared_plan> plans, const mapping_probe& mappings,
+                               const path_context& names) {
+  const shared_plan& next = plans.front();
   const bool is_whole = next->walked().from_root;
-  if (!has(next->walked().traits, graph_trait::has_unlisted_bytes)) {
+  const auto has_some = [](const shared_plan& p) { return has(p->walked().traits, graph_trait::has_unlisted_bytes); };
+  if (std::ranges::none_of(plans, has_some)) {
     if (is_whole && !records_.trusted().empty()) *this = {};
     return;
   }
   const trace_range traced("ferry: unlisted bytes");
+  if (!is_whole) return note_parts(plans, mappings, names);
   word_check check(*next, mappings, names);
-  if (!is_whole) {
-    listed_.reset();
-    records_.add(*next, names.objects);
-    note_part(*next, check);
-  } else if (listed_.lock() == next) {
+  if (listed_.lock() == next) {
     note_changes(check);
   } else {
     records_ = unlisted_records(*next, names.objects, [&](const unlisted_record& fresh) {
@@ -163,8 +164,9 @@ void unlisted_words::note_changes(word_check& check) {
   });
 }
 
-void unlisted_words::note_part(const plan& part, word_check& check) {
-  const auto for_each_sent_piece = [&](auto&& use) {
+void unlisted_words::note_parts(std::span<const shared_plan> parts, const mapping_probe& mappings,
+                                const path_context& names) {
+  const auto for_each_sent_piece = [&](const plan& part, auto&& use) {
     const std::span<const segment> all = part.segments_by_host();
     parallel_shares(all.size(), [&](range share) {
       std::size_t hint = 0;
@@ -175,8 +177,16 @@ void unlisted_words::note_part(const plan& part, word_check& check) {
       }
     });
   };
-  for_each_sent_piece([&](const unlisted_piece& piece) { check(piece); });
-  for_each_sent_piece(save);
+  listed_.reset();
+  suspect_set found;
+  for (const shared_plan& part : parts) {
+    records_.add(*part, names.objects);
+    word_check check(*part, mappings, names);
+    for_each_sent_piece(*part, [&](const unlisted_piece& piece) { check(piece); });
+    found.merge(check.suspects);
+  }
+  for (const shared_plan& part : parts) for_each_sent_piece(*part, save);
+  suspects_.merge(found);
 }
 
 /// Holds one thread's share of a pull's copies against the saved values.
@@ -202,7 +212,8 @@ class unlisted_words::protector {
   void compare_words(const unlisted_record& record, const unlisted_piece& piece, const std::byte* copy) {
     bool has_suspect = piece.had_suspect != std::byte{0};
     bool goes_on = false;
-    for_each_word_in(piece.bytes, [&](range word) {
+    const bool is_settled = has_suspect && are_equal(piece.saved, copy, piece.bytes.size());
+    for_each_word_in(is_settled ? range{} : piece.bytes, [&](range word) {
       const std::size_t at = word.begin - piece.bytes.begin;
       if (are_equal(piece.saved + at, copy + at, word.size())) {
         has_suspect = has_suspect || (!piece.of.vouched_for && has_new_host_address(piece, word, mappings_));
@@ -219,20 +230,22 @@ class unlisted_words::protector {
 
   /// Of all the object that `suspect` is in.
   void keep_unchanged(const unlisted_record& record, const unlisted_piece& suspect) {
-    std::vector<range>& kept = edits.kept;
-    record.for_each_piece_in({suspect.object, suspect.object + suspect.of.owner->size},
-                             [&](const unlisted_piece& piece) {
-                               if (&piece.had_suspect != &suspect.had_suspect) return;
-                               future_.for_each_copy(piece.bytes, [&](range bytes, const std::byte* copy) {
-                                 for_each_word_in(bytes, [&](range word) {
-                                   if (!are_equal(piece.saved + (word.begin - piece.bytes.begin),
-                                                  copy + (word.begin - bytes.begin), word.size()))
-                                     return;
-                                   if (kept.empty() || kept.back().end != word.begin) kept.push_back(word);
-                                   kept.back().end = word.end;
-                                 });
-                               });
-                             });
+    const auto keep = [&kept = edits.kept](range bytes) {
+      if (kept.empty() || kept.back().end != bytes.begin) kept.push_back(bytes);
+      kept.back().end = bytes.end;
+    };
+    const auto keep_in = [&](const unlisted_piece& piece) {
+      if (&piece.had_suspect != &suspect.had_suspect) return;
+      future_.for_each_copy(piece.bytes, [&](range bytes, const std::byte* copy) {
+        const auto is_unchanged = [&](range some) {
+          return are_equal(piece.saved + (some.begin - piece.bytes.begin), copy + (some.begin - bytes.begin),
+                           some.size());
+        };
+        if (is_unchanged(bytes)) return keep(bytes);
+        for_each_word_in(bytes, [&](range word) { is_unchanged(word) ? keep(word) : void(); });
+      });
+    };
+    record.for_each_piece_in({suspect.object, suspect.object + suspect.of.owner->size}, keep_in);
   }
 
   const unlisted_records& records_;

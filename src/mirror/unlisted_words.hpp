@@ -37,9 +37,9 @@ class unlisted_words {
     std::vector<std::vector<change>> changes_;  // for each task
   };
 
-  /// Saves the values that a push of `next` is about to send. Throws for a word that is certainly a mistake, and then
-  /// saves nothing.
-  void note_sent(const shared_plan& next, const mapping_probe& mappings, const path_context& names);
+  /// Saves the values that a push is about to send, by a whole plan or by those of parts. Throws for a word that is
+  /// certainly a mistake, and then saves nothing.
+  void note_sent(std::span<const shared_plan> plans, const mapping_probe& mappings, const path_context& names);
 
   /// In each object that had a suspect or has one now, keeps the host's value of the words that no kernel changed.
   [[nodiscard]] update protect(future_host& future, const mapping_probe& mappings) const;
@@ -56,7 +56,7 @@ class unlisted_words {
   using suspect_set = std::set<std::pair<const type_tag*, std::size_t>>;
 
   void note_changes(word_check& check);
-  void note_part(const plan& part, word_check& check);
+  void note_parts(std::span<const shared_plan> parts, const mapping_probe& mappings, const path_context& names);
 
   std::weak_ptr<const plan> listed_;  // the whole plan that the records were made from
   unlisted_records records_;

@@ -7,6 +7,7 @@ target_sources(ferry PRIVATE
   layout_changes.cpp
   patches.cpp
   plan.cpp
+  revision.cpp
   rooms.cpp
   segments.cpp
   write_image.cpp)

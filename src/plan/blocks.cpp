@@ -1,6 +1,8 @@
 #include "plan/blocks.hpp"
 
+#include "plan/frame_blocks.hpp"
 #include "plan/graph_buckets.hpp"
+#include "plan/revision.hpp"
 #include "support/parallel.hpp"
 #include "support/sort.hpp"
 #include "support/trace.hpp"
@@ -10,11 +12,15 @@
 namespace ferry::detail {
 namespace {
 
+/// The blocks of many parts lie far apart in the image, so each is as much work as several are in a whole structure.
+std::size_t cost_of_record(const object_graph& walked) noexcept {
+  return 2 * walked.seed_count > walked.frames.size() ? frame::cost_of_seed : 1;
+}
+
 /// Each frame that is looked at gives its own address and one of its targets. Both are cache misses.
 splitters choose_splitters(const object_graph& walked, std::span<const block> extra) {
   const std::size_t frames = walked.frames.size();
-  // The blocks of many parts lie far apart in the image, so each is as much work as several are in a whole structure.
-  const std::size_t cost = 2 * walked.seed_count > frames ? frame::cost_of_seed : 1;
+  const std::size_t cost = cost_of_record(walked);
   const std::size_t tries = frames != 0 ? splitters::samples_for(cost * (frames + walked.edge_count)) : 0;
   std::vector<splitters::sample> samples(2 * tries);
   const std::size_t tasks = (tries + 31) / 32;
@@ -42,7 +48,7 @@ address mark_batches(std::span<block> blocks) noexcept {
   address reach = 0;
   for (std::size_t index = 0, start = 0; index != blocks.size(); ++index) {
     const block& next = blocks[index];
-    if (has(next.flags, ~block_flag::array)) {
+    if (has(next.flags, ~(block_flag::array | block_flag::frozen))) {
       start = index + 1;
     } else if (next.first != reach || next.flows != blocks[start].flows ||
                next.alignment_log > blocks[start].alignment_log) {
@@ -56,10 +62,49 @@ address mark_batches(std::span<block> blocks) noexcept {
   return reach;
 }
 
+/// For a graph with few frames.
+sorted_frames keys_of(const object_graph& walked) {
+  buffer<frame_key> keys(walked.frames.size() - walked.first_in_image());
+  std::size_t patches = 0;
+  for (std::size_t index = walked.first_in_image(); index != walked.frames.size(); ++index) {
+    set_key(keys[index - walked.first_in_image()], walked.frames[index], index);
+    patches += walked.frames[index].patch_count();
+  }
+  sort_bucket(std::span(keys));
+  const range all{0, keys.size()};
+  return {std::move(keys), {{all, patches}}};
+}
+
 }  // namespace
 
 sorted_blocks::sorted_blocks(const object_graph& walked, std::span<const block> extra) {
   const trace_range traced("ferry: sort");
+  const std::size_t records = cost_of_record(walked) * (walked.frames.size() + walked.edge_count) + extra.size();
+  splitters::samples_for(records) == 0 ? sort_few(walked, extra) : sort_in_buckets(walked, extra);
+}
+
+sorted_blocks::sorted_blocks(std::shared_ptr<const revision> changes, const object_graph& walked)
+    : sorted_blocks(object_graph{}, changes->blocks) {
+  revised_ = std::move(changes);
+  frames_ = keys_of(walked);
+}
+
+void sorted_blocks::sort_few(const object_graph& walked, std::span<const block> extra) {
+  frames_ = keys_of(walked);
+  blocks_ = buffer<block>(frames_.keys.size() + 2 * walked.edge_count + extra.size());
+  block* next = blocks_.data();
+  for (const frame_key& key : frames_.keys) {
+    if (key.block_size != 0) next++->set(key.first, block_bits_of(key));
+  }
+  for (std::size_t index = 0; index != walked.followed_count; ++index)
+    for_each_block(walked.frames[index], [&](address first, std::uint64_t bits) { next++->set(first, bits); });
+  blocks_.truncate(static_cast<std::size_t>(std::ranges::copy(extra, next).out - blocks_.data()));
+  sort_bucket(std::span(blocks_));
+  mark_batches(blocks_);
+  cuts_ = {0, blocks_.size()};
+}
+
+void sorted_blocks::sort_in_buckets(const object_graph& walked, std::span<const block> extra) {
   const splitters bounds = choose_splitters(walked, extra);
   const std::size_t buckets = bounds.buckets();
   graph_buckets dealt(bounds, walked, extra);

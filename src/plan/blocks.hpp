@@ -6,6 +6,7 @@
 #include "support/buffer.hpp"
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -33,9 +34,16 @@ struct sorted_frames {
   std::vector<part> parts;
 };
 
+struct revision;
+
 class sorted_blocks {
  public:
   sorted_blocks(const object_graph& walked, std::span<const block> extra);
+  /// Only the blocks that the revision redoes, but all frames.
+  sorted_blocks(std::shared_ptr<const revision> changes, const object_graph& walked);
+
+  /// Null if it has all blocks.
+  [[nodiscard]] const std::shared_ptr<const revision>& revised() const noexcept { return revised_; }
 
   [[nodiscard]] std::size_t size() const noexcept { return blocks_.size(); }
 
@@ -55,8 +63,11 @@ class sorted_blocks {
     address reach;
   };
 
+  void sort_few(const object_graph& walked, std::span<const block> extra);
+  void sort_in_buckets(const object_graph& walked, std::span<const block> extra);
   void cut_at_gaps(std::span<const bucket_extent> buckets);
 
+  std::shared_ptr<const revision> revised_;
   buffer<block> blocks_;
   std::vector<std::size_t> cuts_;
   sorted_frames frames_;

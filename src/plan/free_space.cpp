@@ -56,7 +56,8 @@ std::vector<place_request> free_space::take(std::span<const place_request> reque
   // A hole is filled from its end, so going backwards keeps the host's order.
   for (const place_request& next : requests | std::views::reverse) {
     if (const std::optional<std::uint64_t> offset = take(next.size, next.demand, image)) {
-      filled.push_back({* next.offset = *offset, *offset + next.size});
+      *next.offset = *offset;
+      filled.push_back({*offset, *offset + next.size});
     } else {
       left.push_back(next);
     }

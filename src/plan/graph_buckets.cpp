@@ -1,36 +1,13 @@
 #include "plan/graph_buckets.hpp"
 
+#include "plan/frame_blocks.hpp"
 #include "support/parallel.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 namespace ferry::detail {
 namespace {
-
-/// Calls `use(target, bits)` for the blocks of a frame that has a pattern, until it returns false.
-template <class Use>
-[[gnu::always_inline]] inline bool for_each_block(const frame& which, const Use& use) {
-  const auto each_element = [&](const auto& slots) {
-    const std::size_t stride = which.follows->words;
-    const std::uint64_t* const end = which.words + which.elements * stride;
-    for (const std::uint64_t* words = which.words; words != end; words += stride) {
-      prefetch_line(words + 256);
-      for (const slot_form& slot : slots) {
-        const address target = words[slot.word];
-        const std::uint64_t bits = slot.outcomes[1].block_bits;
-        if (target == 0 || bits == 0) continue;
-        const std::uint64_t size = slot.has_size_word ? words[slot.word + 1] : 0;
-        if ((size != 0 || !slot.has_size_word) && !use(target, bits | size)) return false;
-      }
-    }
-    return true;
-  };
-  // A copy of a lone slot stays in registers.
-  const std::span<const slot_form> slots = which.follows->slots;
-  return slots.size() == 1 ? each_element(std::array{slots[0]}) : each_element(slots);
-}
 
 /// Merges blocks into a list that has room for that many at its start, and holds others in order after that.
 class block_merger {
@@ -68,28 +45,17 @@ class graph_buckets::filler {
   }
 
   void deal_key(const frame& which, std::size_t index) {
-    std::uint64_t packed = index;
-    if (which.is_block) {
-      const flow flows = flow::send | flow::structured | only_if(which.comes_back(), flow::back);
-      const auto alignment_log = static_cast<std::uint64_t>(std::countr_zero(which.seen_as->alignment));
-      packed |= which.seen_as->data_size << 32U | alignment_log << 48U | bits_of(flows) << 56U;
-    }
-    frame_key& key = keys_.deal(which.first);
-    key.first = which.first;
-    store_bit_fields<8>(key, packed);
+    set_key(keys_.deal(which.first), which, index);
     frame_totals& total = totals_[keys_.latest_bucket()];
     total.patches += which.patch_count();
     total.blocks_in_keys += which.is_block ? 1 : 0;
   }
 
   void deal_blocks(const frame& which) {
-    if (which.follows == nullptr) {
-      if (which.listed != nullptr) std::ranges::for_each(which.listed->all(), [&](const edge& e) { deal_block(e); });
-      return;
-    }
-    if (!which.follows->has_blocks || (which.elements >= fewest_in_source && deal_as_source(which))) return;
-    for_each_block(which,
-                   [&](address target, std::uint64_t bits) { return blocks_.deal(target).set(target, bits), true; });
+    const bool may_be_source =
+        which.follows != nullptr && which.follows->has_blocks && which.elements >= fewest_in_source;
+    if (may_be_source && deal_as_source(which)) return;
+    for_each_block(which, [&](address first, std::uint64_t bits) { blocks_.deal(first).set(first, bits); });
   }
 
  private:
@@ -98,27 +64,17 @@ class graph_buckets::filler {
   /// False if the blocks lie in several buckets.
   bool deal_as_source(const frame& which) {
     address first = 0;
-    for_each_block(which, [&](address target, std::uint64_t) { return first = target, false; });
+    for_each_block_by_pattern(which, [&](address target, std::uint64_t) { return first = target, false; });
     if (first == 0) return true;
     const std::size_t bucket = into_.bounds_.bucket_of(first);
     const range keys = into_.bounds_.keys_of(bucket);
     std::size_t count = 0;
-    if (!for_each_block(which, [&](address target, std::uint64_t) { return ++count, keys.contains(target); }))
+    if (!for_each_block_by_pattern(which,
+                                   [&](address target, std::uint64_t) { return ++count, keys.contains(target); }))
       return false;
     into_.sources_.filler_for(worker_).deal(first) = {first, &which};
     totals_[bucket].blocks_in_sources += count;
     return true;
-  }
-
-  void deal_block(const edge& e) {
-    if (e.kind == edge_kind::bridge && e.size != 0)
-      blocks_.deal(e.target).set(e.target, block::pack(e.size, 0, flow::none, block_flag::glued));
-    if (!e.has_block() && e.kind != edge_kind::exclusion) return;
-    blocks_.deal(e.target).set(e.target, block::pack(e));
-    // A bridge that moves nothing makes a flexible array overlap its header, so no alignment can part them.
-    if (has(e.flags, edge_flag::glued) && e.target != e.slot) {
-      blocks_.deal(e.target - 1).set(e.target - 1, block::pack(2, 0, flow::none, block_flag::glued));
-    }
   }
 
   graph_buckets& into_;
@@ -168,8 +124,7 @@ void graph_buckets::sort_into(std::size_t bucket, frame_key* keys, std::span<blo
   if (sum.blocks_in_sources != 0) merge_sources(bucket, blocks.subspan(sum.blocks_in_keys), sum.blocks_in_sources);
   block_merger merged(blocks, sum.blocks_in_keys);
   for (const frame_key& key : keys_.sort_into(bucket, keys)) {
-    if (key.block_size != 0)
-      merged.add(key.first, block::pack(key.block_size, key.alignment_log, key.flows, block_flag::none));
+    if (key.block_size != 0) merged.add(key.first, block_bits_of(key));
   }
 }
 
@@ -179,7 +134,7 @@ void graph_buckets::merge_sources(std::size_t bucket, std::span<block> blocks, s
   address latest = 0;
   bool ascending = true;
   for (const block_source& source : sources_.sort_into(bucket, sources.data())) {
-    for_each_block(*source.holder, [&](address target, std::uint64_t bits) {
+    for_each_block_by_pattern(*source.holder, [&](address target, std::uint64_t bits) {
       ascending &= std::exchange(latest, target) <= target;
       return merged.add(target, bits), true;
     });

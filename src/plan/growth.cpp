@@ -1,9 +1,11 @@
 #include "plan/growth.hpp"
 
+#include "plan/frame_blocks.hpp"
 #include "support/parallel.hpp"
 #include "support/trace.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <optional>
 
 namespace ferry::detail {
@@ -32,7 +34,9 @@ class run_matcher {
 
     end_before(bytes.begin);
     if (stays) {
-      tail_end_ = old->on_host().end;
+      // A few bytes that nothing can use would only part the upload in two.
+      const bool is_padding = demands.is_frozen && old->on_host().end - bytes.end <= longest_kept_gap;
+      tail_end_ = is_padding ? bytes.end : old->on_host().end;
     } else {
       const shift& wish = demands.preferred;
       unplaced_runs.push_back({runs().size(),
@@ -123,6 +127,48 @@ matched_runs match_runs(const sorted_blocks& blocks, const address_map& image, c
   }
   all.runs.truncate(count);
   return all;
+}
+
+std::vector<block> blocks_that_part_old_runs(const matched_runs& matched, const sorted_blocks& blocks,
+                                             const address_map& image) {
+  std::vector<block> apart;
+  for (const matched_runs::unplaced& run : matched.unplaced_runs) {
+    const range bytes = matched.runs[run.index].on_host();
+    const std::size_t earlier = apart.size();
+    address next = bytes.begin;
+    for (; next < bytes.end && image.holds({next, next + 1}); next = image.run_around(next).end) {
+      if (next != bytes.begin)
+        apart.emplace_back(range{next, next + 1}, flow::none, block_flag::apart | block_flag::layout_only);
+    }
+    if (next < bytes.end) apart.resize(earlier);
+  }
+  const auto lies_across = [&](const block& one) {
+    const auto later = std::ranges::upper_bound(apart, one.first, {}, &block::first);
+    return later != apart.end() && later->first < one.end();
+  };
+  for (std::size_t part = 0; !apart.empty() && part != blocks.part_count(); ++part) {
+    if (std::ranges::any_of(blocks.part(part), lies_across)) return {};
+  }
+  return apart;
+}
+
+bool has_block_in(const object_graph& walked, std::span<const range> ranges) {
+  std::atomic<bool> found{false};
+  walked.in_parallel([&](range share) {
+    range gap;  // most blocks lie in the same one as the block before
+    const auto look_at = [&](range bytes) __attribute__((always_inline)) {
+      if (gap.contains(bytes)) [[likely]]
+        return;
+      gap = gap_at(ranges, bytes.begin);
+      if (!gap.contains(bytes)) found.store(true, std::memory_order_relaxed);
+    };
+    for (std::size_t index = share.begin; index != share.end && !found.load(std::memory_order_relaxed); ++index) {
+      const frame& holder = walked.frames[index];
+      if (holder.is_block) look_at(holder.bytes());
+      for_each_block(holder, [&](address first, std::uint64_t bits) { look_at({first, first + (bits & most_bytes)}); });
+    }
+  });
+  return found;
 }
 
 layout excerpt_for(const object_graph& walked, const sorted_blocks& blocks, const address_map& image) {

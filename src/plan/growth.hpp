@@ -29,6 +29,14 @@ struct matched_runs {
 /// Throws `alignment_conflict`.
 matched_runs match_runs(const sorted_blocks& blocks, const address_map& image, const interval_set& must_move);
 
+/// Two of the image's runs may touch on the host, as when an alignment parted them. Returns the blocks that keep them
+/// apart where an unplaced run would only join them. There are none if some block lies across two.
+std::vector<block> blocks_that_part_old_runs(const matched_runs& matched, const sorted_blocks& blocks,
+                                             const address_map& image);
+
+/// Whether some block of the graph overlaps one of those ascending ranges.
+bool has_block_in(const object_graph& walked, std::span<const range> ranges);
+
 /// The runs and scratch areas that a plan of the graph needs, for a map that has changes.
 layout excerpt_for(const object_graph& walked, const sorted_blocks& blocks, const address_map& image);
 

@@ -1,12 +1,14 @@
 #include "plan/layout.hpp"
 
 #include "plan/placer.hpp"
-
 #include "support/nearly_sorted.hpp"
 #include "support/parallel.hpp"
+#include "support/splice.hpp"
+#include "support/trace.hpp"
 
 #include <algorithm>
 #include <bit>
+#include <iterator>
 
 namespace ferry::detail {
 namespace {
@@ -116,6 +118,38 @@ layout::layout(buffer<segment> runs, std::vector<scratch_area> scratch, std::siz
     if (run.host == 0) std::swap(run, area);
     area = {0, run.in_image().end, area.size - run.size, flow::none};
   }
+}
+
+layout::layout(const layout& earlier, std::span<const segment> dropped, const layout& added)
+    : is_first_(false), listed_(added.listed_), scratch_(added.scratch_), uniform_(false) {
+  const trace_range traced("ferry: splice the layout");
+  std::vector<segment> vacated(dropped.begin(), dropped.end());
+  const std::span<const segment> occupants = earlier.by_offset();
+  for (const scratch_area& area : earlier.scratch_) {
+    // A first layout does not list it, and in a later one it may follow the elements in its room.
+    for (auto next = std::ranges::lower_bound(occupants, area.offsets.begin, {}, &segment::offset);
+         next != occupants.end() && next->offset <= area.offsets.end; ++next) {
+      if (next->host == 0) vacated.push_back(*next);
+    }
+  }
+  sort_bucket(std::span(vacated));
+  adopt(splice<&segment::host>(earlier.runs(), dropped, added.runs()));
+  by_offset_ = splice<&segment::offset, segment>(occupants, vacated, added.by_offset());
+  start_groups_in({0, runs_.size()});
+
+  size_ = earlier.size_ + added.size_;
+  for (const segment& gone : vacated) size_ -= gone.size;
+  // What runs hold of several blocks is known only to a sort of them all, so each counts as it did.
+  block_count_ =
+      earlier.block_count_ + (runs_.size() + scratch_.size()) - (earlier.runs_.size() + earlier.scratch_.size());
+  std::ranges::copy_if(earlier.shifted_ranges_, std::back_inserter(shifted_ranges_), [&](const shifted_range& one) {
+    const auto misses = [&](std::span<const segment> some) {
+      const segment* const next = first_ending_after<&segment::on_host>(some, one.on_host.begin);
+      return next == std::to_address(some.end()) || next->host >= one.on_host.end;
+    };
+    return misses(dropped) && misses(added.runs());
+  });
+  index_shifted_ranges();
 }
 
 void layout::adopt(buffer<segment> runs) {

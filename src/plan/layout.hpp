@@ -56,6 +56,9 @@ class layout {
   layout(const sorted_blocks& blocks, const object_graph& walked);
   /// One of runs that have their places, and are in the host's order.
   layout(buffer<segment> runs, std::vector<scratch_area> scratch, std::size_t block_count, listing listed);
+  /// `earlier` without the `dropped` runs, which ascend, and with the runs of `added`. That has all the scratch areas,
+  /// and so the runs in rooms too.
+  layout(const layout& earlier, std::span<const segment> dropped, const layout& added);
 
   [[nodiscard]] bool is_first() const noexcept { return is_first_; }
   [[nodiscard]] listing listed() const noexcept { return listed_; }

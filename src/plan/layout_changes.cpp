@@ -78,28 +78,44 @@ void layout_changes::for_each_run_at(range bytes, function_ref<void(const segmen
   }
 }
 
+/// Those of the base, in order.
+std::vector<segment> layout_changes::retired_runs() const {
+  std::vector<segment> runs;
+  for (const address host : retired_) {
+    if (const segment* run = base_.find(host); run != nullptr && run->host == host) runs.push_back(*run);
+  }
+  return runs;
+}
+
+std::vector<range> layout_changes::changed_bytes() const {
+  std::vector<range> all;
+  for (const auto& [host, run] : runs_) all.push_back(run.on_host());
+  for (const segment& run : retired_runs()) all.push_back(run.on_host());
+  return all;
+}
+
 layout layout_changes::merged() const {
   FERRY_ASSERT(earlier_ == nullptr);
-  buffer<segment> runs(base_.runs().size() + runs_.size());
-  segment* out = runs.data();
-  auto added = runs_.begin();
-  auto retired = retired_.begin();
-  for (const segment& run : base_.runs()) {
-    for (; added != runs_.end() && added->first < run.host; ++added) *out++ = added->second;
-    while (retired != retired_.end() && *retired < run.host) ++retired;
-    if (retired == retired_.end() || *retired != run.host) *out++ = run;
+  std::vector<segment> dropped = retired_runs();
+  std::vector<segment> added;
+  for (const auto& [host, run] : runs_) added.push_back(run);
+  for (const scratch_area& area : base_.scratch()) {
+    const segment* const run = base_.occupant_at(area.offsets.begin);
+    if (run != nullptr && run->in_room && !is_retired(*run)) added.push_back(dropped.emplace_back(*run));
   }
-  for (; added != runs_.end(); ++added) *out++ = added->second;
-  runs.truncate(static_cast<std::size_t>(out - runs.data()));
+  std::ranges::sort(dropped, {}, &segment::host);
+  buffer<segment> runs(added.size());
+  std::ranges::partial_sort_copy(added, runs, {}, &segment::host, &segment::host);
 
   // An area that has passed to another slot must not be listed twice.
   std::vector<scratch_area> scratch;
   for (const scratch_area& area : base_.scratch()) {
     if (!scratch_.contains(area.slot) && !areas_by_offset_.contains(area.offsets.begin)) scratch.push_back(area);
   }
-  for (const auto& [slot, offsets] : scratch_) scratch.push_back({slot, offsets});
-  const std::size_t blocks = base_.block_count() + (runs.size() + scratch.size());
-  return {std::move(runs), std::move(scratch), blocks - (base_.runs().size() + base_.scratch().size()), base_.listed()};
+  for (const auto& [slot, offsets] : scratch_) {
+    if (!offsets.empty()) scratch.push_back({slot, offsets});
+  }
+  return {base_, dropped, {std::move(runs), std::move(scratch), 0, base_.listed()}};
 }
 
 }  // namespace ferry::detail

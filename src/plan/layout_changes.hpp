@@ -6,6 +6,7 @@
 
 #include <map>
 #include <set>
+#include <vector>
 
 namespace ferry::detail {
 
@@ -20,6 +21,8 @@ class layout_changes {
   /// The run must overlap none that is left.
   void add(const segment& run);
   void add(const scratch_area& area);
+  /// The slot has no area any more, unless these changes have given it one.
+  void take_scratch_from(address slot) { scratch_.emplace(slot, range{}); }
   void retire(const segment& run) { retired_.insert(run.host); }
   [[nodiscard]] bool is_retired(const segment& run) const { return retired_.contains(run.host); }
   /// Takes over changes that were made on top of these.
@@ -34,10 +37,14 @@ class layout_changes {
   /// Calls `use(run)` for each that overlaps or touches the bytes, in no order.
   void for_each_run_at(range bytes, function_ref<void(const segment&)> use) const;
 
+  /// The host's bytes of the runs that were added or retired.
+  [[nodiscard]] std::vector<range> changed_bytes() const;
   /// The base with the changes made. There must be no earlier ones.
   [[nodiscard]] layout merged() const;
 
  private:
+  [[nodiscard]] std::vector<segment> retired_runs() const;
+
   const layout& base_;
   const layout_changes* earlier_;
   std::map<address, segment> runs_;

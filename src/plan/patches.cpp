@@ -1,5 +1,7 @@
 #include "plan/patches.hpp"
 
+#include "plan/revision.hpp"
+#include "plan/rooms.hpp"
 #include "support/text.hpp"
 
 #include <algorithm>
@@ -13,8 +15,8 @@ namespace {
 /// fetched ahead, and targets that are in no shifted range are looked up in batches.
 class patch_writer {
  public:
-  patch_writer(const object_graph& walked, const patch_settings& settings, patch* out)
-      : graph_(walked), settings_(settings), layout_(settings.image.held), next_(out) {}
+  patch_writer(const object_graph& walked, const patch_settings& settings, const revision* revised, patch* out)
+      : graph_(walked), settings_(settings), revised_(revised), layout_(settings.image.held), next_(out) {}
 
   patch_findings run(std::span<const frame_key> keys) && {
     constexpr std::size_t ahead = 16;
@@ -26,7 +28,7 @@ class patch_writer {
       if (place != nullptr) prefetch_object(address_of(place), sizeof(frame));
       if (const frame* nearer = coming[(at + ahead) % coming.size()]) {
         prefetch_line(nearer->words);
-        if (nearer->follows != nullptr && nearer->follows->has_links)
+        if (nearer->follows != nullptr && nearer->follows->has_links && nearer->parent != frame::no_parent)
           prefetch_object(address_of(&graph_.frames[nearer->parent]), sizeof(frame));
       }
     }
@@ -59,14 +61,74 @@ class patch_writer {
 
   [[gnu::always_inline]] void add_frame(const frame& holder, std::size_t index) {
     const range bytes = holder.bytes();
-    findings_.frames_overlap |= bytes.begin < findings_.reach;
+    if (bytes.begin < findings_.reach) [[unlikely]]
+      note_overlap(index);
+    latest_frame_ = index;
     findings_.reach = std::max(findings_.reach, bytes.end);
     findings_.longest_frame = std::max(findings_.longest_frame, bytes.size());
     if (holder.follows == nullptr && holder.patch_count() == 0) return;
 
     if (!holders_.holds(holder.first)) holders_ = shifted_range_round(holder.first);
+    if (revised_ != nullptr && add_revised(holder, index)) return;
     if (holder.follows != nullptr) return add_by_pattern(holder, index);
     for (const edge& e : holder.listed->all()) add_edge(e, holder, index);
+  }
+
+  /// Several parts of one object are frames that overlap, though each has slots of its own.
+  [[gnu::noinline]] void note_overlap(std::size_t index) noexcept {
+    findings_.frames_overlap = true;
+    findings_.ascending &= graph_.frames[index].bytes() == graph_.frames[latest_frame_].bytes() &&
+                           graph_.window_of(latest_frame_).end <= graph_.window_of(index).begin;
+  }
+
+  /// The patches of the frame's counterpart. None unless it has as many as usual, and lay where the frame does.
+  std::span<const patch> earlier_patches(const frame& holder, const frame* counterpart) noexcept {
+    const plan& earlier = *revised_->earlier;
+    const std::size_t count = (counterpart != nullptr ? *counterpart : holder).patch_count();
+    const std::size_t guess = std::exchange(next_earlier_, next_earlier_ + count);
+    if (old_holder_ == nullptr || !old_holder_->on_host().contains(holder.first))
+      old_holder_ = earlier.segment_at(holder.first);
+    if (counterpart == nullptr || old_holder_ == nullptr || shifted_range::of(*old_holder_).shift != holders_.shift)
+      return {};
+
+    const std::span<const patch> all = earlier.patches();
+    const range offsets{holder.first + holders_.shift, counterpart->bytes().end + holders_.shift};
+    const auto is_inside = [&](std::size_t at) { return at < all.size() && offsets.contains(all[at].offset); };
+    const bool is_guessed =
+        is_inside(guess) && is_inside(guess + count - 1) && !is_inside(guess - 1) && !is_inside(guess + count);
+    const std::span<const patch> found = is_guessed ? all.subspan(guess, count) : earlier.patches_in(offsets);
+    next_earlier_ = static_cast<std::size_t>(std::to_address(found.end()) - all.data());
+    return found.size() == count ? found : std::span<const patch>();
+  }
+
+  /// Copies the patches that a revision keeps, and makes the others. False if it has done nothing.
+  [[gnu::noinline]] bool add_revised(const frame& holder, std::size_t index) {
+    const revision::frame_state& state = revised_->frames[index];
+    const std::span<const patch> old = earlier_patches(holder, state.counterpart);
+    if (old.empty()) return false;
+    if (state.is_kept) {
+      next_ = std::ranges::copy(old, next_).out;
+      findings_.pointers += state.pointers;
+      return true;
+    }
+    if (holder.follows == nullptr || holder.follows != state.counterpart->follows) return false;
+    const pattern& form = *holder.follows;
+    range_finder redone(revised_->redone);
+    for (std::size_t element = 0; element != holder.elements; ++element) {
+      const std::uint64_t* const words = holder.words + element * form.words;
+      const address first = holder.first + element * form.seen_as->size;
+      const patch* kept = element < state.counterpart->elements ? &old[element * form.patches] : nullptr;
+      for (const slot_form& slot : form.slots) {
+        const edge e = slot.edge_in(first, words);
+        const bool is_kept = kept != nullptr && e.kind != edge_kind::scratch && redone.at(e.target) == nullptr &&
+                             e == slot.edge_in(first, state.counterpart->words + element * form.words);
+        findings_.pointers += is_kept && e.is_pointer() && e.target != 0 ? 1 : 0;
+        for (std::size_t at = 0; is_kept && at != e.patch_count(); ++at) *next_++ = kept[at];
+        if (!is_kept) add_edge(e, holder, index);
+        if (kept != nullptr) kept += e.patch_count();
+      }
+    }
+    return true;
   }
 
   [[gnu::always_inline]] void add_by_pattern(const frame& holder, std::size_t index) {
@@ -94,6 +156,7 @@ class patch_writer {
       if (code.table != known.code || code.on_host != target) return false;
       value = code.on_device;
     } else {
+      if (holder.parent == frame::no_parent) return false;
       const frame& parent = graph_.frames[holder.parent];
       if (target != parent.first || !parent.is_block || (target - targets_.first > targets_.span && !aim_at(target)))
         return false;
@@ -272,7 +335,11 @@ class patch_writer {
       if (run == nullptr) {
         if (wanted.pointer.kind == edge_kind::link)
           findings_.strays.push_back({wanted.frame_index, wanted.pointer, false, wanted.to});
-        if (settings_.empty == empty_pointers::distinct) put_value(wanted, flip_empty_pointer(target));
+        if (settings_.empty == empty_pointers::distinct) {
+          put_value(wanted, flip_empty_pointer(target));
+        } else if (wanted.pointer.is_to_empty_object()) {
+          put_value(wanted, settings_.image.base);  // it has no bytes, but it exists
+        }
         continue;
       }
       target_run_ = run;
@@ -312,6 +379,7 @@ class patch_writer {
 
   const object_graph& graph_;
   const patch_settings& settings_;
+  const revision* revised_;
   const layout& layout_;
   patch* next_;
   patch_findings findings_;
@@ -323,6 +391,9 @@ class patch_writer {
   } targets_;  // the shifted range of the latest target
   const segment* holder_run_ = nullptr;
   const segment* target_run_ = nullptr;
+  std::size_t latest_frame_ = 0;
+  const segment* old_holder_ = nullptr;  // these two are in the earlier plan of a revision
+  std::size_t next_earlier_ = 0;
   address last_slot_ = 0;
   std::array<lookup, 32> batch_;
   std::size_t batched_ = 0;
@@ -340,6 +411,17 @@ bool aim_into_scratch(const stray_pointer& stray, std::span<const edge> scratch,
                         .displacement_at(stray.which.slot)
                         .applied_to(settings.empty == empty_pointers::null ? 0 : value);
   return true;
+}
+
+/// Gives a link to the start of an empty vector the start of its room. Those vectors are in the host's order.
+void aim_at_empty_room(const stray_pointer& stray, std::span<const room> empty, const object_graph& walked,
+                       const address_map& image) {
+  const auto found =
+      std::ranges::lower_bound(empty, stray.which.target, {}, [](const room& one) { return one.elements.begin; });
+  if (stray.into_constant || found == empty.end() || found->elements.begin != stray.which.target) return;
+  if (const range area = image.scratch_for(found->scratch_slot()); !area.empty())
+    stray.at->value =
+        walked.frames[stray.frame_index].displacement_at(stray.which.slot).applied_to(image.at(area.begin));
 }
 
 /// Their targets are the host's pointers, and they are in that order.
@@ -374,13 +456,17 @@ std::vector<address> empty_arrays_in(const object_graph& walked) {
 }
 
 patch_findings write_patches(const object_graph& walked, std::span<const frame_key> frames,
-                             const patch_settings& settings, patch* out) {
-  return patch_writer(walked, settings, out).run(frames);
+                             const patch_settings& settings, const revision* revised, patch* out) {
+  return patch_writer(walked, settings, revised, out).run(frames);
 }
 
 bool report_strays(std::vector<stray_pointer> strays, const object_graph& walked, const patch_settings& settings) {
   const std::vector<address> empty_arrays = empty_arrays_in(walked);
   const std::vector<edge> scratch = scratch_arrays_in(walked, settings.names.source);
+  std::vector<room> empty = rooms_in(walked);
+  std::erase_if(empty, [](const room& one) { return !one.elements.empty(); });
+  std::ranges::sort(empty, {}, [](const room& one) { return one.elements.begin; });
+  for (const stray_pointer& stray : strays) aim_at_empty_room(stray, empty, walked, settings.image);
   std::erase_if(strays, [&](const stray_pointer& stray) {
     return !stray.into_constant && (std::ranges::binary_search(empty_arrays, stray.which.target) ||
                                     aim_into_scratch(stray, scratch, walked, settings) ||
@@ -395,9 +481,14 @@ bool report_strays(std::vector<stray_pointer> strays, const object_graph& walked
     throw error(errc::bad_symbol, std::move(path),
                 "it points to the root, which is in __constant__ memory; make the variable __device__, or skip() this");
   }
-  throw error(errc::dangling_link, std::move(path),
-              "the link leads to " + address_text(first.which.target) +
-                  ", which is in nothing that travels; reach that object by one() or array(), or skip() the link");
+  throw dangling_link_error(std::move(path), first.which.target);
+}
+
+error dangling_link_error(std::string path, address target) {
+  return {errc::dangling_link, std::move(path),
+          "the link leads to " + address_text(target) +
+              ", which is in nothing that travels; null it if that object was removed, reach the object by one() or "
+              "array(), or skip() the link"};
 }
 
 }  // namespace ferry::detail

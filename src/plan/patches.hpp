@@ -4,6 +4,7 @@
 #include "plan/plan.hpp"
 
 #include <span>
+#include <string>
 #include <vector>
 
 namespace ferry::detail {
@@ -23,15 +24,17 @@ struct patch_findings {
   std::size_t longest_frame = 0;
   address reach = 0;  ///< of the frames
   bool frames_overlap = false;
-  bool ascending = true;
+  bool ascending = true;  ///< no slot may have come twice, or out of order
 };
 
-/// Writes the frames' patches to `out`.
+/// Writes the frames' patches to `out`. It copies those that `revised`, which may be null, keeps.
 patch_findings write_patches(const object_graph& walked, std::span<const frame_key> frames,
-                             const patch_settings& settings, patch* out);
+                             const patch_settings& settings, const revision* revised, patch* out);
 
 /// The values of the pointers that have a count of zero, in order.
 std::vector<address> empty_arrays_in(const object_graph& walked);
+
+error dangling_link_error(std::string path, address target);
 
 /// Throws for the first stray that is not excused. Returns whether there was one, if flaws are not raised.
 bool report_strays(std::vector<stray_pointer> strays, const object_graph& walked, const patch_settings& settings);

@@ -46,6 +46,7 @@ struct shift {
 struct run_demands {
   shift needed;
   shift preferred;
+  bool is_frozen = false;  ///< it is one block, which no kernel can lengthen
 };
 
 /// Blocks that move together.
@@ -65,7 +66,7 @@ inline shift demand_of(const block& b) noexcept {
 
 inline run_demands demands_of_lone(const block& unforced) noexcept {
   const std::size_t alignment = std::size_t{1} << unforced.alignment_log;
-  return {{alignment, 0}, {std::max(usual_alignment, alignment), 0}};
+  return {{alignment, 0}, {std::max(usual_alignment, alignment), 0}, has(unforced.flags, block_flag::frozen)};
 }
 
 /// Lays out one part, as if it began at offset 0.

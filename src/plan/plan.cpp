@@ -1,16 +1,18 @@
 #include "plan/plan.hpp"
 
 #include "plan/patches.hpp"
-
+#include "plan/revision.hpp"
 #include "plan/rooms.hpp"
 #include "plan/segments.hpp"
 #include "support/interval_map.hpp"
 #include "support/nearly_sorted.hpp"
+#include "support/splice.hpp"
 #include "support/text.hpp"
 #include "support/trace.hpp"
 
 #include <algorithm>
 #include <atomic>
+#include <iterator>
 #include <vector>
 
 namespace ferry::detail {
@@ -20,29 +22,60 @@ plan::plan(object_graph walked, sorted_blocks blocks, lineage origin, const patc
   const trace_range traced("ferry: plan");
   FERRY_ASSERT(settings.image.changes == nullptr);
   sorted_frames frames = blocks.take_frames();
-  if (const sorted_blocks used = std::move(blocks);
-      origin == lineage::made_the_layout && settings.image.held.uniform()) {
-    by_host_ = settings.image.held.shared_runs();
-  } else {
-    cut_blocks cut = cut_into_segments(used, settings.image.held);
-    by_host_ = std::make_shared<const buffer<segment>>(std::move(cut.segments));
-    if (cut.overlap) mixed_ranges_ = find_mixed_ranges(used);
-    blocks_overlap_ = cut.overlap;
-    sends_all_ = cut.are_all_sent;
-  }
-  if (!settings.image.held.is_first()) {
-    by_offset_ = sort_nearly_sorted(segments_by_host());
-    mark_padding(by_offset_, settings.image.held);
+  const std::shared_ptr<const revision> revised = blocks.revised();
+  {
+    const sorted_blocks used = std::move(blocks);  // so that the patches can have their memory
+    revised ? revise_segments(used, settings.image.held) : cut_segments(used, settings.image.held);
   }
   for (const spare_array& spare : graph_.spare_arrays) fillable_ranges_.push_back(spare.bytes);
   fillable_ranges_.resize(merge_ranges(fillable_ranges_));
   index_ = std::move(frames.keys);
-  build_patches(frames.parts, settings);
+  build_patches(frames.parts, settings, revised.get());
   graph_.traits |= only_if(!aim_at_rooms(rooms_in(graph_), settings.image, patches_), graph_trait::flawed);
 }
 
+void plan::cut_segments(const sorted_blocks& blocks, const layout& held) {
+  if (made_the_layout() && held.uniform()) {
+    by_host_ = held.shared_runs();
+    sends_all_ = !has(graph_.traits, graph_trait::has_unsent_blocks | graph_trait::has_capacities);
+    return;
+  }
+  cut_blocks cut = cut_into_segments(blocks, held);
+  by_host_ = std::make_shared<const buffer<segment>>(std::move(cut.segments));
+  if (cut.overlap) mixed_ranges_ = find_mixed_ranges(blocks);
+  blocks_overlap_ = cut.overlap;
+  sends_all_ = cut.are_all_sent;
+  if (held.is_first()) return;
+  by_offset_ = sort_nearly_sorted(segments_by_host());
+  mark_padding(by_offset_, held);
+}
+
+void plan::revise_segments(const sorted_blocks& blocks, const layout& held) {
+  const trace_range traced("ferry: splice segments");
+  const revision& revised = *blocks.revised();
+  const plan& earlier = *revised.earlier;
+  cut_blocks cut = cut_into_segments(blocks, revised.new_runs ? *revised.new_runs : revised.old_runs);
+  by_host_ = std::make_shared<const buffer<segment>>(
+      splice<&segment::host, segment>(earlier.segments_by_host(), revised.old_segments, cut.segments));
+  std::vector<segment> vacated = revised.old_segments;
+  sort_bucket(std::span(vacated));
+  sort_bucket(std::span(cut.segments));
+  by_offset_ = splice<&segment::offset, segment>(earlier.segments(), vacated, cut.segments);
+  mark_padding(by_offset_, held);
+
+  if (cut.overlap) mixed_ranges_ = find_mixed_ranges(blocks);
+  std::ranges::copy_if(earlier.mixed_ranges_, std::back_inserter(mixed_ranges_), [&](range bytes) {
+    const std::span<const range> redone = ranges_overlapping(revised.redone, bytes);
+    return redone.empty() || !redone.front().contains(bytes);
+  });
+  mixed_ranges_.resize(merge_ranges(mixed_ranges_));
+  blocks_overlap_ = cut.overlap || earlier.blocks_overlap_;
+  sends_all_ = cut.are_all_sent && earlier.sends_all_;
+}
+
 /// Taking frames in the order of their addresses gives the patches in order, unless frames overlap.
-void plan::build_patches(std::span<const sorted_frames::part> parts, const patch_settings& settings) {
+void plan::build_patches(std::span<const sorted_frames::part> parts, const patch_settings& settings,
+                         const revision* revised) {
   // Frames of many elements fill few buckets, so a part with many patches is shared out again.
   struct task {
     std::span<const frame_key> keys;
@@ -62,12 +95,14 @@ void plan::build_patches(std::span<const sorted_frames::part> parts, const patch
     }
     patch_count += part.patches;
   }
+  const trace_range traced("ferry: patches");
   const auto comes_before = [](const patch& a, const patch& b) { return a.offset < b.offset; };
   patches_ = buffer<patch>(patch_count);
   std::vector<patch_findings> findings(tasks.size());
   std::atomic<bool> in_order{true};  // which the offsets of a later layout may upset
   parallel_for(tasks.size(), [&](std::size_t index, unsigned) {
-    findings[index] = write_patches(graph_, tasks[index].keys, settings, patches_.data() + tasks[index].first_patch);
+    findings[index] =
+        write_patches(graph_, tasks[index].keys, settings, revised, patches_.data() + tasks[index].first_patch);
     const patch* const end = patches_.data() + (index + 1 != tasks.size() ? tasks[index + 1].first_patch : patch_count);
     if (!settings.image.held.is_first() &&
         !std::is_sorted<const patch*>(patches_.data() + tasks[index].first_patch, end, comes_before))
@@ -82,15 +117,16 @@ void plan::build_patches(std::span<const sorted_frames::part> parts, const patch
     strays.insert(strays.end(), found.strays.begin(), found.strays.end());
     pointer_count_ += found.pointers;
     longest_frame_ = std::max(longest_frame_, found.longest_frame);
-    frames_overlap_ = frames_overlap_ || found.frames_overlap || tasks[index].keys.front().first < reach;
+    const bool overlaps_earlier_task = tasks[index].keys.front().first < reach;
+    frames_overlap_ = frames_overlap_ || found.frames_overlap || overlaps_earlier_task;
     reach = std::max(reach, found.reach);
-    ascending = ascending && found.ascending;
+    ascending = ascending && found.ascending && !overlaps_earlier_task;
     const std::size_t first = tasks[index].first_patch;
     if (first != 0 && first != patch_count && comes_before(patches_[first], patches_[first - 1])) in_order = false;
   }
-  if (!strays.empty())
-    graph_.traits |= only_if(report_strays(std::move(strays), graph_, settings), graph_trait::flawed);
-  if (!ascending || frames_overlap_) return reconcile_patches();
+  has_strays_ = !strays.empty();
+  if (has_strays_) graph_.traits |= only_if(report_strays(std::move(strays), graph_, settings), graph_trait::flawed);
+  if (!ascending) return reconcile_patches();
   if (!in_order) patches_ = sort_nearly_sorted(patches());
 }
 
@@ -118,6 +154,19 @@ std::span<const patch> plan::patches_in(range offsets) const noexcept {
     return std::ranges::partition_point(patches(), [&](const patch& p) { return p.offset < point; });
   };
   return {from(offsets.begin), from(offsets.end)};
+}
+
+bool plan::repeats_dynamic_frame(const frame& inner) const {
+  if (!frames_overlap_ || !has(graph_.traits, graph_trait::has_dynamic_frames)) return false;
+  bool repeats = false;
+  for_each_frame_in({inner.first, inner.first + 1}, [&](std::size_t index) {
+    const frame& outer = graph_.frames[index];
+    if (!outer.seen_as->dynamic || outer.seen_as->size <= inner.seen_as->size || !outer.bytes().contains(inner.bytes()))
+      return;
+    const edge_list own = inner.all_edges();
+    repeats = repeats || (!own.empty() && std::ranges::equal(outer.edges_in(inner.bytes()), own));
+  });
+  return repeats;
 }
 
 std::string plan::path_of(address slot, const path_context& names) const {

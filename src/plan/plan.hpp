@@ -4,7 +4,6 @@
 #include "core/object_graph.hpp"
 #include "core/schedule.hpp"
 #include "plan/address_map.hpp"
-
 #include "plan/blocks.hpp"
 #include "plan/placer.hpp"
 #include "plan/rooms.hpp"
@@ -62,7 +61,10 @@ class plan {
   /// Whether it has all that the image holds.
   [[nodiscard]] bool made_the_layout() const noexcept { return lineage_ == lineage::made_the_layout; }
   [[nodiscard]] std::span<const patch> patches() const noexcept { return patches_; }
+  [[nodiscard]] schedule to_upload() const noexcept { return {segments(), patches()}; }
   [[nodiscard]] std::size_t pointer_count() const noexcept { return pointer_count_; }
+  /// Whether some link leads to nothing in the image.
+  [[nodiscard]] bool has_strays() const noexcept { return has_strays_; }
   /// A strict walk of the same structure would fail.
   [[nodiscard]] bool flawed() const noexcept { return has(graph_.traits, graph_trait::flawed); }
 
@@ -80,6 +82,10 @@ class plan {
       if (graph_.frames[next->index].bytes().overlaps(wanted)) use(std::size_t{next->index});
     }
   }
+
+  /// Whether the frame lies in a larger one whose slots depend on its data, and only repeats some of its edges. Once
+  /// that data has changed, as when a variant holds another type, only the larger frame knows what the bytes are.
+  [[nodiscard]] bool repeats_dynamic_frame(const frame& inner) const;
 
   /// Calls `use(segment)` for the part of each segment that lies in the host range, and `on_gap(range)` for the rest.
   template <class Use, class OnGap>
@@ -115,7 +121,10 @@ class plan {
   }
 
  private:
-  void build_patches(std::span<const sorted_frames::part> parts, const patch_settings& settings);
+  void cut_segments(const sorted_blocks& blocks, const layout& held);
+  void revise_segments(const sorted_blocks& blocks, const layout& held);
+  void build_patches(std::span<const sorted_frames::part> parts, const patch_settings& settings,
+                     const revision* revised);
   void reconcile_patches();
 
   object_graph graph_;
@@ -130,8 +139,11 @@ class plan {
   bool frames_overlap_ = false;
   bool blocks_overlap_ = false;  // or may
   bool sends_all_ = false;
+  bool has_strays_ = false;
   std::size_t pointer_count_ = 0;
 };
+
+using shared_plan = std::shared_ptr<const plan>;
 
 /// The `errc::bad_alignment` that names the pointer at fault.
 error explain(const alignment_conflict& conflict, const object_graph& walked, const path_context& names);

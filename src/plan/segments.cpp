@@ -1,7 +1,9 @@
 #include "plan/segments.hpp"
 
+#include "plan/placer.hpp"
 #include "support/collect.hpp"
 #include "support/interval_map.hpp"
+#include "support/trace.hpp"
 
 #include <algorithm>
 #include <array>
@@ -120,18 +122,29 @@ class sweep {
 cut_blocks cut_into_segments(const sorted_blocks& blocks, const layout& held) {
   std::atomic<bool> overlap{false};
   std::atomic<bool> are_all_sent{true};
-  buffer<segment> segments = collect<segment>(blocks.part_count(), [&](std::size_t part, const auto& emit) {
+  const auto cut_part = [&](std::size_t part, const auto& emit) {
     sweep one(held, blocks.size(), emit);
     one.run(blocks.part(part));
     if (one.met_overlap) overlap.store(true, std::memory_order_relaxed);
     if (one.met_unsent) are_all_sent.store(false, std::memory_order_relaxed);
-  });
+  };
+  // Few are cut in one pass, into room for the most that they can give.
+  const bool are_few = blocks.part_count() == 1 && blocks.size() < parallel_grain;
+  buffer<segment> segments =
+      are_few ? buffer<segment>(2 * blocks.size()) : collect<segment>(blocks.part_count(), cut_part);
+  if (std::size_t count = 0; are_few) {
+    cut_part(0, [&](const segment& s) { segments[count++] = s; });
+    segments.truncate(count);
+  }
   return {std::move(segments), overlap, are_all_sent};
 }
 
 void mark_padding(std::span<segment> segments, const layout& held) {
-  const bool gaps_are_free = held.listed() == layout::listing::complete;
+  const trace_range traced("ferry: mark padding");
+  if (segments.empty()) return;
+  const flow padded = only_if(held.listed() == layout::listing::complete, flow::after_padding);
   const std::span<const segment> occupants = held.by_offset();
+  const segment* const last = &occupants.back();
   std::vector<std::uint64_t> ends(tasks_for(segments.size()));  // of the segment before each share
   for (std::size_t task = 1; task != ends.size(); ++task)
     ends[task] = segments[share_of(segments.size(), ends.size(), task).begin - 1].in_image().end;
@@ -139,13 +152,28 @@ void mark_padding(std::span<segment> segments, const layout& held) {
     const range share = share_of(segments.size(), ends.size(), task);
     const segment* run = nullptr;
     std::uint64_t end = ends[task];
+    std::size_t alike = 0;  // of the segments up to here, how many could form a batch
+    flow latest = flow::none;
     for (segment& s : segments.subspan(share.begin, share.size())) {
-      if (run != nullptr && run->in_image().end <= s.offset) ++run;
-      if (run == nullptr || run->in_image().end <= s.offset)
-        run = first_ending_after<&segment::in_image>(occupants, s.offset);
-      const bool is_next = s.offset == run->offset && run != occupants.data() && run[-1].in_image().end == end;
-      s.flows = (s.flows & ~flow::after_padding) | only_if(is_next && gaps_are_free, flow::after_padding);
-      end = s.in_image().end;
+      prefetch_line(&s + 64);
+      const segment own = s;
+      // Most segments are the whole of the next run.
+      bool is_next = run != nullptr && run != last && run[1].offset == own.offset && run->in_image().end == end;
+      if (is_next) {
+        prefetch_line(++run + 64);
+      } else if (run == nullptr || run->in_image().end <= own.offset) {
+        const bool is_in_next = run != nullptr && run[1].in_image().contains(own.offset);
+        run = is_in_next ? run + 1 : first_ending_after<&segment::in_image>(occupants, own.offset);
+        is_next = own.offset == run->offset && run != occupants.data() && run[-1].in_image().end == end;
+      }
+      const flow flows = (own.flows & ~flow::after_padding) | only_if(is_next, padded);
+      if (own.flows != flows || own.starts_batch) s.set(own.host, own.offset, own.size, flows);
+      const bool is_batched = has(flows, flow::after_padding) && own.size < large_array &&
+                              own.offset - end <= segment::longest_gap_in_batch;
+      alike = !is_batched ? 0 : flows == latest ? alike + 1 : 1;
+      if (alike == segment::batch_size) (&s + 1 - std::exchange(alike, 0))->starts_batch = true;
+      latest = flows;
+      end = own.in_image().end;
     }
   });
 }

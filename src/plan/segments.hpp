@@ -17,7 +17,8 @@ struct cut_blocks {
 /// order.
 cut_blocks cut_into_segments(const sorted_blocks& blocks, const layout& held);
 
-/// Sets `flow::after_padding` anew in segments of a later layout, which are in the order of their offsets.
+/// Sets `flow::after_padding` and `starts_batch` anew in segments of a later layout, which are in the order of their
+/// offsets.
 void mark_padding(std::span<segment> segments, const layout& held);
 
 /// The bytes that blocks with different directions overlap in, in order. They may be more.

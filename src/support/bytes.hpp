@@ -85,4 +85,13 @@ struct range {
 
 inline constexpr range everything{0, ~std::uint64_t{0}};
 
+/// Calls `use(positions)` for each range of consecutive set bits, from the lowest.
+template <class Use>
+void for_each_range_of_bits(std::uint64_t mask, const Use& use) {
+  for (; mask != 0; mask &= mask + (mask & -mask)) {
+    const auto first = static_cast<unsigned>(std::countr_zero(mask));
+    use(range{first, first + static_cast<unsigned>(std::countr_one(mask >> first))});
+  }
+}
+
 }  // namespace ferry::detail

@@ -126,4 +126,10 @@ inline std::span<const range> ranges_overlapping(std::span<const range> ranges, 
   return {first, std::ranges::lower_bound(first, ranges.end(), wanted.end, {}, &range::begin)};
 }
 
+/// The gap among ascending ranges that holds the point, or else the one before the range that does.
+inline range gap_at(std::span<const range> ranges, std::uint64_t point) noexcept {
+  const auto next = std::ranges::upper_bound(ranges, point, {}, &range::end);
+  return {next != ranges.begin() ? next[-1].end : 0, next != ranges.end() ? next->begin : everything.end};
+}
+
 }  // namespace ferry::detail

@@ -4,6 +4,7 @@
 
 #include <linux/futex.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -22,6 +23,8 @@ namespace {
 constexpr unsigned most_direct_answers = 64;
 /// And so many questions about single bytes, each of which takes one quick call.
 constexpr unsigned most_direct_bytes = 1024;
+/// The same for the snapshot of the few mappings below the heap.
+constexpr unsigned most_direct_low_bytes = 16;
 
 /// Most small blocks lie between here and the current break.
 const address first_break = reinterpret_cast<address>(sbrk(0));
@@ -57,28 +60,38 @@ void append_mapping(std::vector<range>& runs, range mapping) {
 
 }  // namespace
 
+bool is_mapped(address byte) noexcept {
+  const address page = byte & ~static_cast<address>(getpagesize() - 1);
+  return syscall(SYS_msync, page, 1, MS_ASYNC) == 0 || errno != ENOMEM;
+}
+
 range mapping_probe::accessible(range wanted, access kind) const {
   const auto page = static_cast<std::size_t>(getpagesize());
   const address last = wanted.empty() ? wanted.begin : wanted.end - 1;
   const range pages{wanted.begin & ~(page - 1), align_up(last + 1, page)};  // empty if the end wraps round
 
   if (const range heap = heap_around(pages, kind); !heap.empty()) return heap;
-  if (!has_snapshot_ && !pages.empty() && questions_++ < most_direct_answers &&
+  if (!all_.is_taken() && !pages.empty() && questions_++ < most_direct_answers &&
       (pages.size() == page || in_one_mapping(pages)) && kernel_can_touch(wanted.begin, kind)) {
     return pages;
   }
 
   // The snapshot lacks memory that was mapped after it, and everything if /proc cannot be read.
-  range found = run_in_snapshot(pages.begin, kind);
+  range found = all_.run_at(pages.begin, kind);
   while (found.end <= last && kernel_can_touch(std::max(found.end, wanted.begin), kind)) found.end += page;
   return found.empty() ? range{wanted.begin, wanted.begin} : found;
 }
 
 bool mapping_probe::is_accessible(address byte, access kind) const {
   if (!heap_around({byte, byte + 1}, kind).empty()) return true;
-  if (!has_snapshot_ && bytes_asked_++ < most_direct_bytes) return kernel_can_touch(byte, kind);
-  return run_in_snapshot(byte, kind).contains(byte) || (readable_.empty() && kernel_can_touch(byte, kind));
+  const bool is_low = byte < first_break && !all_.is_taken();
+  snapshot& known = is_low ? below_heap_ : all_;
+  if (!known.is_taken() && bytes_asked_++ < (is_low ? most_direct_low_bytes : most_direct_bytes))
+    return is_mapped(byte) && kernel_can_touch(byte, kind);
+  return known.run_at(byte, kind).contains(byte) || (known.is_empty() && kernel_can_touch(byte, kind));
 }
+
+address mapping_probe::start_of_heap() noexcept { return first_break; }
 
 range mapping_probe::heap_around(range pages, access kind) const {
   constexpr address refused = 1;
@@ -91,16 +104,16 @@ range mapping_probe::heap_around(range pages, access kind) const {
   return known_end != refused ? heap : range{};
 }
 
-range mapping_probe::run_in_snapshot(address where, access kind) const {
-  if (!has_snapshot_) take_snapshot();
+range mapping_probe::snapshot::run_at(address where, access kind) {
+  if (!is_taken_) take();
   const std::vector<range>& runs = kind == access::read ? readable_ : writable_;
   const auto found = std::ranges::partition_point(runs, [&](range run) { return run.end <= where; });
   return found != runs.end() && found->contains(where) ? *found : range{where, where};
 }
 
-void mapping_probe::take_snapshot() const {
-  const std::lock_guard lock(snapshot_mutex_);
-  if (has_snapshot_) return;
+void mapping_probe::snapshot::take() {
+  const std::lock_guard lock(mutex_);
+  if (is_taken_) return;
   const trace_range traced("ferry: read the mappings");
   readable_.clear();
   writable_.clear();
@@ -109,11 +122,12 @@ void mapping_probe::take_snapshot() const {
     char* rest = nullptr;
     range mapping;
     mapping.begin = std::strtoull(line.c_str(), &rest, 16);
+    if (mapping.begin >= end_) break;
     mapping.end = std::strtoull(rest + 1, &rest, 16);
     if (rest[1] == 'r') append_mapping(readable_, mapping);
     if (rest[1] == 'r' && rest[2] == 'w') append_mapping(writable_, mapping);
   }
-  has_snapshot_ = true;
+  is_taken_ = true;
 }
 
 }  // namespace ferry::detail

@@ -6,12 +6,14 @@
 
 #include <array>
 #include <atomic>
-
 #include <vector>
 
 namespace ferry::detail {
 
 enum class access { read, write };
+
+/// Whether the process has a mapping there, with any protection. It takes one quick call, and no page fault.
+bool is_mapped(address byte) noexcept;
 
 /// Answers its first questions with a system call or two each, and the rest from one snapshot of the process's
 /// mappings. A snapshot goes stale, so each call of ferry's makes a probe of its own, which costs nothing. Any number
@@ -29,19 +31,37 @@ class mapping_probe {
   [[nodiscard]] bool is_accessible(address byte, access kind) const;
 
  private:
+  /// The process's mappings that start below some address, read when they are first asked about.
+  class snapshot {
+   public:
+    explicit snapshot(address end) noexcept : end_(end) {}
+
+    [[nodiscard]] bool is_taken() const noexcept { return is_taken_; }
+    /// Call it once it is taken. True if /proc cannot be read.
+    [[nodiscard]] bool is_empty() const noexcept { return readable_.empty(); }
+    /// The run of accessible mappings that holds `where`, or an empty range at `where`.
+    [[nodiscard]] range run_at(address where, access kind);
+
+   private:
+    void take();
+
+    address end_;
+    std::atomic<bool> is_taken_{false};
+    spin_mutex mutex_;
+    std::vector<range> readable_;
+    std::vector<range> writable_;
+  };
+
   /// The whole of the heap that `brk` grows, if it holds those pages and is one accessible mapping. Otherwise empty.
   [[nodiscard]] range heap_around(range pages, access kind) const;
-  /// The run of accessible mappings that holds `where`, or an empty range at `where`.
-  [[nodiscard]] range run_in_snapshot(address where, access kind) const;
-  void take_snapshot() const;
+  static address start_of_heap() noexcept;
 
   mutable std::atomic<unsigned> questions_{0};
   mutable std::atomic<unsigned> bytes_asked_{0};
-  mutable std::atomic<bool> has_snapshot_{false};
   mutable std::array<std::atomic<address>, 2> heap_end_{};  // for each kind of access, once it has been confirmed
-  mutable spin_mutex snapshot_mutex_;
-  mutable std::vector<range> readable_;
-  mutable std::vector<range> writable_;
+  mutable snapshot all_{everything.end};
+  /// Numbers and short texts that look like addresses mostly lie there, and few mappings do.
+  mutable snapshot below_heap_{start_of_heap()};
 };
 
 }  // namespace ferry::detail

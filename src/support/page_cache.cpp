@@ -17,8 +17,9 @@
 namespace ferry::detail {
 namespace {
 
-/// A plan frees hundreds of blocks of a few KiB at once, and malloc would give their pages back to the system.
-constexpr std::size_t least_cached = 2 * kib;
+/// A plan frees hundreds of such blocks at once, and malloc would give their pages back to the system. For smaller ones
+/// it is quicker, since threads do not queue for it.
+constexpr std::size_t least_cached = 16 * kib;
 constexpr std::size_t huge_page = 2 * mib;
 constexpr std::size_t most_kept = 320 * mib;
 

@@ -50,23 +50,23 @@ class delayed_stores {
 differences::differences(const device_image& image, std::span<const comparison> wanted) : image_(image) {
   const trace_range traced("ferry: find what kernels wrote");
   const std::size_t granules_that_fit = (largest_scan_size() - sizeof(difference_scan) - granule) / granule_and_mask;
-  const std::size_t part_size = std::min(granules_that_fit, difference_scan::most_granules) * granule;
+  const std::size_t scan_size = std::min(granules_that_fit, difference_scan::most_granules) * granule;
   std::size_t count = 0;
-  for (const comparison& one : wanted) count += one.offsets.size() / part_size + 2;
-  parts_ = buffer<part>(count);
+  for (const comparison& one : wanted) count += one.offsets.size() / scan_size + 2;
+  scanned_ = buffer<scanned_range>(count);
   buffer<std::uint32_t> sizes(count);
   count = 0;
   for (comparison rest : wanted) {
     for (std::size_t lead = address_of(image.at(rest.offsets.begin)) % granule; !rest.offsets.empty(); lead = 0) {
-      const std::size_t size = std::min(rest.offsets.size(), part_size - lead);
+      const std::size_t size = std::min(rest.offsets.size(), scan_size - lead);
       sizes[count] = rest.is_new ? 0 : sizeof(difference_scan);
-      part& next = parts_[count++] = {rest, 0};
+      scanned_range& next = scanned_[count++] = {rest, 0};
       next.offsets.end = rest.offsets.begin += size;
       if (rest.is_new) next.count = static_cast<std::uint32_t>(align_up(lead + size, granule) / granule);
       if (rest.reference != 0) rest.reference += size;
     }
   }
-  parts_.truncate(count);
+  scanned_.truncate(count);
   sizes.truncate(count);
   differing_ = decltype(differing_)(count);
 
@@ -75,7 +75,7 @@ differences::differences(const device_image& image, std::span<const comparison> 
     std::size_t bytes = 0;
     for (const difference_scan& scan : scans) {
       if (scan.count == 0) continue;
-      parts_[scan.index].count = static_cast<std::uint32_t>(scan.count);
+      scanned_[scan.index].count = static_cast<std::uint32_t>(scan.count);
       std::ranges::copy(scan.differing, differing_[scan.index].begin());
       bytes += sizeof scan.count + sizeof scan.differing;
     }
@@ -85,7 +85,7 @@ differences::differences(const device_image& image, std::span<const comparison> 
 }
 
 difference_scan differences::scan_of(std::size_t index) const noexcept {
-  const part& one = parts_[index];
+  const scanned_range& one = scanned_[index];
   const address first = address_of(image_.at(one.offsets.begin));
   difference_scan scan{{first, first + one.offsets.size()}, one.reference, one.offsets.begin, index};
   scan.count = one.count;
@@ -98,7 +98,7 @@ difference_scan differences::scan_of(std::size_t index) const noexcept {
 
 std::vector<range> differences::scanned_offsets() const {
   std::vector<range> found;
-  for (const part& one : parts_) {
+  for (const scanned_range& one : scanned_) {
     if (one.count != 0) append_joined(found, one.offsets);
   }
   return found;
@@ -106,10 +106,10 @@ std::vector<range> differences::scanned_offsets() const {
 
 std::vector<range> differences::granule_offsets() const {
   std::vector<range> found;
-  for (std::size_t index = 0; index != parts_.size(); ++index) {
-    if (parts_[index].count == 0) continue;
+  for (std::size_t index = 0; index != scanned_.size(); ++index) {
+    if (scanned_[index].count == 0) continue;
     for_each_granule(scan_of(index), [&](std::uint64_t first) {
-      append_joined(found, range{first, first + granule} & parts_[index].offsets);
+      append_joined(found, range{first, first + granule} & scanned_[index].offsets);
     });
   }
   return found;
@@ -117,8 +117,8 @@ std::vector<range> differences::granule_offsets() const {
 
 void differences::download(second_copy copy, function_ref<void(std::span<const difference_scan>)> use) const {
   const trace_range traced("ferry: download differences");
-  const buffer<std::uint32_t> sizes(parts_.size());
-  std::ranges::transform(parts_, sizes.begin(), [](const part& one) {
+  const buffer<std::uint32_t> sizes(scanned_.size());
+  std::ranges::transform(scanned_, sizes.begin(), [](const scanned_range& one) {
     const std::size_t report = one.is_downloaded ? align_up(one.count * granule_and_mask, granule) : 0;
     return static_cast<std::uint32_t>(one.count == 0 ? 0 : sizeof(difference_scan) + report);
   });

@@ -40,15 +40,15 @@ class differences {
 
  private:
   /// As much of a comparison as one scan takes.
-  struct part : comparison {
+  struct scanned_range : comparison {
     std::uint32_t count;  ///< of the granules that differ
   };
 
   [[nodiscard]] difference_scan scan_of(std::size_t index) const noexcept;
 
   device_image image_;
-  buffer<part> parts_;
-  buffer<std::array<std::uint64_t, difference_scan::words>> differing_;  // set for compared parts with a count
+  buffer<scanned_range> scanned_;
+  buffer<std::array<std::uint64_t, difference_scan::words>> differing_;  // set for compared ranges with a count
 };
 
 /// Calls `use(offset)` for each granule that differs, in order.
@@ -81,8 +81,8 @@ void for_each_downloaded(const difference_scan& scan, const Use& use) {
 
 /// The bits of a granule's mask that stand for those offsets.
 constexpr std::uint64_t mask_of(range offsets, std::uint64_t granule) noexcept {
-  const range part = offsets & range{granule, granule + difference_scan::granule};
-  return part.empty() ? 0 : ~std::uint64_t{0} >> (64 - part.size()) << (part.begin - granule);
+  const range inside = offsets & range{granule, granule + difference_scan::granule};
+  return inside.empty() ? 0 : ~std::uint64_t{0} >> (64 - inside.size()) << (inside.begin - granule);
 }
 
 /// Writes the changed bytes of downloaded scans to the host. `segments` are in the order of their offsets.

@@ -7,9 +7,8 @@
 namespace ferry::detail {
 namespace {
 
-void run_on_this_thread(const device_image& image, const route& way, std::span<const patch> patches,
-                        const inspector* inspect) {
-  const traffic moved = transfer_job(image, way, patches, inspect).run();
+void run_on_this_thread(const device_image& image, const route& way, const inspector* inspect) {
+  const traffic moved = transfer_job(image, way, inspect).run();
   image.tally.copies += moved.copies;
   image.tally.bytes_up += moved.bytes_up;
   image.tally.bytes_down += moved.bytes_down;
@@ -17,21 +16,21 @@ void run_on_this_thread(const device_image& image, const route& way, std::span<c
 
 }  // namespace
 
-void upload(const device_image& image, const route& way, std::span<const patch> patches) {
+void upload(const device_image& image, const route& way) {
   const trace_range traced("ferry: upload");
   FERRY_ASSERT(way.way() == direction::up);
-  run_on_this_thread(image, way, patches, nullptr);
+  run_on_this_thread(image, way, nullptr);
 }
 
 void upload(const device_image& image, const void* from, range offsets) {
   const segment only{reinterpret_cast<address>(from), offsets.begin, offsets.size(), flow::send};
-  upload(image, route(image.to.device(), {&only, 1}, {flow::send}, direction::up), {});
+  upload(image, route(image.to.device(), {&only, 1}, {flow::send}, direction::up));
 }
 
 void download(const device_image& image, const route& way, const inspector* inspect) {
   const trace_range traced("ferry: download");
   FERRY_ASSERT(way.way() == direction::down);
-  run_on_this_thread(image, way, {}, inspect);
+  run_on_this_thread(image, way, inspect);
 }
 
 void download(const device_image& image, range offsets, void* into) {

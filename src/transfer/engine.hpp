@@ -32,7 +32,7 @@ struct device_image {
 };
 
 /// Returns once the host's bytes have been read. Later work on the stream sees them, with the patches applied.
-void upload(const device_image& image, const route& way, std::span<const patch> patches);
+void upload(const device_image& image, const route& way);
 
 /// Uploads one range of the image.
 void upload(const device_image& image, const void* from, range offsets);

@@ -16,18 +16,16 @@ constexpr std::size_t few_spans = 3;
 
 }  // namespace
 
-transfer_job::transfer_job(const device_image& image, const route& way, std::span<const patch> patches,
-                           const inspector* inspect)
+transfer_job::transfer_job(const device_image& image, const route& way, const inspector* inspect)
     : context_(image.to),
       device_(image.to.device()),
       on_(image.on),
       image_(image),
       route_(way),
-      patches_(patches),
       inspect_(inspect),
       workers_(std::min<std::size_t>(route_.workers(), route_.slices().size())),
       chunks_(route_.chunks().size()) {
-  FERRY_ASSERT(route_.way() == direction::up ? inspect == nullptr : patches.empty());
+  FERRY_ASSERT(route_.way() == direction::down || inspect == nullptr);
 }
 
 traffic transfer_job::run() {
@@ -35,10 +33,10 @@ traffic transfer_job::run() {
   const bool is_upload = route_.way() == direction::up;
   try {
     // The per-thread default stream is a different one on each worker, so several share a stream of ferry's own.
-    if (workers_ > 1) context_.order(on_, side_.emplace(context_).get());
+    if (workers_ > 1 && chunks_.size() > 1) context_.order(on_, side_.emplace(context_).get());
     if (!is_upload && !route_.direct().empty()) request_first_chunks();
     for (const segment& s : route_.direct()) copy(on_, bytes_at(s.host), s.in_image());
-    parallel_for(workers_, [&](std::size_t, unsigned) { work(); });
+    run_chunks();
     if (side_ && is_upload) context_.order(side_->get(), on_);
     if (!route_.direct().empty() || (!is_upload && workers_ == 0)) device_.wait(on_);
   } catch (...) {
@@ -48,6 +46,16 @@ traffic transfer_job::run() {
     throw;
   }
   return {.copies = copies_, .bytes_up = is_upload ? bytes_.load() : 0, .bytes_down = is_upload ? 0 : bytes_.load()};
+}
+
+/// A lone chunk needs no side stream, since the caller makes all its calls to the device.
+void transfer_job::run_chunks() {
+  if (chunks_.size() != 1) return parallel_for(workers_, [&](std::size_t, unsigned) { work(); });
+  open(0);
+  parallel_for(workers_, [&](std::size_t, unsigned) {
+    for (std::size_t index = 0; (index = next_slice_++) < route_.slices().size();) copy_slice(route_.slices()[index]);
+  });
+  close(0);
 }
 
 /// Slices are taken in order. Whoever takes a chunk's first opens it, and whoever finishes its last closes it. So a
@@ -61,17 +69,20 @@ void transfer_job::work() {
       if (index == siblings.begin) open(mine.chunk);
       await([&] { return state.open || failed_; });
       if (failed_) return;
-      if (route_.way() == direction::up) {
-        gather_slice(route_, mine, patches_, state.buffer.data());
-      } else {
-        scatter_slice(route_, mine, state.buffer.data(), inspect_);
-      }
+      copy_slice(mine);
       if (++state.slices_done == siblings.size()) close(mine.chunk);
     }
   } catch (...) {
     fail();
     throw;
   }
+}
+
+void transfer_job::copy_slice(const slice& which) {
+  std::byte* const buffer = chunks_[which.chunk].buffer.data();
+  if (route_.way() == direction::down) return scatter_slice(route_, which, buffer, inspect_);
+  gather_slice(route_, which, buffer);
+  if (is_copied_by_kernel(which.chunk)) list_pieces(which);
 }
 
 void transfer_job::open(std::size_t index) {
@@ -139,11 +150,15 @@ void transfer_job::start(std::size_t index) {
   const chunk& which = route_.chunks()[index];
   const staging_pool::lease& buffer = chunks_[index].buffer;
   FERRY_ASSERT(buffer);
-  if (which.spans <= few_spans) {
+  if (!is_copied_by_kernel(index)) {
     route_.for_each_span(
         which, [&](const span_in_buffer& span) { copy(copy_stream(), buffer.data() + span.position, span.offsets); });
   } else {
-    copy_pieces(which, buffer.data());
+    for (const slice& next : route_.slices().subspan(which.slices.begin, which.slices.size())) {
+      if (route_.way() == direction::down) list_pieces(next);
+    }
+    device_.copy_pieces(copy_stream(), pieces_of(index));
+    ++copies_;
   }
   device_.record(copy_stream(), buffer.last_copy());
 }
@@ -161,22 +176,28 @@ void transfer_job::copy(stream on, std::byte* on_host, range offsets) {
   bytes_ += whole.size;
 }
 
-void transfer_job::copy_pieces(const chunk& which, std::byte* buffer) {
-  piece* const list_end = reinterpret_cast<piece*>(buffer + route_.buffer_size());
-  piece* list = list_end;
+bool transfer_job::is_copied_by_kernel(std::size_t index) const noexcept {
+  return route_.chunks()[index].spans > few_spans;
+}
+
+/// The list of a chunk's pieces lies at the end of its buffer.
+std::span<piece> transfer_job::pieces_of(std::size_t index) const noexcept {
+  auto* const end = reinterpret_cast<piece*>(chunks_[index].buffer.data() + route_.buffer_size());
+  return {end - route_.chunks()[index].pieces, end};
+}
+
+void transfer_job::list_pieces(const slice& which) {
+  std::byte* const buffer = chunks_[which.chunk].buffer.data();
+  piece* next = &pieces_of(which.chunk)[which.first_piece];
   std::size_t bytes = 0;
-  [[maybe_unused]] const void* data_end = buffer;
   route_.for_each_span(which, [&](const span_in_buffer& span) {
     bytes += span.offsets.size();
-    data_end = buffer + span.position + span.offsets.size();
     for (std::size_t done = 0; done < span.offsets.size(); done += packer::piece_size) {
       const range offsets{span.offsets.begin + done, span.offsets.begin + done + packer::piece_size};
-      *--list = piece_for(buffer + span.position + done, offsets & span.offsets);
+      *next++ = piece_for(buffer + span.position + done, offsets & span.offsets);
     }
   });
-  FERRY_ASSERT(data_end <= list);
-  device_.copy_pieces(copy_stream(), {list, list_end});
-  ++copies_;
+  FERRY_ASSERT(next == pieces_of(which.chunk).data() + which.first_piece + which.pieces);
   bytes_ += bytes;
 }
 

@@ -8,7 +8,6 @@
 #include "transfer/engine.hpp"
 
 #include <atomic>
-
 #include <mutex>
 #include <optional>
 #include <span>
@@ -19,9 +18,8 @@ namespace ferry::detail {
 /// Owns the staging buffers with their events, and the side stream.
 class transfer_job {
  public:
-  /// The arguments must outlive the job. Only an upload has patches, and only a
-  /// download has an inspector. The image's tally is not used.
-  transfer_job(const device_image& image, const route& way, std::span<const patch> patches, const inspector* inspect);
+  /// The arguments must outlive the job. Only a download has an inspector. The image's tally is not used.
+  transfer_job(const device_image& image, const route& way, const inspector* inspect);
 
   /// Call it once. It returns when the host's bytes have been read or written. If it throws, no copy is still running.
   /// A download allocates nothing after its first write to the host.
@@ -38,7 +36,11 @@ class transfer_job {
 
   [[nodiscard]] stream copy_stream() const noexcept { return side_ ? side_->get() : on_; }
 
+  [[nodiscard]] bool is_copied_by_kernel(std::size_t index) const noexcept;
+
+  void run_chunks();
   void work();
+  void copy_slice(const slice& which);
   void open(std::size_t index);
   void close(std::size_t index);
   void request_first_chunks();
@@ -48,14 +50,14 @@ class transfer_job {
   void start(std::size_t index);
   [[nodiscard]] piece piece_for(std::byte* on_host, range offsets) const noexcept;
   void copy(stream on, std::byte* on_host, range offsets);
-  void copy_pieces(const chunk& which, std::byte* buffer);
+  [[nodiscard]] std::span<piece> pieces_of(std::size_t index) const noexcept;
+  void list_pieces(const slice& which);
 
   device_context& context_;
   backend& device_;
   stream on_;
   device_image image_;
   const route& route_;
-  std::span<const patch> patches_;
   const inspector* inspect_;
   std::size_t workers_;
   std::optional<borrowed_stream> side_;

@@ -14,7 +14,7 @@ namespace {
 /// Finding a segment costs about as much as copying this many bytes.
 constexpr std::size_t cost_of_segment = 64;
 
-/// One thread lists a chunk's spans, while all fill it.
+/// One thread lists the spans of a chunk that is downloaded, while all empty it.
 constexpr std::size_t most_spans_in_chunk = 8192;
 
 /// How many slices `route::current` looks at for memory that has been pinned.
@@ -27,20 +27,21 @@ std::size_t copy_alignment(std::size_t buffer_size) noexcept {
 
 }  // namespace
 
-route::route(backend& device, std::span<const segment> segments, selection wanted, direction way)
-    : device_(&device), segments_(segments), wanted_(wanted), way_(way), sizes_(staging_sizes::current()) {
+route::route(backend& device, std::span<const schedule> schedules, selection wanted, direction way)
+    : device_(&device), wanted_(wanted), way_(way), sizes_(staging_sizes::current()) {
   const trace_range traced("ferry: route");
-  choose_geometry();
+  choose_geometry(schedules);
   if (workers_ > 1) slices_.reserve(work_ / slice_size_ * 9 / 8);
-  const std::size_t tasks = tasks_for(segments.size());
+  const std::size_t shares = schedules.size() == 1 ? tasks_for(schedules[0].segments.size()) : 1;
+  const std::size_t tasks = schedules.size() * shares;
   if (tasks == 1) {
-    cut(segments, slices_, direct_);
+    cut(schedules[0], {0, schedules[0].segments.size()}, slices_, direct_);
   } else {
     std::vector<std::vector<slice>> slices(tasks);
     std::vector<std::vector<segment>> direct(tasks);
     parallel_for(tasks, [&](std::size_t task, unsigned) {
-      const range share = share_of(segments.size(), tasks, task);
-      cut(segments.subspan(share.begin, share.size()), slices[task], direct[task]);
+      const schedule& all = schedules[task / shares];
+      cut(all, share_of(all.segments.size(), shares, task % shares), slices[task], direct[task]);
     });
     for (std::size_t task = 0; task != tasks; ++task) {
       slices_.insert(slices_.end(), slices[task].begin(), slices[task].end());
@@ -56,7 +57,7 @@ bool route::current() const {
   if (sizes_ != staging_sizes::current() || (threads_ != 0 && threads_ != thread_budget())) return false;
   const segment* checked = nullptr;
   for (std::size_t index = 0; index < slices_.size(); index += slices_.size() / staged_samples + 1) {
-    const segment* const staged = slices_[index].first;
+    const segment* const staged = slices_[index].rest.segments.data();
     if (std::exchange(checked, staged) != staged && goes_direct(*staged)) return false;
   }
   return std::ranges::all_of(direct_, [&](const segment& s) { return goes_direct(s); });
@@ -82,7 +83,7 @@ void route::for_each_span(const chunk& which, function_ref<void(const span_in_bu
     if (next.spans == 1) {
       open = only_span_of(next);
     } else {
-      unfold(next, [](const segment&, range, std::size_t) {}, [&](const span_in_buffer& span) { on_span(span); });
+      for_each_span(next, on_span);
     }
   }
   if (open) on_span(*open);
@@ -90,12 +91,12 @@ void route::for_each_span(const chunk& which, function_ref<void(const span_in_bu
 
 /// Very many segments keep every worker busy whichever of them are wanted, and are not worth a pass to add up. The
 /// distance that they span serves instead, except where they may lie in two sections.
-std::size_t route::estimate_work() const noexcept {
-  const std::size_t shares = segments_.size() >= 32 * parallel_grain ? 32 : 1;
+std::size_t route::estimate_work(std::span<const segment> segments) const noexcept {
+  const std::size_t shares = segments.size() >= 32 * parallel_grain ? 32 : 1;
   std::size_t work = 0;
   for (std::size_t index = 0; index != shares; ++index) {
-    const range share = share_of(segments_.size(), shares, index);
-    const std::span<const segment> some = segments_.subspan(share.begin, share.size());
+    const range share = share_of(segments.size(), shares, index);
+    const std::span<const segment> some = segments.subspan(share.begin, share.size());
     if (shares != 1 && some.back().in_image().end - some.front().offset < 256 * mib) {
       work += some.back().in_image().end - some.front().offset + some.size() * cost_of_segment;
       continue;
@@ -105,15 +106,17 @@ std::size_t route::estimate_work() const noexcept {
   return work;
 }
 
-void route::choose_geometry() {
-  work_ = estimate_work();
-  if (work_ < 2 * sizes_.medium) {
+void route::choose_geometry(std::span<const schedule> schedules) {
+  // Several schedules are alike, and the others' segments are in other cores' caches.
+  work_ = estimate_work(schedules[0].segments) * schedules.size();
+  if (work_ < 2 * sizes_.medium && schedules.size() == 1) {
     chunk_size_ = buffer_size_ = sizes_.small;
     slice_size_ = buffer_size_ - (copy_alignment(buffer_size_) - packer::alignment);
     return;
   }
   threads_ = thread_budget();
-  workers_ = static_cast<unsigned>(std::min<std::size_t>(work_ / (sizes_.medium / 2), threads_));
+  workers_ =
+      static_cast<unsigned>(std::min<std::size_t>(std::max(work_ / (sizes_.medium / 2), schedules.size()), threads_));
   // Each copy leaves the link idle for some 3 us, and so do the filling of the first chunk and the emptying of the
   // last.
   const bool is_long = work_ >= 6 * sizes_.large;
@@ -136,17 +139,18 @@ std::size_t route::room_at(const packer& packed, std::size_t position) const noe
   return position + kept < slice_size_ ? slice_size_ - kept - position : 0;
 }
 
-void route::cut(std::span<const segment> part, std::vector<slice>& slices, std::vector<segment>& direct) const {
+void route::cut(const schedule& all, range share, std::vector<slice>& slices, std::vector<segment>& direct) const {
   packer packed(way_);
   const auto add = [&](range offsets, std::size_t position, bool extending) {
     packed.add(offsets, position, extending);
     slices.back().offsets.end = offsets.end;
     slices.back().spans = packed.spans();
+    slices.back().pieces = packed.pieces();
     slices.back().size = packed.size();
   };
   bool previous_wanted = false;
-  const segment* const last = part.data() + part.size();
-  for (const segment* next = part.data(); next != last;) {
+  const segment* const last = all.segments.data() + share.end;
+  for (const segment* next = all.segments.data() + share.begin; next != last;) {
     const segment& s = *next++;
     const bool follows_wanted = std::exchange(previous_wanted, wanted_.contains(s));
     if (!previous_wanted) continue;
@@ -161,7 +165,7 @@ void route::cut(std::span<const segment> part, std::vector<slice>& slices, std::
       range taken{rest.begin, std::min(rest.end, rest.begin + room_at(packed, position))};
       if (taken.end != rest.end && taken.size() > 256) taken.end -= taken.end % 256;
       if (!taken.empty()) {
-        if (packed.spans() == 0) slices.push_back({&s, taken});
+        if (packed.spans() == 0) slices.push_back({{{&s, std::to_address(all.segments.end())}, all.patches}, taken});
         add(taken, position, extending);
       }
       rest.begin = taken.end;
@@ -191,20 +195,20 @@ void route::cut(std::span<const segment> part, std::vector<slice>& slices, std::
 }
 
 bool route::continues(const slice& before, const slice& next) const noexcept {
-  if (before.spans != 1 || next.spans != 1) return false;
+  const std::span<const segment> earlier = before.rest.segments;
+  const std::span<const segment> later = next.rest.segments;
+  if (before.spans != 1 || next.spans != 1 || &earlier.back() != &later.back()) return false;
   packer packed(way_);
   packed.add(before.offsets, 0, false);
-  const bool after_padding = next.first != before.first && has(next.first->flows, flow::after_padding) &&
-                             next.first[-1].in_image().end == before.offsets.end;
+  const bool after_padding = later.data() != earlier.data() && has(later.front().flows, flow::after_padding) &&
+                             later.data()[-1].in_image().end == before.offsets.end;
   return packed.extends(next.offsets.begin, after_padding);
 }
 
 void route::group_slices() {
   const auto line_of = [](const slice& s) { return s.offsets.begin - s.offsets.begin % packer::alignment; };
-  std::size_t pieces = 0;
   for (std::size_t index = 0; index != slices_.size(); ++index) {
     slice& next = slices_[index];
-    const std::size_t own_pieces = next.spans + next.size / packer::piece_size + 1;
     bool fits = index != 0;
     if (fits) {
       const slice& before = slices_[index - 1];
@@ -212,20 +216,18 @@ void route::group_slices() {
       next.base =
           before.base + (next.joined ? line_of(next) - line_of(before) : align_up(before.size, packer::alignment));
       fits = next.base + next.size <= chunk_size_ && chunks_.back().spans < most_spans_in_chunk &&
-             next.base + next.size + (pieces + own_pieces) * sizeof(piece) <= buffer_size_;
+             next.base + next.size + (chunks_.back().pieces + next.pieces) * sizeof(piece) <= buffer_size_;
     }
     if (!fits) {
       next.joined = false;
       next.base = line_of(next) % copy_alignment(buffer_size_);
-      chunks_.push_back({{index, index}, 0});
-      pieces = 0;
+      chunks_.push_back({{index, index}, 0, 0});
     }
     FERRY_ASSERT(next.base + next.size <= buffer_size_);
-    FERRY_ASSERT(index == 0 || slices_[index - 1].offsets.end <= next.offsets.begin);
     next.chunk = chunks_.size() - 1;
     chunks_.back().slices.end = index + 1;
     chunks_.back().spans += next.joined ? 0 : next.spans;
-    pieces += own_pieces;
+    next.first_piece = std::exchange(chunks_.back().pieces, chunks_.back().pieces + next.pieces);
   }
 }
 

@@ -9,6 +9,7 @@
 #include "device/backend.hpp"
 #include "device/staging.hpp"
 
+#include <array>
 #include <cstddef>
 #include <span>
 #include <utility>
@@ -30,11 +31,14 @@ struct selection {
 };
 
 struct slice {
-  const segment* first;
+  /// Its own first segment and all later ones. In an upload's slice of one span, all that start in it are wanted.
+  schedule rest;
   range offsets;
   std::size_t spans = 0;
-  std::size_t size = 0;  ///< in the buffer
-  std::size_t base = 0;  ///< in the buffer; the packer's positions count from here
+  std::size_t pieces = 0;
+  std::size_t size = 0;         ///< in the buffer
+  std::size_t base = 0;         ///< in the buffer; the packer's positions count from here
+  std::size_t first_piece = 0;  ///< among the chunk's
   std::size_t chunk = 0;
   bool joined = false;  ///< its one span continues that of the slice before
 };
@@ -42,6 +46,7 @@ struct slice {
 struct chunk {
   range slices;
   std::size_t spans;
+  std::size_t pieces;
 };
 
 /// A range of the image, and its position in a staging buffer.
@@ -74,24 +79,33 @@ class packer {
     if (extending) {
       open_.offsets.end = offsets.end;
     } else {
+      closed_pieces_ = pieces();
       open_ = {offsets, position};
       ++spans_;
     }
   }
 
   [[nodiscard]] std::size_t spans() const noexcept { return spans_; }
+  /// How many a kernel would copy the spans in.
+  [[nodiscard]] std::size_t pieces() const noexcept {
+    return closed_pieces_ + (open_.offsets.size() + piece_size - 1) / piece_size;
+  }
   [[nodiscard]] std::size_t size() const noexcept { return open_.position + open_.offsets.size(); }
   [[nodiscard]] const span_in_buffer& open_span() const noexcept { return open_; }
 
  private:
   direction way_;
   std::size_t spans_ = 0;
+  std::size_t closed_pieces_ = 0;
   span_in_buffer open_{};
 };
 
 class route {
  public:
-  route(backend& device, std::span<const segment> segments, selection wanted, direction way);
+  route(backend& device, std::span<const segment> segments, selection wanted, direction way)
+      : route(device, std::array{schedule{segments}}, wanted, way) {}
+  /// Each schedule is worth a thread of its own. Where two overlap, they must give the same bytes.
+  route(backend& device, std::span<const schedule> schedules, selection wanted, direction way);
 
   /// Whether it was cut for the limits that hold now, and for the host memory that is pinned now.
   [[nodiscard]] bool current() const;
@@ -111,11 +125,6 @@ class route {
   /// About how many bytes it moves.
   [[nodiscard]] std::size_t work() const noexcept { return work_; }
 
-  /// The segments from the slice's first on. In an upload's slice of one span, all that start in it are wanted.
-  [[nodiscard]] std::span<const segment> segments_from(const slice& which) const noexcept {
-    return {which.first, segments_.data() + segments_.size()};
-  }
-
   static span_in_buffer only_span_of(const slice& which) noexcept {
     return {which.offsets, which.base + which.offsets.begin % packer::alignment};
   }
@@ -127,8 +136,8 @@ class route {
     packer packed(way_);
     const auto close_span = [&] { on_span({packed.open_span().offsets, which.base + packed.open_span().position}); };
     bool previous_wanted = false;
-    const segment* const end = segments_.data() + segments_.size();
-    for (const segment* s = which.first; s != end && s->offset < which.offsets.end; ++s) {
+    const segment* const end = std::to_address(which.rest.segments.end());
+    for (const segment* s = which.rest.segments.data(); s != end && s->offset < which.offsets.end; ++s) {
       const bool follows_wanted = std::exchange(previous_wanted, wanted_.contains(*s));
       if (!previous_wanted) continue;
       if (end - s > look_ahead) prefetch_line(bytes_at(s[look_ahead].host));
@@ -142,22 +151,26 @@ class route {
     close_span();
   }
 
-  /// Calls `on_span(span)` for each of a chunk's spans.
+  /// Calls `on_span(span)` for each of the slice's spans.
+  template <class OnSpan>
+  void for_each_span(const slice& which, const OnSpan& on_span) const {
+    which.spans == 1 ? on_span(only_span_of(which)) : unfold(which, [](const segment&, range, std::size_t) {}, on_span);
+  }
+  /// The same for a chunk, in which one span may run through several slices.
   void for_each_span(const chunk& which, function_ref<void(const span_in_buffer&)> on_span) const;
 
  private:
   static constexpr std::ptrdiff_t look_ahead = 16;
 
-  [[nodiscard]] std::size_t estimate_work() const noexcept;
-  void choose_geometry();
+  [[nodiscard]] std::size_t estimate_work(std::span<const segment> segments) const noexcept;
+  void choose_geometry(std::span<const schedule> schedules);
   [[nodiscard]] std::size_t room_at(const packer& packed, std::size_t position) const noexcept;
   [[nodiscard]] bool goes_direct(const segment& s) const;
-  void cut(std::span<const segment> part, std::vector<slice>& slices, std::vector<segment>& direct) const;
+  void cut(const schedule& all, range share, std::vector<slice>& slices, std::vector<segment>& direct) const;
   [[nodiscard]] bool continues(const slice& before, const slice& next) const noexcept;
   void group_slices();
 
   backend* device_;
-  std::span<const segment> segments_;
   selection wanted_;
   direction way_;
   staging_sizes sizes_;

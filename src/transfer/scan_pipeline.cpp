@@ -28,7 +28,7 @@ std::size_t scan_buffer_size(std::size_t total, std::size_t largest) noexcept {
 /// A batch has its scans at the front of a staging buffer, and their reports at the back.
 ///
 /// The work is a series of steps. Step n has a task that starts batch n, one that waits for an earlier batch to arrive,
-/// and others that each read a slice of a batch that is earlier still. So a task waits only for tasks before it, and
+/// and others that each read a share of a batch that is earlier still. So a task waits only for tasks before it, and
 /// one thread alone can do it all.
 class scan_pipeline {
  public:
@@ -43,11 +43,11 @@ class scan_pipeline {
       // The per-thread default stream is a different one on each thread. With two streams, the link stays busy while
       // one kernel ends and the next begins.
       for (auto& side : sides_) {
-        if (slices_ > 1) image_.to.order(image_.on, side.emplace(image_.to).get());
+        if (shares_ > 1) image_.to.order(image_.on, side.emplace(image_.to).get());
       }
-      const std::size_t tasks = (ends_.size() + read_lag_) * (slices_ + 2);
-      if (slices_ > 1) parallel_for(tasks, [&](std::size_t task, unsigned) { run_task(task); });
-      for (std::size_t task = 0; slices_ == 1 && task != tasks; ++task) run_task(task);
+      const std::size_t tasks = (ends_.size() + read_lag_) * (shares_ + 2);
+      if (shares_ > 1) parallel_for(tasks, [&](std::size_t task, unsigned) { run_task(task); });
+      for (std::size_t task = 0; shares_ == 1 && task != tasks; ++task) run_task(task);
     } catch (...) {
       for (std::size_t index = 0; index != sides_.size(); ++index) device_.wait_ignoring_errors(stream_of(index));
       throw;
@@ -57,13 +57,13 @@ class scan_pipeline {
   }
 
  private:
-  struct alignas(cache_line) slot {
+  struct alignas(cache_line) batch_buffer {
     staging_pool::lease buffer;
     std::span<difference_scan> scans;
     /// These count over all the batches that have used the buffer.
     std::atomic<std::size_t> launched{0};
     std::atomic<std::size_t> arrived{0};
-    std::atomic<std::size_t> slices_read{0};
+    std::atomic<std::size_t> shares_read{0};
   };
 
   void cut_into_batches() {
@@ -76,7 +76,7 @@ class scan_pipeline {
     if (total == 0) return;
     buffer_size_ = scan_buffer_size(total, largest);
     FERRY_ASSERT(largest <= buffer_size_);
-    if (tasks_for(total / 32) > 1) slices_ = std::clamp<std::size_t>(buffer_size_ / (64 * kib), 2, 32);
+    if (tasks_for(total / 32) > 1) shares_ = std::clamp<std::size_t>(buffer_size_ / (64 * kib), 2, 32);
     for (std::size_t index = 0, filled = 0; index != pass_.sizes.size(); filled += pass_.sizes[index++]) {
       if (filled + pass_.sizes[index] > buffer_size_) ends_.push_back(index), filled = 0;
     }
@@ -86,20 +86,20 @@ class scan_pipeline {
   void acquire_buffers() {
     using need = staging_pool::need;
     staging_pool& pool = image_.to.staging();
-    for (; slot_count_ != std::min(slots_.size(), ends_.size()); ++slot_count_) {
-      if (slot_count_ != 0 && pool.has_waiters()) break;
-      slots_[slot_count_].buffer =
-          pool.acquire(buffer_size_, image_.on, slot_count_ == 0 ? need::essential : need::optional);
-      if (!slots_[slot_count_].buffer) break;
+    for (; buffer_count_ != std::min(buffers_.size(), ends_.size()); ++buffer_count_) {
+      if (buffer_count_ != 0 && pool.has_waiters()) break;
+      buffers_[buffer_count_].buffer =
+          pool.acquire(buffer_size_, image_.on, buffer_count_ == 0 ? need::essential : need::optional);
+      if (!buffers_[buffer_count_].buffer) break;
     }
     // The buffers that are left over keep one slow thread from holding up the others.
-    read_lag_ = slot_count_ * 5 / 8;
-    arrival_lag_ = slot_count_ / 2;
+    read_lag_ = buffer_count_ * 5 / 8;
+    arrival_lag_ = buffer_count_ / 2;
   }
 
   void run_task(std::size_t task) try {
-    const std::size_t step = task / (slices_ + 2);
-    const std::size_t place = task % (slices_ + 2);
+    const std::size_t step = task / (shares_ + 2);
+    const std::size_t place = task % (shares_ + 2);
     const std::size_t batch = step - (place == 0 ? 0 : place == 1 ? arrival_lag_ : read_lag_);
     if (batch >= ends_.size()) return;  // in the first steps it has wrapped round
     place == 0 ? start(batch) : place == 1 ? wait_for(batch) : read(batch, place - 2);
@@ -109,8 +109,8 @@ class scan_pipeline {
   }
 
   void start(std::size_t batch) {
-    slot& mine = slots_[batch % slot_count_];
-    if (!reaches(mine.slices_read, batch / slot_count_ * slices_)) return;
+    batch_buffer& mine = buffers_[batch % buffer_count_];
+    if (!reaches(mine.shares_read, batch / buffer_count_ * shares_)) return;
     const trace_range traced("ferry: start scans");
     auto* const list = reinterpret_cast<difference_scan*>(mine.buffer.data());
     difference_scan* next = list;
@@ -130,20 +130,20 @@ class scan_pipeline {
   }
 
   void wait_for(std::size_t batch) {
-    slot& mine = slots_[batch % slot_count_];
-    if (!reaches(mine.launched, batch / slot_count_ + 1)) return;
+    batch_buffer& mine = buffers_[batch % buffer_count_];
+    if (!reaches(mine.launched, batch / buffer_count_ + 1)) return;
     const trace_range traced("ferry: wait for scans");
     device_.wait(mine.buffer.last_copy());
     ++mine.arrived;
   }
 
-  void read(std::size_t batch, std::size_t slice) {
-    slot& mine = slots_[batch % slot_count_];
-    if (!reaches(mine.arrived, batch / slot_count_ + 1)) return;
+  void read(std::size_t batch, std::size_t reader) {
+    batch_buffer& mine = buffers_[batch % buffer_count_];
+    if (!reaches(mine.arrived, batch / buffer_count_ + 1)) return;
     const trace_range traced("ferry: read scans");
-    const range share = share_of(mine.scans.size(), slices_, slice);
+    const range share = share_of(mine.scans.size(), shares_, reader);
     bytes_read_ += pass_.read(mine.scans.subspan(share.begin, share.size()));
-    ++mine.slices_read;
+    ++mine.shares_read;
   }
 
   /// Waits for the counter. Returns false if another task has failed.
@@ -162,13 +162,13 @@ class scan_pipeline {
   const scan_pass& pass_;
   std::vector<std::size_t> ends_;  // the index after each batch's last scan
   std::size_t buffer_size_ = 0;
-  std::size_t slices_ = 1;  // in a batch
-  std::size_t slot_count_ = 0;
+  std::size_t shares_ = 1;  // in a batch
+  std::size_t buffer_count_ = 0;
   std::size_t arrival_lag_ = 0;  // in steps, from the start of a batch
   std::size_t read_lag_ = 0;
   std::array<std::optional<borrowed_stream>, 2> sides_;
   std::atomic<bool> failed_{false};
-  std::array<slot, 8> slots_;
+  std::array<batch_buffer, 8> buffers_;
   std::atomic<std::size_t> turn_{0};  // keeps the launches nearly in order
   std::atomic<std::size_t> bytes_read_{0};
 };

@@ -42,11 +42,11 @@ void gather_past_the_cache(std::span<const segment> segments, range span, patch_
 
 }  // namespace
 
-void gather_slice(const route& way, const slice& which, std::span<const patch> patches, std::byte* buffer) noexcept {
+void gather_slice(const route& way, const slice& which, std::byte* buffer) noexcept {
   const trace_range traced("ferry: gather");
-  patch_cursor cursor(patches, which.offsets.begin);
+  patch_cursor cursor(which.rest.patches, which.offsets.begin);
   if (which.spans == 1 && way.workers() > 1) {
-    const std::span<const segment> segments = way.segments_from(which);
+    const std::span<const segment> segments = which.rest.segments;
     std::byte* const to = buffer + route::only_span_of(which).position;
     const std::size_t most_if_long = which.size / long_to_gather;
     const bool are_long = most_if_long >= segments.size() || segments[most_if_long].offset >= which.offsets.end;

@@ -6,12 +6,11 @@
 #include "transfer/route.hpp"
 
 #include <cstddef>
-#include <span>
 
 namespace ferry::detail {
 
 /// Fills the slice's part of the buffer, and applies the patches there.
-void gather_slice(const route& way, const slice& which, std::span<const patch> patches, std::byte* buffer) noexcept;
+void gather_slice(const route& way, const slice& which, std::byte* buffer) noexcept;
 
 /// Is shown each part of a download that passes through staging, on any thread, just before that is written.
 using inspector = function_ref<void(range offsets, const std::byte* bytes)>;

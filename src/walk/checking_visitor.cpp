@@ -112,9 +112,10 @@ bool checking_visitor::has_its_turn(const entry_preview& entry) {
   if (std::ranges::count(refused_readers_, current_entry()) != 0) return false;
   const std::size_t turns_lost = source.turns_since_flawed(element);
   if (rank + turns_lost < turn) return running_reader_ = rank, can_run_rule(entry);
-  if (turns_lost == 0)
-    waiting_entries_.push_back(
-        {element, entry.is_pointer ? home(entry.slot) : 0, std::min(type.alignment, sizeof first)});
+  if (turns_lost == 0) {
+    waiting_entries_.push_back({element, entry.is_pointer ? home(entry.slot) : 0,
+                                std::min(type.alignment, sizeof first), current_entry()->rule});
+  }
   return false;
 }
 
@@ -286,7 +287,7 @@ std::size_t checking_visitor::usable_part(const reference& pointer, std::size_t 
     return policy.flaws == on_flaw::truncate ? usable : 0;
   }
   // What lies in its owner, as a flexible array in a packed struct does, is as aligned as that lets it be.
-  const bool lies_in_owner = has(pointer.traits, slot_trait::no_slot) && has(pointer.traits, slot_trait::part);
+  const bool lies_in_owner = has(pointer.traits, slot_trait::no_slot) && has(pointer.traits, slot_trait::owned);
   if (pointer.target % pointer.elements->alignment == 0 || lies_in_owner) return size;
   refuse(pointer.slot, errc::bad_alignment,
          address_text(pointer.target) + " is not a multiple of " + std::to_string(pointer.elements->alignment) +

@@ -1,25 +1,11 @@
 #include "walk/const_links.hpp"
 
-#include "support/collect.hpp"
 #include "support/interval_map.hpp"
+#include "walk/collect_from_edges.hpp"
 
 #include <algorithm>
 
 namespace ferry::detail {
-namespace {
-
-template <class T, class Select>
-buffer<T> collect_from_edges(const object_graph& walked, const Select& select) {
-  const std::size_t tasks = walked.tasks();
-  return collect<T>(tasks, [&](std::size_t task, const auto& emit) {
-    const range share = share_of(walked.frames.size(), tasks, task);
-    for (std::size_t index = share.begin; index != share.end; ++index) {
-      for (const edge& e : walked.frames[index].all_edges()) select(e, emit);
-    }
-  });
-}
-
-}  // namespace
 
 std::vector<address> const_blocks_with_writable_links(const object_graph& walked) {
   if (!has(walked.traits, graph_trait::has_const_blocks) || !has(walked.traits, graph_trait::has_writable_links))

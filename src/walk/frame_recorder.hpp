@@ -1,10 +1,12 @@
-// Gives frames their edges, for one thread of a walk: by a pattern where one fits, and otherwise by checking each slot.
+// Gives frames their edges, for one thread of a walk: from an earlier graph, by a pattern where one fits, and otherwise
+// by checking each slot.
 #pragma once
 
 #include "core/object_graph.hpp"
 #include "walk/checking_visitor.hpp"
 #include "walk/pattern_visitor.hpp"
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -30,9 +32,13 @@ class frame_recorder {
   /// Calls `use(child)` for the frame's children. Throws `slot_error`, or whatever a rule throws.
   template <class Use>
   [[gnu::always_inline]] void record(frame& which, const object_graph& walking, std::size_t index, const Use& use) {
-    if (which.parent != frame::no_parent && quick_ && quick_->record(which, use) &&
-        (policy_.compare_with == nullptr || policy_.compare_with->knows(which))) {
-      return report(quick_->children(), use);
+    if (policy_.recorded != nullptr && take_over_edges(which, walking.window_of(index))) return;
+    if (which.parent != frame::no_parent && !resumed_.has_children) {
+      bool is_recorded = false;
+      do is_recorded = quick_ && quick_->record(which, use);
+      while (!is_recorded && learn_from_first_element(which));
+      if (is_recorded && (policy_.compare_with == nullptr || policy_.compare_with->knows(which)))
+        return report(quick_->children(), use);
     }
     list_edges(which, which.parent == frame::no_parent ? walking.window_of(index) : everything, index);
     report(thorough_.children(), use);
@@ -53,8 +59,12 @@ class frame_recorder {
   /// Memory that lasts as long as the graph.
   [[nodiscard]] arena& storage() noexcept { return storage_; }
 
-  /// See `waiting_frame`.
-  void set_turn(std::size_t turn) noexcept { thorough_.set_turn(turn_ = turn); }
+  /// Call it before recording a frame that has waited, and with `{}` afterwards. One that has children already keeps
+  /// to a list: a pattern would count on them to stand in for their blocks, which the children of a list do not.
+  void resume(const waiting_frame& waited) noexcept {
+    resumed_ = waited;
+    thorough_.set_turn(waited.turn);
+  }
   /// The caller empties it.
   [[nodiscard]] unfinished_work& unfinished() noexcept { return unfinished_; }
 
@@ -66,6 +76,10 @@ class frame_recorder {
     for (const child& found : children) use(found);
   }
 
+  bool take_over_edges(frame& which, range window);
+  bool renew_words(const frame& element, const pattern& form, std::uint64_t* words);
+  bool learn_from_first_element(const frame& which);
+  [[nodiscard]] bool is_sound() const noexcept;
   void list_edges(frame& which, range window, std::size_t index);
 
   const memory_source& source_;
@@ -73,9 +87,11 @@ class frame_recorder {
   arena storage_;
   checking_visitor thorough_;
   std::optional<pattern_visitor> quick_;
+  std::vector<std::shared_ptr<const pattern>> shared_patterns_;
+  std::size_t words_taken_over_ = 0;
   std::size_t listed_edges_ = 0;
   graph_trait traits_ = graph_trait::none;
-  std::size_t turn_ = 0;
+  waiting_frame resumed_{};
   unfinished_work unfinished_;
   std::vector<spare_array> spare_arrays_;
 };

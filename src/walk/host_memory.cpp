@@ -1,12 +1,39 @@
 #include "walk/host_memory.hpp"
 
+#include "core/copy_bytes.hpp"
 #include "support/text.hpp"
+
+#include <array>
 
 namespace ferry::detail {
 namespace {
 
 /// As much as a block that starts there can be.
 range longest_from(address first) noexcept { return {first, first + std::min(most_bytes, ~first)}; }
+
+/// 0 if it cannot be read.
+address word_if_mapped(const mapping_probe& mappings, address where) {
+  const range bytes{where, where + sizeof(address)};
+  address value = 0;
+  if (where >= 4 * kib && !bytes.empty() && mappings.accessible(bytes, access::read).contains(bytes))
+    copy_racing_bytes(reinterpret_cast<std::byte*>(&value), bytes);
+  return value;
+}
+
+/// Whether the word before `vtable` leads to a type_info, whose own class is in the namespace `__cxxabiv1`. That name
+/// is tested, since each library may have a copy of those classes.
+bool has_type_info(const mapping_probe& mappings, address vtable) {
+  static constinit std::array<std::atomic<address>, 1024> passed{};
+  std::atomic<address>& latest = passed[vtable / sizeof(address) % passed.size()];
+  if (latest.load(std::memory_order_relaxed) == vtable) [[likely]]
+    return true;
+  const auto word = [&](address where) { return word_if_mapped(mappings, where); };
+  const auto type_of = [&](address table) { return word(table - sizeof(address)); };
+  const address name = word(type_of(word(type_of(vtable))) + sizeof(address));
+  if (word(name) != load_word(reinterpret_cast<const std::byte*>("N10__cxxabiv1"))) return false;
+  latest.store(vtable, std::memory_order_relaxed);
+  return true;
+}
 
 }  // namespace
 
@@ -47,7 +74,8 @@ vtable_lookup host_memory::check_vtable(address object, address vtable) const {
   const range prefix{vtable - 2 * sizeof(address), vtable};
   const address page = prefix.begin / (4 * kib);
   const bool known = page == (prefix.end - 1) / (4 * kib) && page == sound_vtable_page_.load(std::memory_order_relaxed);
-  if (vtable >= 4 * kib && (known || host_memory::usable_around(prefix).contains(prefix))) {
+  if (vtable >= 4 * kib && (known || host_memory::usable_around(prefix).contains(prefix)) &&
+      has_type_info(mappings_, vtable)) {
     if (sound_vtable_page_.load(std::memory_order_relaxed) == 0) sound_vtable_page_ = page;
     return {vtable};
   }

@@ -19,10 +19,16 @@ edge edge_with(std::uint64_t bits) noexcept {
   return made;
 }
 
+/// Those that `report_of` was given for a pointer.
+slot_trait traits_in(slot_report seen) noexcept { return static_cast<slot_trait>(seen.manner >> 8U); }
+
 /// While a slot has only one outcome.
 edge first_edge_of(const slot_form& slot) noexcept {
   return edge_with(slot.outcomes[0].edge_bits | slot.outcomes[1].edge_bits);
 }
+
+/// As an optional's is, which decides whether its value has slots.
+bool may_be_flag(const edge& e) noexcept { return e.kind == edge_kind::constant && e.size == 1; }
 
 /// Works out, from the edge, what the later passes will want.
 slot_form::outcome outcome_for(slot_report seen, address target, std::uint64_t edge_bits, const view& holder) noexcept {
@@ -45,6 +51,11 @@ slot_form::outcome outcome_for(slot_report seen, address target, std::uint64_t e
 /// if there are none, or two overlap.
 bool arrange(pattern& form) {
   std::vector<slot_form>& slots = form.slots;
+  // An optional's flag lies after its value, which is stale without it. A direct read would follow the value first.
+  const auto is_flag_of = [](const slot_form& slot, const slot_form& next) {
+    return may_be_flag(first_edge_of(slot)) && next.offset < slot.offset;
+  };
+  form.is_direct &= std::ranges::adjacent_find(slots, is_flag_of) == slots.end();
   std::ranges::sort(slots, {}, &slot_form::offset);
   const auto overlap = [](const slot_form& slot, const slot_form& after) {
     const edge e = first_edge_of(slot);
@@ -74,7 +85,7 @@ bool arrange(pattern& form) {
 }  // namespace
 
 pattern* pattern_visitor::pattern_for(const frame& which) noexcept {
-  for (std::unique_ptr<pattern>& form : patterns_) {
+  for (std::shared_ptr<pattern>& form : patterns_) {
     if (!form->is_for(*which.seen_as, which.reached_as)) continue;
     form.swap(patterns_.front());
     return patterns_.front().get();
@@ -84,7 +95,7 @@ pattern* pattern_visitor::pattern_for(const frame& which) noexcept {
 
 void pattern_visitor::learn_from(const frame& sound) {
   if (sound.is_spare() || pattern_for(sound) != nullptr) return;
-  pattern& form = *patterns_.emplace_back(std::make_unique<pattern>(pattern{sound.seen_as, sound.reached_as}));
+  pattern& form = *patterns_.emplace_back(std::make_shared<pattern>(*sound.seen_as, sound.reached_as));
   slot_form nothing_expected{};
   const scoped listing(listing_slots_, true);
   const scoped unexpected(next_slot_, &nothing_expected);
@@ -119,7 +130,7 @@ bool pattern_visitor::replay(const frame& which) {
 }
 
 void pattern_visitor::fetch_classes_of(const frame& later) const noexcept {
-  for (const std::unique_ptr<pattern>& form : patterns_) {
+  for (const std::shared_ptr<pattern>& form : patterns_) {
     if (!form->has_classes || !form->is_for(*later.seen_as, later.reached_as)) continue;
     for (address element = later.first; element < later.bytes().end; element += form->seen_as->size) {
       for (const slot_form& slot : form->slots) {
@@ -128,6 +139,17 @@ void pattern_visitor::fetch_classes_of(const frame& later) const noexcept {
       }
     }
   }
+}
+
+graph_trait pattern_visitor::traits_seen() const noexcept {
+  const auto searches_other_than_text = [](const slot_form& slot) {
+    const slot_report seen = slot.outcomes[1].seen;
+    return slot.is_searched && seen.elements != nullptr && !has(traits_in(seen), slot_trait::text);
+  };
+  graph_trait all = traits_seen_;
+  for (const std::shared_ptr<pattern>& form : patterns_)
+    all |= only_if(std::ranges::any_of(form->slots, searches_other_than_text), graph_trait::reads_through_pointers);
+  return all;
 }
 
 /// Closing the window keeps the description from evaluating any more rules, which might read through a bad pointer.
@@ -200,7 +222,8 @@ void pattern_visitor::learn_direct_target(const reference& pointer) {
   slot.targets = stored(targets);
 }
 
-[[gnu::noinline]] void pattern_visitor::accept_reference(const reference& pointer, slot_form::outcome& known) {
+[[gnu::always_inline]] inline void pattern_visitor::accept_reference(const reference& pointer,
+                                                                     slot_form::outcome& known) {
   if (pointer.target == 0 || pointer.size.bits == 0) return accept(pointer.target, 0);
   std::size_t size = 0;
   if (__builtin_mul_overflow(pointer.size.bits, pointer.elements->size, &size) || size > most_host_bytes)
@@ -213,7 +236,8 @@ void pattern_visitor::learn_direct_target(const reference& pointer) {
   if (!known.was_noted) {
     known.was_noted = true;
     known.is_leaf = !pointer.elements->structured;
-    known.is_plain_array = known.is_leaf && pointer.elements->data_size == pointer.elements->size;
+    if (known.is_leaf && pointer.elements->data_size == pointer.elements->size)
+      known.most_plain_elements = most_host_bytes / pointer.elements->size;
     learning_->has_blocks |= known.block_bits != 0;
     note_use(pointer.elements);
   }
@@ -243,23 +267,29 @@ slot_form::outcome* pattern_visitor::learn(const std::byte* slot, address target
                     (made.kind == edge_kind::pointer_and_ends) == next_slot_->has_ends &&
                     current_entry() == next_slot_->entry;
   if (!fits || (may_get_size && news.seen.elements != nullptr && !next_slot_->has_size_word)) return abandon(), nullptr;
+  // The element may be given up on before the slots that its flag adds have shown that it does not fit.
+  learning_->is_direct &= !may_be_flag(made);
   return &(unknown = news);
 }
 
 table_rows pattern_visitor::follow(const reference& pointer) {
+  // The commonest case, a sound array of plain elements, makes no call.
+  const slot_form::outcome& known = next_slot_->outcomes[1];
+  const std::size_t size = pointer.size.bits * pointer.elements->size;
+  if (pointer.size.bits - 1 < known.most_plain_elements && address_of(pointer.slot) == element_ + next_slot_->offset &&
+      known.seen == report_of(call::follow, bits_of(pointer.traits), pointer.elements) && pointer.target != 0 &&
+      (pointer.target & (pointer.elements->alignment - 1)) == 0 && is_known_usable(pointer.target, size)) [[likely]] {
+    accept(pointer.target, size);
+    return {};
+  }
+  return follow_other(pointer);
+}
+
+[[gnu::noinline]] table_rows pattern_visitor::follow_other(const reference& pointer) {
   const slot_report seen = report_of(call::follow, bits_of(pointer.traits), pointer.elements);
   slot_form::outcome* const known = expected(pointer.slot, pointer.target, seen);
   if (known == nullptr) return frame_visitor::follow(pointer);
-  // The commonest case, a sound array of plain elements, makes no call.
-  const std::uint64_t count = pointer.size.bits;
-  std::size_t size = 0;
-  if (known->is_plain_array && !__builtin_mul_overflow(count, pointer.elements->size, &size) &&
-      size <= most_host_bytes && (pointer.target & (pointer.elements->alignment - 1)) == 0 &&
-      is_known_usable(pointer.target, size)) {
-    accept(pointer.target, size);
-  } else {
-    accept_reference(pointer, *known);
-  }
+  accept_reference(pointer, *known);
   return {};
 }
 
@@ -371,6 +401,7 @@ void pattern_visitor::refuse(const std::byte* slot, errc /*code*/, std::string_v
 }
 
 std::span<const std::byte> pattern_visitor::searchable(const std::byte* /*slot*/, address target) {
+  if (learning_ != nullptr) next_slot_->is_searched = true;
   return source.searchable(target);
 }
 

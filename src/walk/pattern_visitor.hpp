@@ -25,6 +25,9 @@ class pattern_visitor final : public walk_visitor {
   /// sound.
   void learn_from(const frame& sound);
 
+  /// Whether it has tried to make one.
+  [[nodiscard]] bool has_met(const frame& which) noexcept { return pattern_for(which) != nullptr; }
+
   /// Gives the frame its pattern and words. False if it is for the checking visitor.
   ///
   /// Children that are found without the description go to `use(child)` at once, and the others to `children()`. So
@@ -55,9 +58,9 @@ class pattern_visitor final : public walk_visitor {
   /// Starts fetching those targets, for a frame that is read in place and will be recorded soon.
   void fetch_classes_of(const frame& later) const noexcept;
 
-  [[nodiscard]] graph_trait traits_seen() const noexcept { return traits_seen_; }
+  [[nodiscard]] graph_trait traits_seen() const noexcept;
   [[nodiscard]] std::size_t words_recorded() const noexcept { return words_recorded_; }
-  [[nodiscard]] std::vector<std::unique_ptr<pattern>> take_patterns() noexcept { return std::move(patterns_); }
+  [[nodiscard]] std::vector<std::shared_ptr<pattern>> take_patterns() noexcept { return std::move(patterns_); }
 
  private:
   enum class call : std::uint8_t { follow = 1, pointer, blank, constant, code };
@@ -132,6 +135,7 @@ class pattern_visitor final : public walk_visitor {
     return true;
   }
 
+  table_rows follow_other(const reference& pointer);
   void learn_direct_target(const reference& pointer);
   pattern* pattern_for(const frame& which) noexcept;
   bool match(const frame& which, element_bytes elements, const pattern& form, std::uint64_t* words);
@@ -146,7 +150,7 @@ class pattern_visitor final : public walk_visitor {
   void give_up() noexcept;
   void abandon() noexcept;
 
-  std::vector<std::unique_ptr<pattern>> patterns_;  // the latest used is first
+  std::vector<std::shared_ptr<pattern>> patterns_;  // the latest used is first
   pattern* learning_ = nullptr;                     // null in a replay
   std::size_t words_recorded_ = 0;
   graph_trait traits_seen_ = graph_trait::none;

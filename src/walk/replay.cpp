@@ -5,7 +5,9 @@
 #include "support/trace.hpp"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <memory>
 
 namespace ferry::detail {
 namespace {
@@ -31,7 +33,8 @@ bool slot_still_gives(const edge& recorded) noexcept {
 [[gnu::always_inline]] inline bool has_same_slots(const frame& visited) noexcept {
   if (visited.seen_as->data_dependent || visited.parent == frame::no_parent) return false;
   if (visited.follows != nullptr)
-    return visited.follows->is_unchanged(bytes_at(visited.first), visited.elements, visited.words);
+    return visited.follows->count_unchanged(bytes_at(visited.first), visited.elements, visited.words) ==
+           visited.elements;
   return visited.listed == nullptr || std::ranges::all_of(visited.listed->all(), [](const edge& e) {
            prefetch_line(&e + 64);
            return slot_still_gives(e);
@@ -86,14 +89,17 @@ bool is_unchanged(const object_graph& walked, const memory_source& source, const
   FERRY_ASSERT(source.way_of_reading() == memory_source::reading::in_place);
   const trace_range traced("ferry: check");
   std::atomic<bool> same{true};
+  // Each is made by its own thread, so malloc keeps them apart.
+  std::array<std::unique_ptr<frame_replay>, most_threads> replays;
   std::size_t begin = 0;
   for (auto level = walked.stages.begin(); level != walked.stages.end() && same; begin = level++->end) {
     const std::size_t frames = level->end - begin;
     const std::size_t tasks = level->parallel ? std::min<std::size_t>(frames, 4 * most_threads) : 1;
-    parallel_for(tasks, [&](std::size_t task, unsigned) {
+    parallel_for(tasks, [&](std::size_t task, unsigned worker) {
       if (!same) return;
       const range share = share_of(frames, tasks, task);
-      if (!frame_replay(walked, source, objects).are_unchanged({begin + share.begin, begin + share.end})) same = false;
+      if (!replays[worker]) replays[worker] = std::make_unique<frame_replay>(walked, source, objects);
+      if (!replays[worker]->are_unchanged({begin + share.begin, begin + share.end})) same = false;
     });
   }
   return same;

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -138,6 +139,7 @@ class walk_pass {
       if (w) std::move(w->recorder).add_findings_to(graph_, outers_);
     }
     graph_.traits |= only_if(std::ranges::any_of(outers_, &outer_use::was_asked_for), graph_trait::reads_outer);
+    graph_.traits |= only_if(ranges_.met_again(), graph_trait::has_merged_ways);
     std::ranges::sort(graph_.spare_arrays, {}, [](const spare_array& spare) { return spare.bytes.begin; });
     return std::move(graph_);
   }
@@ -268,8 +270,16 @@ class walk_pass {
   }
 
   [[nodiscard]] bool may_wait() const noexcept {
-    return std::ranges::any_of(workers_,
-                               [](const std::unique_ptr<worker>& w) { return w && !w->recorder.unfinished().empty(); });
+    return !awaiting_turn_.empty() || std::ranges::any_of(workers_, [](const std::unique_ptr<worker>& w) {
+      return w && !w->recorder.unfinished().empty();
+    });
+  }
+
+  std::vector<waiting_frame> take_next_in_turn() {
+    for (const waiting_frame& next : take_from_workers(&unfinished_work::awaiting_turn))
+      awaiting_turn_[next.pointers_followed].push_back(next);
+    if (awaiting_turn_.empty()) return {};
+    return std::move(awaiting_turn_.extract(awaiting_turn_.begin()).mapped());
   }
 
   /// Visits again some frames that had to wait for the source. False if there were none.
@@ -278,7 +288,7 @@ class walk_pass {
     std::vector<waiting_frame> waiting = take_from_workers(&unfinished_work::searching);
     if (!waiting.empty()) {
       source_.extend_searches(graph_, take_from_workers(&unfinished_work::searches));
-    } else if (waiting = take_from_workers(&unfinished_work::awaiting_turn); !waiting.empty()) {
+    } else if (waiting = take_next_in_turn(); !waiting.empty()) {
       source_.prepare_turn(graph_, waiting, take_from_workers(&unfinished_work::entries));
     } else {
       return false;
@@ -287,10 +297,10 @@ class walk_pass {
     const auto visit_again = [&](worker& by, range share) {
       for (const waiting_frame& next : std::span(waiting).subspan(share.begin, share.size())) {
         const range one{next.index, next.index + 1};
-        by.recorder.set_turn(next.turn);
+        by.recorder.resume(next);
         is_wide(waiting.size()) ? visit_and_offer(by, one) : visit_serially(one);
       }
-      by.recorder.set_turn(0);
+      by.recorder.resume({});
     };
     if (!is_wide(waiting.size())) return visit_again(*workers_[0], {0, waiting.size()}), true;
     visit_in_parallel(waiting.size(), tasks_for(4 * waiting.size()), visit_again);
@@ -382,6 +392,7 @@ class walk_pass {
   std::optional<std::array<element_set, shard_count>>
       shards_;  // made by the first claim; the walk of a part often has none
   range_set ranges_;
+  std::map<std::size_t, std::vector<waiting_frame>> awaiting_turn_;  // by `pointers_followed`
   std::vector<outer_use> outers_;
   std::atomic<std::size_t> elements_visited_{0};  // counted only if there are `outer_types`
 };

@@ -3,6 +3,7 @@
 #include <ferry/detail/bridge/context.hpp>
 
 #include "core/object_graph.hpp"
+#include "support/function_ref.hpp"
 
 #include <optional>
 #include <span>
@@ -42,6 +43,10 @@ struct walk_policy {
   const edge_check* compare_with = nullptr;
   /// The starts of const blocks that come back all the same, in order. See `object_graph::linked_const_blocks`.
   std::span<const address> linked_const_blocks = {};
+  /// Gives a frame of an earlier graph that has all of a frame's bytes, or null. If the slots are as they were, its
+  /// edges are taken over with no check and no review. So are those that a seed brings with it. The source must be read
+  /// in place.
+  const function_ref<const frame*(const frame&)>* recorded = nullptr;
 };
 
 }  // namespace ferry::detail

@@ -88,9 +88,9 @@ class walk_visitor : public frame_visitor {
   }
 
   [[nodiscard]] access_mode mode_below(const reference& pointer) const noexcept {
-    const bool is_part = has(pointer.traits, slot_trait::part) || current().holds_root();
+    const bool is_owned = has(pointer.traits, slot_trait::owned) || current().holds_root();
     const bool is_const =
-        has(pointer.traits, slot_trait::read_only) || (is_part && has(reached_as, access_mode::read_only));
+        has(pointer.traits, slot_trait::read_only) || (is_owned && has(reached_as, access_mode::read_only));
     return (reached_as & access_mode::in) |
            only_if(is_const && !std::ranges::binary_search(policy.linked_const_blocks, pointer.target),
                    access_mode::read_only);
@@ -125,7 +125,7 @@ class walk_visitor : public frame_visitor {
     added.reached_as = reached;
     added.is_block = is_block;
     added.signature = pointer.signature != unknown_signature ? pointer.signature : signature_of_owner(pointer);
-    added.unshared = has(pointer.traits, slot_trait::part);
+    added.unshared = has(pointer.traits, slot_trait::owned);
     if (pointer.elements->visit == nullptr) {
       added.origin = origin_of(pointer, turn != 0 || !arrives_in_rounds(), *storage);
     } else {

@@ -8,7 +8,6 @@
 #include <map>
 #include <memory>
 #include <set>
-#include <string>
 #include <thread>
 #include <variant>
 #include <vector>
@@ -126,6 +125,10 @@ struct Results {
 };
 FERRY_DESCRIBE(Results, (values, nested().out()));  // error: Results: .out() does not fit a list, set or map
 template void send(Results&);
+
+void search(std::set<std::weak_ptr<int>, std::owner_less<>>& watched, std::weak_ptr<int> key) {
+  ferry::find(watched, key);  // error: owner_less compares the addresses of reference counts
+}
 
 struct Undescribed {
   virtual ~Undescribed() = default;

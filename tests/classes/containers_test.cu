@@ -424,7 +424,7 @@ TEST(Containers, NoKernelIsBlamedWhenTheHostFreesAnEmptyVector) {
   label.marks.clear();
   m.push();
   label.marks.shrink_to_fit();
-  EXPECT_NE(test::message_of([&] { m.pull(); }).find("marks: the host has changed"), std::string::npos);
+  EXPECT_MESSAGE("marks: the host has changed", m.pull());
   m.push();
   m.pull();
   EXPECT_EQ(label.marks.capacity(), 0U);

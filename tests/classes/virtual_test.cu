@@ -361,8 +361,7 @@ DEVICE_TEST(Virtual, AnUnlistedTypeIsNamed) {
   Scene scene{{&square, &unlisted}, {}};
   const auto send = [&] { ferry::mirror m(scene, {.device = device}); };
   EXPECT_FERRY_ERROR(unknown_type, "zoo::Scene.shapes[1]", send());
-  EXPECT_NE(test::message_of(send).find("a zoo::Unlisted; describe that class, list it in FERRY_DERIVED(zoo::Shape"),
-            std::string::npos);
+  EXPECT_MESSAGE("a zoo::Unlisted; describe that class, list it in FERRY_DERIVED(zoo::Shape", send());
 
   // An array has one type, so it would slice a derived object.
   Cube cube(1);
@@ -393,7 +392,7 @@ TEST(Virtual, AVtableThatCannotBeEmittedIsAnError_gpu) {
   Faces faces{nullptr, &sealed, 0};
   const auto send = [&] { ferry::mirror m(faces); };
   EXPECT_FERRY_ERROR(unknown_type, "zoo::Faces.named", send());
-  EXPECT_NE(test::message_of(send).find("no vtable for the class zoo::Sealed; if it is final"), std::string::npos);
+  EXPECT_MESSAGE("no vtable for the class zoo::Sealed; if it is final", send());
 }
 
 DEVICE_TEST(Functions, TravelInBothDirections) {

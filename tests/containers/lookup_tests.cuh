@@ -33,6 +33,19 @@ struct Keys {
   std::vector<int> numbers;
 };
 
+struct Ranked {
+  int rank;
+};
+HD inline bool operator<(const std::shared_ptr<Ranked>& a, const std::shared_ptr<Ranked>& b) {
+  return ferry::get(a)->rank < ferry::get(b)->rank;
+}
+struct Ranking {
+  std::set<std::shared_ptr<Ranked>> by_rank;
+  std::set<std::unique_ptr<int>> by_address;
+  std::shared_ptr<Ranked> sought;
+  int found;
+};
+
 }  // namespace lookup
 
 FERRY_DESCRIBE(lookup::Agent, material);
@@ -124,6 +137,21 @@ DEVICE_TEST(Lookup, KeysOfEveryKind) {
   test::run(device, m.get(), [] HD(Keys * k) { search(k); });
   m.pull();
   EXPECT_EQ(keys.numbers, std::vector<int>(5, 1));
+}
+
+DEVICE_TEST(Lookup, SmartPointersKeepTheOrderThatAProgramGaveThem) {
+  Ranking ranking{{}, {}, std::make_shared<Ranked>(Ranked{2}), 0};
+  for (const int rank : {3, 1, 2}) {
+    ranking.by_rank.insert(std::make_shared<Ranked>(Ranked{rank}));
+    ranking.by_address.insert(std::make_unique<int>());
+  }
+  ferry::mirror m(ranking, {.device = device});
+  test::run(device, m.get(), [] HD(Ranking * r) {
+    if (const auto* same = ferry::find(r->by_rank, r->sought)) r->found = 10 * ferry::get(*same)->rank;
+    for (const auto& owner : ferry::items(r->by_address)) r->found += ferry::find(r->by_address, owner) == &owner;
+  });
+  m.pull();
+  EXPECT_EQ(ranking.found, 23);
 }
 
 }  // namespace lookup

@@ -1,8 +1,8 @@
 // What must hold for every container.
 #pragma once
 
-#include "clone/distant_device.hpp"
 #include "containers/every_container.hpp"
+#include "support/distant_device.hpp"
 #include "support/tiny_limits.hpp"
 
 namespace every {
@@ -22,7 +22,7 @@ inline void flip_bit(ferry::device device, const void* on_device) {
 DEVICE_TEST(Adapters, MakeTheRoundTrip) {
   for (const int size : sizes) {
     const test::tiny_limits limits;
-    const auto all = make(size), before = make(size), expected = make(size);
+    const auto all = make(size), expected = make(size);
     change_on_host(*expected);
     ferry::mirror m(*all, {.device = device});
     change_on_host(*all);  // a pointer that was left aimed at the host would see this
@@ -81,7 +81,7 @@ DEVICE_TEST(Adapters, TheHostMayEraseInsertAndRehash) {
   };
   erase_some(*all);
   erase_some(*expected);
-  EXPECT_EQ(test::error_of([&] { m.pull(); }).value().code(), ferry::errc::shape_changed);
+  EXPECT_FERRY_CODE(shape_changed, m.pull());
   m.push();
   check();
   for (All* each : {all.get(), expected.get()}) {

@@ -55,8 +55,26 @@ struct Pointers {
   std::deque<int> zeroed;
 };
 
+struct Unsized {
+  int* size;
+  std::unique_ptr<int[]> elements;
+};
+struct Reserved {
+  std::string text;
+  Ints neighbour;
+};
+struct Stage {
+  int runs;
+  std::array<int, 3> input, output;
+  int sums[2];
+  std::string mark;
+};
+
 }  // namespace wrappers
 
+FERRY_DESCRIBE(wrappers::Unsized, (size, one()), (elements, array(*self.size)));
+FERRY_DESCRIBE(wrappers::Stage, (input, nested().in()), (output, nested().out()), (sums, nested().out()),
+               (mark, nested().out()));
 FERRY_DESCRIBE(wrappers::Owners, shared, member, watching, lone, expired, never_set, (several, array(self.n)),
                (allocated, array(self.n)), reference);
 FERRY_DESCRIBE(wrappers::Choices, (all, each(each(one()))));
@@ -108,6 +126,57 @@ DEVICE_TEST(Wrappers, SmartPointersKeepSharingAndCounts) {
   EXPECT_EQ(referred, 9);
 }
 
+DEVICE_TEST(Wrappers, TheRuleOfANullSmartPointerIsNotEvaluated) {
+  Unsized empty{};
+  ferry::mirror m(empty, {.device = device});
+  m.pull();
+  EXPECT_EQ(m.stats().pointers, 0U);
+}
+
+DEVICE_TEST(Wrappers, AStringHasAllTheCapacityThatItShows) {
+  Reserved reserved{std::string(20, 'a'), Ints(8, 1)};
+  reserved.text.reserve(200);
+  ferry::mirror m(reserved, {.device = device});
+  EXPECT_EQ(m.translate(reserved.text.data() + 200), m.translate(reserved.text.data()) + 200);
+  test::run(device, m.get(), [] HD(Reserved * r) {
+    r->text.insert(0, 180, 'b');
+    r->text.resize(20);
+  });
+  m.pull();
+  EXPECT_EQ(reserved.text, std::string(20, 'b'));
+  EXPECT_EQ(reserved.neighbour, Ints(8, 1));
+}
+
+DEVICE_TEST(Wrappers, WhatLiesInItsOwnerMayTravelOneWay) {
+  const Stage fresh{0, {1, 2, 3}, {9, 9, 9}, {9, 9}, "x"};
+  std::vector<Stage> stages(100, fresh);
+  ferry::mirror m(stages, {.device = device});
+  const auto step = [&] {
+    test::run(device, m.get(), [] HD(std::vector<Stage> * all) {
+      for (Stage& stage : *all) stage.output[2] += stage.input[2]++, stage.sums[1] += ++stage.runs, ++stage.mark[0];
+    });
+  };
+  const auto state_of = [](const Stage& s) {
+    return Ints{s.runs, s.input[2], s.output[0], s.output[2], s.sums[1], s.mark[0]};
+  };
+  step();
+  m.pull();
+  m.push();
+  step();
+  m.pull(stages);
+  m.rebuild();
+  step();
+  m.pull();
+  EXPECT_EQ(state_of(stages[0]), (Ints{3, 3, 0, 9, 6, 3}));
+
+  stages.resize(1000, fresh);
+  m.push();
+  step();
+  m.pull();
+  EXPECT_EQ(state_of(stages[99]), (Ints{4, 3, 0, 12, 10, 4}));
+  EXPECT_EQ(state_of(stages[100]), (Ints{1, 3, 0, 3, 1, 1}));
+}
+
 DEVICE_TEST(Wrappers, AVariantSwitchesOnlyBetweenPointerFreeAlternatives) {
   int target = 1;
   Choices choices{{5, Ints{1, 2}, &target}};
@@ -125,9 +194,7 @@ DEVICE_TEST(Wrappers, AVariantSwitchesOnlyBetweenPointerFreeAlternatives) {
     const int element = change.first, alternative = change.second;
     test::run(device, m.get(), [element, alternative] HD(Choices * c) {
       Choice* choice = &c->all[element];
-      alternative == 0   ? new (choice) Choice(0)
-      : alternative == 2 ? new (choice) Choice(std::in_place_index<2>)
-                         : new (choice) Choice(std::in_place_index<3>);
+      alternative == 0 ? new (choice) Choice(0) : new (choice) Choice(std::in_place_index<2>);
     });
     const std::optional<ferry::error> failure = test::error_of([&] { m.pull(); });
     ASSERT_TRUE(failure) << element << " to " << alternative;
@@ -137,7 +204,7 @@ DEVICE_TEST(Wrappers, AVariantSwitchesOnlyBetweenPointerFreeAlternatives) {
   }
 
   choices.all[1] = 4;
-  EXPECT_EQ(test::error_of([&] { m.pull(); }).value().code(), ferry::errc::shape_changed);
+  EXPECT_FERRY_CODE(shape_changed, m.pull());
   EXPECT_EQ(choices.all[1].index(), 0U);
 }
 

@@ -1,6 +1,6 @@
 ferry_test(core_tests describe_test.cu displaced_test.cu inference_test.cu unlisted_test.cpp
   layout_test.cpp many_entries.cpp mirror_test.cu patch_test.cpp
-  pattern_test.cpp rows_test.cpp rules_test.cu)
+  pattern_test.cpp rows_test.cpp rule_reads_test.cpp rules_test.cu)
 target_link_libraries(core_tests PRIVATE ${OpenMP_CXX_LIBRARIES})
 set_source_files_properties(mirror_test.cu PROPERTIES
   COMPILE_OPTIONS $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>${OpenMP_CXX_FLAGS} SKIP_PRECOMPILE_HEADERS ON)

@@ -1,7 +1,7 @@
 // The forms that a description and its type may take.
 #include "support/on_device.hpp"
 
-#include <unistd.h>
+#include <unistd.h>  // declares a function `link`, over which the rule must win
 
 #include <array>
 #include <complex>
@@ -56,6 +56,19 @@ class Guarded {
   int* v_;
 };
 
+struct Unshared {
+  bool stateless;
+  int* __restrict v;
+};
+
+// ferry has functions of these names, and argument-dependent lookup must not prefer these.
+template <class T>
+void bytes_of(const T&) = delete;
+template <class T>
+void address_of(const T&) = delete;
+template <class T>
+void object_bytes(const T&) = delete;
+
 }  // namespace forms
 
 using namespace forms;
@@ -75,6 +88,7 @@ FERRY_DESCRIBE((Vec<char, 1>), (items, each(c_string())));
 FERRY_DESCRIBE(Anonymous, (part.v, array(self.n)));
 FERRY_DESCRIBE(Legacy, (v, array(self.n)), FERRY_SKIP_REST);
 FERRY_DESCRIBE(Foreign, FERRY_KEEP_REST, (v, one()));
+FERRY_DESCRIBE(Unshared, (v, custom([](auto follow, auto& member) { follow(member, one()); })));
 FERRY_DESCRIBE(Bits);
 FERRY_DESCRIBE(Guarded, (v_, array(self.n_)));
 
@@ -113,6 +127,15 @@ DEVICE_TEST(Describe, RuleNamesWinAndOtherNamesAreTheUsers) {
   run(device, m.get(), [] HD(Names * n) { *n->b += *n->c; });
   m.pull();
   EXPECT_EQ(b[0], 5);
+}
+
+DEVICE_TEST(Describe, CustomTakesARestrictedPointer) {
+  int value = 1;
+  Unshared unshared{true, &value};
+  ferry::mirror m(unshared, {.device = device});
+  run(device, m.get(), [] HD(Unshared * u) { ++*u->v; });
+  m.pull();
+  EXPECT_EQ(value, 2);
 }
 
 DEVICE_TEST(Describe, PackedStructsWork) {

@@ -27,6 +27,16 @@ struct ForgotBesidePart { Fine part; float* v; };
 MISTAKE(ForgotBesidePart, (part.w, one()));  // error: ferry: ForgotBesidePart holds a pointer that its description does not list
 struct ForgotBesideUnion { int* a; union { int* p; int* q; }; };
 MISTAKE(ForgotBesideUnion, (p, skip()), (q, skip()));  // error: ferry: ForgotBesideUnion holds a
+struct UnionBesideNumber { int busy; union { int* p; double d; }; };
+MISTAKE(UnionBesideNumber, (busy, skip()));  // error: ferry: UnionBesideNumber holds a union
+struct Buffer { Buffer(); int* data; };
+FERRY_DESCRIBE(Buffer, (data, one()));
+struct ForgotBesideClass { Buffer buffer; int* lost; };
+MISTAKE(ForgotBesideClass, (buffer.data, one()));  // error: ferry: ForgotBesideClass holds a pointer
+struct ForgotBesideBaseClass : Buffer { int* lost; };
+MISTAKE(ForgotBesideBaseClass, (data, one()));  // error: ferry: ForgotBesideBaseClass holds a pointer
+struct ForgotBesideListedBase : Fine { float* lost; };
+MISTAKE(ForgotBesideListedBase, FERRY_BASE(Fine), (w, one()));  // error: ferry: ForgotBesideListedBase holds a pointer
 struct Twice { float* w; int* v; };
 MISTAKE(Twice, (w, one()), (w, one()));  // error: ferry: Twice: w is listed twice
 

@@ -1,5 +1,5 @@
 // Pointers that do not hold the start of their block: from(), pitched(), tagged() and member_of().
-#include "clone/distant_device.hpp"
+#include "support/distant_device.hpp"
 #include "support/on_device.hpp"
 #include "support/tiny_limits.hpp"
 
@@ -78,6 +78,24 @@ struct Masked {
   std::uintptr_t mask;
   Leaf* leaf;
 };
+struct Tagged {
+  long kind;
+};
+struct Task : Job, Tagged {
+  long* due;
+};
+struct Agenda {
+  Tagged* by_base;
+  Hook* by_hook;
+};
+struct Lazy {
+  int* size;
+  std::uintptr_t plain, flagged;
+};
+struct Nothing {};
+struct Marker {
+  Nothing* seen;
+};
 struct All {
   Line line;
   Tile tile;
@@ -127,6 +145,11 @@ FERRY_DESCRIBE(Event, (cause, tagged(top_bits, link())));
 FERRY_DESCRIBE(Log, (events, nested().capacity(4)), (first, tagged(top_bits, link())),
                (last, tagged(top_bits, link())));
 FERRY_DESCRIBE(Masked, (leaf, tagged(self.mask, one())));
+FERRY_DESCRIBE(Task, (hook, skip()), (due, one()));
+FERRY_DESCRIBE(Agenda, (by_base, as<Task>(one())), (by_hook, member_of<&Task::hook>(as<Task>(one()))));
+FERRY_DESCRIBE(Lazy, (size, one()), (plain, as<int>(array(*self.size))),
+               (flagged, tagged(1, as<int>(array(*self.size)))));
+FERRY_DESCRIBE(Marker, (seen, one()));
 FERRY_DESCRIBE(All, line, tile, fork, boxed, queue);
 
 namespace displaced {
@@ -396,20 +419,53 @@ TEST(Displaced, ManyOfThemOnADistantDevice) {
   m.pull();
   const auto home = ferry::fetch(m.get(), rule, {.device = ferry::host});
   for (std::size_t at = 0; at != roots.size(); ++at) EXPECT_EQ(read(*home.get()[at]), of_sample);
+}
 
-  auto* const block = static_cast<double*>(distant.allocate(4 * sizeof(double)));
 #ifdef __CUDACC__
-  // What a launch checks is the block, which the pointer itself may miss.
+TEST(Displaced, ALaunchChecksTheBlockWhichThePointerMayMiss) {
+  test::distant_device distant;
+  const sample host;
+  auto* const block = static_cast<double*>(distant.allocate(4 * sizeof(double)));
   const auto check = [](const auto& argument) {
     ferry::detail::require_reachable(*ferry::detail::view_of<std::remove_cvref_t<decltype(argument)>>(), &argument, 1,
                                      {});
   };
   check(Line{4, -1000'000'000, block + 1000'000'000});
   check(Masked{top_bits, with_flags(reinterpret_cast<Leaf*>(block), std::uintptr_t{1} << 48U)});
-  EXPECT_FERRY_ERROR(host_pointer, "displaced::Line.u", check(hosts[0].all->line));
-  EXPECT_FERRY_ERROR(host_pointer, "displaced::Masked.leaf", check(Masked{1, with_flags(hosts[0].leaf.get(), 1)}));
+  EXPECT_FERRY_ERROR(host_pointer, "displaced::Line.u", check(host.all->line));
+  EXPECT_FERRY_ERROR(host_pointer, "displaced::Masked.leaf", check(Masked{1, with_flags(host.leaf.get(), 1)}));
+}
 #endif
 
+DEVICE_TEST(Displaced, APointerToABaseOrToItsHookLeadsToTheDerivedObject) {
+  long dues[] = {1, 2};
+  const auto first = std::make_unique<Task>(Task{{10, {}}, {0}, &dues[0]});
+  const auto second = std::make_unique<Task>(Task{{20, {}}, {0}, &dues[1]});
+  Agenda agenda{first.get(), &second->hook};
+  ferry::mirror m(agenda, {.device = device});
+  test::run(device, m.get(), [] HD(Agenda * a) {
+    Task* const by_base = static_cast<Task*>(a->by_base);
+    Task* const by_hook = static_cast<Task*>(job_of(a->by_hook));
+    *by_base->due += by_base->cost;
+    *by_hook->due += by_hook->cost;
+    a->by_base = by_hook;
+  });
+  m.pull();
+  EXPECT_EQ(dues[0], 11);
+  EXPECT_EQ(dues[1], 22);
+  EXPECT_EQ(agenda.by_base, second.get());
+}
+
+DEVICE_TEST(Displaced, TheRuleOfANullAddressInAnIntegerIsNotEvaluated) {
+  Lazy empty{};
+  ferry::mirror m(empty, {.device = device});
+  m.pull();
+  EXPECT_EQ(ferry::fetch(m.get(), {.device = device})->plain, 0U);
+}
+
+TEST(Displaced, AnAuditFindsABlockThatOverrunsItsAllocation) {
+  test::distant_device distant;
+  auto* const block = static_cast<double*>(distant.allocate(4 * sizeof(double)));
   auto* const line = static_cast<Line*>(distant.allocate(sizeof(Line)));
   for (const int first : {-1, 0}) {
     const Line by_hand{4, first, block + 1};
@@ -419,16 +475,29 @@ TEST(Displaced, ManyOfThemOnADistantDevice) {
 }
 
 #ifndef __CUDACC__
-TEST(Displaced, TheySurviveAnArchive) {
+template <class T>
+ferry::clone<T> through_archive(const T& object) {
   using namespace ferry::detail;
-  const sample host;
-  archive_writer writer(root_object(*host.all), fingerprint_of<All>(), {});
+  archive_writer writer(root_object(object), fingerprint_of<T>(), {});
   writer.fill();
   const std::size_t size = writer.trailer().archive_size();
   clone_memory received(size, archive_alignment);
   std::memcpy(received.data(), writer.data(), size);
   std::memset(writer.data(), 0, size);
-  EXPECT_EQ(read(*ferry::clone<All>(open_archive(std::move(received), size, fingerprint_of<All>(), "rank 0"))),
-            of_sample);
+  return ferry::clone<T>(open_archive(std::move(received), size, fingerprint_of<T>(), "rank 0"));
+}
+
+TEST(Displaced, TheySurviveAnArchive) {
+  const sample host;
+  EXPECT_EQ(read(*through_archive(*host.all)), of_sample);
+}
+
+TEST(Displaced, AnEmptyObjectHasAnAddressInAClone) {
+  const auto nothing = std::make_unique<Nothing>();
+  const Marker marker{nothing.get()};
+  EXPECT_TRUE(through_archive(*nothing));
+  EXPECT_NE(through_archive(marker)->seen, nullptr);
+  EXPECT_TRUE(ferry::fetch(nothing.get(), {.device = ferry::host}));
+  EXPECT_NE(ferry::fetch(&marker, {.device = ferry::host})->seen, nullptr);
 }
 #endif

@@ -31,6 +31,10 @@ struct Unbracketed { int n; float* w; };
 FERRY_DESCRIBE(Unbracketed, w, array(self.n));  // error: ferry: Unbracketed: an entry is (member, rule), in that order
 struct WithSelf { int n; float* w; };
 FERRY_DESCRIBE(WithSelf, (self.w, array(self.n)));  // error: ferry: WithSelf: an entry names its member without self
+struct Arrow { Endpoint* end; };
+FERRY_DESCRIBE(Arrow, (end->w, one()));  // error: ferry: Arrow: an entry names a whole member
+struct Indexed { float* rows[2]; };
+FERRY_DESCRIBE(Indexed, (rows[0], one()));  // error: ferry: Indexed: an entry names a whole member
 struct NoComma { float *w, *v; };
 FERRY_DESCRIBE(NoComma, (w, one()) (v, one()));  // error: ferry: NoComma: something follows the entry for w
 struct LateModifier { float* w; };

@@ -128,6 +128,7 @@ TEST(Inference, TheLastOf128MembersHasItsName) {
 TEST(Inference, ArraysBitFieldsAndConstMembersWork) {
   Mixed mixed{1, 2, "ab", {{{1}, {2}}, {{3}, {4}}}, {5}, {{{6}}, {{7}}}};
   ferry::mirror m(mixed, on_host);
+  EXPECT_TRUE(m.get()->a == 1 && m.get()->b == 2);
   EXPECT_TRUE(is_copy(m.get()->rows[1][1], mixed.rows[1][1]));
   EXPECT_TRUE(is_copy(m.get()->fixed, mixed.fixed));
   EXPECT_TRUE(is_copy(m.get()->inner[1].v, mixed.inner[1].v));
@@ -174,7 +175,9 @@ TEST(Inference, OuterFindsAStructWithNoDescription) {
   struct Top {
     Above above;
   } top{{3, {values.data()}}};
-  EXPECT_EQ(ferry::mirror(top, on_host).get()->above.deep.values[2], 3);
+  const ferry::mirror m(top, on_host);
+  EXPECT_EQ(m.get()->above.deep.values + 3, m.translate(values.data() + 3));
+  EXPECT_EQ(m.get()->above.deep.values[2], 3);
 }
 
 TEST(Inference, SkipRestSkipsContainersAndReferences) {

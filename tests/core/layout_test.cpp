@@ -1,5 +1,5 @@
 // Identity, alignment and scale. The host device has the same layout as a GPU, and its image can be walked in place.
-#include "rows.hpp"
+#include "core/sample_mesh.hpp"
 #include "support/nearly_sorted.hpp"
 #include "support/tiny_limits.hpp"
 

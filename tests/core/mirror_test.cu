@@ -1,9 +1,9 @@
 // The mirror's calls, and what each does when the host or a kernel has changed the structure.
 #include "core/logged.hpp"
-#include "rows.hpp"
+#include "core/sample_mesh.hpp"
+#include "support/counting_memory.hpp"
 #include "support/tiny_limits.hpp"
 
-#include <cstdlib>
 #include <memory>
 #include <tuple>
 #include <utility>
@@ -182,22 +182,12 @@ DEVICE_TEST(Mirror, ItWorksInsideTheUsersParallelRegion) {
 }
 
 TEST(Mirror, TheUsersMemoryResourceServesTheHostDevice) {
-  struct counting {
-    std::size_t held = 0;
-    bool full = false;
-    void* allocate(ferry::stream, std::size_t size, std::size_t alignment) {
-      return full ? nullptr : (held += size, ::operator new(size, std::align_val_t{alignment}));
-    }
-    void deallocate(ferry::stream, void* block, std::size_t size, std::size_t alignment) {
-      held -= size;
-      ::operator delete(block, std::align_val_t{alignment});
-    }
-  } resource;
+  test::counting_memory resource;
   sample_mesh s;
   {
     ferry::mirror m(s.mesh, {.device = ferry::host, .memory = &resource});
     EXPECT_EQ(resource.held, m.stats().bytes);
-    resource.full = true;
+    resource.is_full = true;
     EXPECT_FERRY_ERROR(out_of_memory, "Mesh", m.rebuild());
     EXPECT_EQ(m.get()->cells[4].w[0], 4);
   }
@@ -279,7 +269,7 @@ TEST(Errors, AMissingDeviceNamesTheAlternative) {
   sample_mesh s;
   EXPECT_FERRY_ERROR(no_device, "", ferry::mirror(s.mesh, {.device = ferry::gpu(99)}));
   if (ferry::gpu_count() != 0) return;
-  EXPECT_NE(test::message_of([&] { ferry::mirror{s.mesh}; }).find("ferry::host"), std::string::npos);
+  EXPECT_MESSAGE("ferry::host", ferry::mirror{s.mesh});
 }
 
 #ifdef __CUDACC__
@@ -290,7 +280,7 @@ TEST(Errors, DeviceMemoryIsNeverFollowed_gpu) {
   for (const ferry::device device : {ferry::gpu(0), ferry::host}) {
     EXPECT_FERRY_ERROR(bad_pointer, "Mesh.cells[1].w", ferry::mirror(s.mesh, {.device = device}));
   }
-  EXPECT_NE(test::message_of([&] { ferry::mirror{s.mesh}; }).find("keep()"), std::string::npos);
+  EXPECT_MESSAGE("keep()", ferry::mirror{s.mesh});
   test::require_success(cudaFree(s.cells[1].w));
 }
 
@@ -311,4 +301,5 @@ TEST(Errors, CudaFailuresCarryTheirStatus_gpu) {
 
 FERRY_DESCRIBE_TEMPLATE((class T), Logged<T>, (log, skip()));
 
+/// Never called. It instantiates, with the description, what unlisted_test.cpp instantiates without it.
 ferry::mirror<Logged<int>> mirror_with_description(Logged<int>& logged) { return ferry::mirror(logged); }

@@ -1,11 +1,14 @@
-// Structures with enough objects of one type that the planner keeps them by pattern. A walk that probes its pointers
+// Structures with enough objects of one type that the planner keeps them by pattern. A walk that takes them for few
 // uses no patterns, so it is the reference.
 #include "support/on_device.hpp"
 #include "support/tiny_limits.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <optional>
 #include <random>
 #include <span>
 #include <string>
@@ -24,6 +27,11 @@ struct Mixed {
 struct Tree { Tree* left; void* handle; Tree* right; Leaf* leaf; };
 struct Spine { Spine* next; struct Rib* rib; int width; };
 struct Rib { float* w; };
+struct Watcher { std::optional<Tree> tree; };
+struct Labelled { const char* label; Leaf* leaf; };
+struct Switched { long* value; long is_on; };
+struct Task { void (*run)(); Leaf* leaf; };
+void run_nothing() {}
 struct Ragged { int* lengths; float* w; int n; };
 struct Shape { virtual ~Shape() = default; virtual long sum() const { return key; } Shape* next = nullptr; long key = 1; };
 struct Wide : Shape { long sum() const override { return key + weight; } long weight = 10; };
@@ -50,12 +58,22 @@ FERRY_DESCRIBE(Mixed, owned, (peer, link()), (w, array(self.n).in()), (name, c_s
 FERRY_DESCRIBE(Tree, (right, one()), (left, one()), (handle, skip()), (leaf, skip()));
 FERRY_DESCRIBE(Spine, (next, one()), (rib, one()));
 FERRY_DESCRIBE(Rib, (w, array(outer<Spine>().width)));
+FERRY_DESCRIBE(Labelled, (label, c_string()), (leaf, one()));
+FERRY_DESCRIBE(Switched, (value, when(self.is_on != 0, one())));
+FERRY_DESCRIBE(Task, (run, function<run_nothing>()), (leaf, one()));
 FERRY_DESCRIBE(Ragged, (lengths, array(self.n)), (w, array(self.lengths[0])));
 
 namespace {
 
 const ferry::options quick{.device = ferry::host, .check_pointers = false};
-const ferry::options probing{.device = ferry::host, .check_pointers = true};
+
+template <class... Root>
+auto mirror_without_patterns(Root&&... root) {
+  const std::size_t grain = ferry::detail::parallel_grain.exchange(std::size_t{1} << 30U);
+  ferry::mirror made(root..., quick);
+  ferry::detail::parallel_grain = grain;
+  return made;
+}
 
 /// The words of some objects in an image, with the host's in place of those that are their translations. Offsets would
 /// not do, since the padding depends on how the work was shared among threads.
@@ -100,7 +118,7 @@ void expect_the_same_plan(unsigned seed, bool conditions_agree) {
   }
 
   ferry::mirror by_pattern(all.data(), ferry::array(all.size()), quick);
-  const ferry::mirror by_list(all.data(), ferry::array(all.size()), probing);
+  const auto by_list = mirror_without_patterns(all.data(), ferry::array(all.size()));
   EXPECT_EQ(by_pattern.stats().blocks, by_list.stats().blocks);
   EXPECT_EQ(by_pattern.stats().pointers, by_list.stats().pointers);
   const auto expect_the_same_words = [&](const void* host, std::size_t bytes) {
@@ -123,6 +141,31 @@ TEST(Patterns, GiveThePlanThatListsGive) {
   const test::tiny_limits limits;
   expect_the_same_plan(3, true);
   expect_the_same_plan(4, false);
+}
+
+// The search for such a string's end makes its frame wait, and by the second visit there is a pattern.
+TEST(Patterns, AStringAcrossTwoPagesCostsItsNeighboursNothing) {
+  const test::tiny_limits limits;
+  const auto page = static_cast<std::size_t>(getpagesize());
+  alignas(64 * 1024) static std::array<char, 128 * 1024> text;
+  std::ranges::fill_n(&text[page - 3000], 6000, 'x');
+  std::vector<float> weights(600, 2);
+  std::vector<Leaf> leaves(2 * weights.size());
+  std::vector<Labelled> all;
+  for (std::size_t i = 0; i != weights.size(); ++i) {
+    leaves[2 * i] = {1, &weights[i]};
+    all.push_back({i % 10 == 9 ? &text[page - 3000] : &text[0], &leaves[2 * i]});
+  }
+
+  const ferry::mirror m(all, quick);
+  const auto fetched = ferry::fetch(m.get(), quick);
+  for (std::size_t i = 0; i != all.size(); ++i) {
+    for (const Labelled& copy : {(*m.get())[i], (*fetched)[i]}) {
+      ASSERT_NE(copy.leaf, all[i].leaf);
+      ASSERT_EQ(copy.leaf->w[0], 2);
+      ASSERT_STREQ(copy.label, all[i].label);
+    }
+  }
 }
 
 TEST(Patterns, AScatteredTreeArrivesWholeAndIsCheckedNodeByNode) {
@@ -149,12 +192,12 @@ TEST(Patterns, AScatteredTreeArrivesWholeAndIsCheckedNodeByNode) {
   nodes[9000]->handle = nullptr;
   m.pull();
   nodes[9000]->right = nodes[3];
-  EXPECT_EQ(test::error_of([&] { m.pull(); })->code(), ferry::errc::shape_changed);
+  EXPECT_FERRY_CODE(shape_changed, m.pull());
   m.push();
   EXPECT_EQ(m.translate(nodes[9000])->right, m.translate(nodes[3]));
 
   nodes[9000]->right = reinterpret_cast<Tree*>(-alignof(Tree));
-  EXPECT_EQ(test::error_of([&] { m.rebuild(); })->code(), ferry::errc::bad_pointer);
+  EXPECT_FERRY_CODE(bad_pointer, m.rebuild());
 }
 
 TEST(Patterns, OuterFindsTheNearestNodeOfAListThatKeepsNoScopes) {
@@ -194,7 +237,7 @@ TEST(Patterns, EachObjectKeepsItsClass) {
   for (const auto& all : {chain_of<Shape, Wide, Logged>(3000), chain_of<Shape, Wide, Aligned, Second>(3000)}) {
     ferry::mirror m(*all[0], quick);
     EXPECT_EQ(total_from(m.get()), total_from(all[0].get()));
-    EXPECT_EQ(m.stats().blocks, ferry::mirror(*all[0], probing).stats().blocks);
+    EXPECT_EQ(m.stats().blocks, mirror_without_patterns(*all[0]).stats().blocks);
     for (Shape* shape = m.get(); shape != nullptr; shape = shape->next) shape->key = 2;
     m.pull();
     EXPECT_TRUE(std::ranges::all_of(all, [](const auto& shape) { return shape->key == 2; }));
@@ -206,7 +249,7 @@ TEST(Patterns, AnotherClassAtTheSameAddressIsAChangeOfShape) {
   ferry::mirror m(*all[0], quick);
   Shape* const after = all[2000]->next;
   std::construct_at(all[2000].get())->next = after;
-  EXPECT_EQ(test::error_of([&] { m.pull(); })->code(), ferry::errc::shape_changed);
+  EXPECT_FERRY_CODE(shape_changed, m.pull());
   m.push();
   EXPECT_EQ(total_from(m.get()), 3000 * 11 - 10);
   ::new (static_cast<void*>(all[2000].get())) Wide;
@@ -217,7 +260,7 @@ TEST(Patterns, AWildPointerToAClassIsRefusedByALaterPush) {
   ferry::mirror m(*all[0], quick);
   for (const std::size_t index : {1, 2000}) {
     Shape* const sound = std::exchange(all[index]->next, reinterpret_cast<Shape*>(4096));
-    EXPECT_EQ(test::error_of([&] { m.push(); }).value().code(), ferry::errc::bad_pointer);
+    EXPECT_FERRY_CODE(bad_pointer, m.push());
     all[index]->next = sound;
   }
 }
@@ -243,7 +286,7 @@ TEST(Patterns, AnyChangeToAContainerAmongManyIsSeen) {
     for (std::size_t i = 0; is_mixed && i < all.size(); i += 3) std::string("short").swap(all[i].first);
     ferry::mirror m(all, quick);
     const auto expect_seen = [&] {
-      EXPECT_EQ(test::error_of([&] { m.pull(); }).value().code(), ferry::errc::shape_changed);
+      EXPECT_FERRY_CODE(shape_changed, m.pull());
       m.push();
       EXPECT_TRUE(*m.get() == all);
     };
@@ -252,6 +295,56 @@ TEST(Patterns, AnyChangeToAContainerAmongManyIsSeen) {
     all[2004].first.append(99, 'x'), expect_seen();
     all[2005].second.clear(), expect_seen();
   }
+}
+
+TEST(Patterns, WhatALateEmptyOptionalOnceHeldIsNotFollowed) {
+  Tree former{};
+  std::vector<Watcher> all(3000);
+  for (Watcher& one : all) one.tree = Tree{&former, nullptr, nullptr, nullptr};
+  const auto unlinked = std::make_unique<Tree>();
+  all[2500].tree->left = unlinked.get();
+  all[2500].tree.reset();
+  const ferry::mirror m(all, quick);
+  EXPECT_FERRY_CODE(not_mirrored, std::ignore = m.translate(&unlinked->right));
+}
+
+TEST(Patterns, AFlawInTheFirstFullOptionalHidesNoLaterOne) {
+  const test::tiny_limits limits(1, 0, 2048);
+  Leaf leaf{};
+  std::vector<std::optional<Task>> all(3000);
+  all[1000] = all[2000] = Task{run_nothing, &leaf};
+  const ferry::mirror m(all, quick);
+  (*m.get())[1000]->run = [] {};
+  (*m.get())[2000]->leaf = reinterpret_cast<Leaf*>(4096);
+  EXPECT_EQ(ferry::audit(m.get(), quick).size(), 2U);
+}
+
+TEST(Patterns, APointerThatIsOffInAFramesFirstElementIsRevisedInTheOthers) {
+  std::vector<long> pool(12'000);
+  std::vector<Switched> all(pool.size() / 2);
+  for (std::size_t i = 0; i != all.size(); ++i)
+    all[i] = {&pool[2 * i], test::address(&all[i]) / sizeof(Switched) % 256 != 0 ? 1 : 0};
+  ferry::mirror m(all, quick);
+  for (std::size_t step = 0; step != 3; ++step) {
+    // It joins the runs of two other elements, which must move.
+    all[300 + step].value = &pool[2 * (2000 + 10 * step) + 1];
+    m.push();
+    EXPECT_EQ(m.stats().pointers, mirror_without_patterns(all).stats().pointers);
+    for (std::size_t i = 0; i != all.size(); ++i)
+      ASSERT_EQ((*m.get())[i].value, all[i].is_on != 0 ? m.translate(all[i].value) : nullptr);
+  }
+}
+
+TEST(Patterns, AKernelMayShortenATerminatedRowThoughTheFirstRowsAreNull) {
+  const test::tiny_limits limits(1, 0, 2048);  // each thread checks its first element in full
+  std::vector<std::array<int, 8>> values(3000, {1, 2, 3, -1});
+  std::vector<int*> rows(values.size());
+  for (std::size_t i = 600; i != rows.size(); ++i) rows[i] = values[i].data();
+  ferry::mirror m(rows.data(), ferry::array(rows.size(), ferry::until([](int value) { return value < 0; })), quick);
+  m.get()[1000][1] = -1;
+  m.pull();
+  EXPECT_EQ(values[1000][1], -1);
+  EXPECT_NO_THROW(m.pull());
 }
 
 TEST(Patterns, ABadCountIsNamedAndNoLaterRuleReadsThroughItsPointer) {

@@ -6,7 +6,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
-#include <numeric>
 #include <vector>
 
 // For the flexible array member.
@@ -104,6 +103,10 @@ struct Shelf {
   const Row* seen;
   Row* sent;
 };
+struct Bookmark {
+  const int* pages;
+  int* at;
+};
 
 }  // namespace rules
 
@@ -134,6 +137,7 @@ FERRY_DESCRIBE(Flow, (in, array(self.n).in()), (out, array(self.n).out()), (scra
 FERRY_DESCRIBE(Picture, (rows, array(self.h, array(self.w)).out()));
 FERRY_DESCRIBE(Queue, (items, array(self.n).capacity(self.room)));
 FERRY_DESCRIBE(Shelf, (seen, one()), (sent, one().in()));
+FERRY_DESCRIBE(Bookmark, (pages, array(2)), (at, link().in()));
 
 using test::peek;
 using test::run;
@@ -457,6 +461,16 @@ DEVICE_TEST(Modifiers, AKernelFillsAQueueWithinItsCapacity) {
   items[1].n = 1;
   m.push();
   EXPECT_EQ(peek(device, m.translate(&items[1])).n, 1);
+}
+
+DEVICE_TEST(Modifiers, ALinkWithInBringsNothingBack) {
+  int pages[] = {1, 2};
+  Bookmark mark{pages, pages};
+  ferry::mirror m(mark, {.device = device});
+  run(device, m.get(), [] HD(Bookmark * b) { *b->at++ = 9; });
+  m.pull();
+  EXPECT_EQ(pages[0], 1);
+  EXPECT_EQ(mark.at, pages + 1);
 }
 
 DEVICE_TEST(Modifiers, AnEmptyQueueIsNotNull) {

@@ -2,9 +2,12 @@
 #include "core/logged.hpp"
 #include "support/on_device.hpp"
 
+#include <complex>
 #include <cstring>
 #include <mutex>
+#include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
 namespace unlisted {
@@ -31,6 +34,23 @@ struct Leaf final : virtual Common {};
 struct Locked { std::vector<int> v; std::mutex lock; };
 struct DescribedElsewhere { std::vector<int> v; };
 
+struct Switched { int tag; union { int* pointer; long number; }; int* handle; };
+struct Punned { int tag; union { int bits; float real; }; };
+struct Kept { int tag; union { int* pointer; long number; }; int* handle; };
+struct Halves { std::pair<std::vector<int>, std::vector<int>> both; std::vector<int> other; };
+struct TwoPointers { TwoPointers(int* a, int* b) : first(a), second(b) {} int *first, *second; };
+struct Inherits : TwoPointers {};
+struct First { int* a; };
+struct Second : First { int* b; };
+struct Third : Second { int c; };
+struct WithStatic { static inline int* shared = nullptr; int* own; };
+__extension__ struct PairInUnion { union { struct { int *a, *b; } two; double d; }; };
+struct __attribute__((packed)) PackedClass { explicit PackedClass(int* p) : a(p), b(p) {} char c = 0; int *a, *b; };
+struct Handle { int count; int file; std::uintptr_t where; };
+struct Foreign { Handle handle; int* other; };
+struct Key { int id; mutable std::vector<int> memo; bool operator<(const Key& other) const { return id < other.id; } };
+struct Dual { double* gradient; };
+
 struct Header { double scale = 1; int id = 0; };
 struct Record : Header { int host_only = 0; };
 struct Cache { void* table = nullptr; int hits = 0; };
@@ -42,10 +62,12 @@ class __attribute__((packed)) HidesPacked { public: HidesPacked(); private: floa
 class HidesDeep { public: HidesDeep(); private: float x_; HidesPacked inner_[1]; };
 class HidesInUnion { public: HidesInUnion(); private: union { double d_; void* p_; }; };
 class Numbers { public: Numbers(); private: double d_[3]; int n_; };
+class Letters { public: Letters(); private: char32_t text_[4]; std::byte flags_[8]; };
 // clang-format on
 
-static_assert(ferry::detail::plain<Numbers>);
+static_assert(ferry::detail::plain<Numbers> && ferry::detail::plain<Letters>);
 static_assert(!ferry::detail::plain<Hides> && !ferry::detail::plain<HidesPacked>);
+static_assert(!ferry::detail::plain<std::complex<Dual>> && ferry::detail::plain<std::array<std::string, 0>>);
 static_assert(!ferry::detail::plain<HidesDeep> && !ferry::detail::plain<HidesInUnion>);
 
 }  // namespace unlisted
@@ -61,6 +83,20 @@ FERRY_DESCRIBE(unlisted::Ends, FERRY_HIDDEN(self.data(), array(self.size())));
 FERRY_DESCRIBE(unlisted::Boxed, FERRY_HIDDEN(self.data(), one()), FERRY_NOTHING_ELSE);
 FERRY_DESCRIBE(unlisted::Solver, FERRY_HIDDEN(&self.constants, one()));
 FERRY_DESCRIBE(unlisted::Anonymous, (text, when(self.is_text, c_string(), keep())), v, FERRY_SKIP_REST);
+FERRY_DESCRIBE(unlisted::Switched, (pointer, when(self.tag == 1, one(), keep())), FERRY_KEEP_REST);
+FERRY_DESCRIBE(unlisted::Punned, bits);
+FERRY_DESCRIBE(unlisted::Kept, (number, keep()), FERRY_SKIP_REST);
+FERRY_DESCRIBE(unlisted::Halves, (both.first, nested().in()));
+FERRY_DESCRIBE(unlisted::TwoPointers, (first, one()), (second, one()));
+FERRY_DESCRIBE(unlisted::Inherits, (first, one()));
+FERRY_DESCRIBE(unlisted::First, (a, one()));
+FERRY_DESCRIBE(unlisted::Second, FERRY_BASE(unlisted::First), (b, one()));
+FERRY_DESCRIBE(unlisted::Third, FERRY_BASE(unlisted::First));
+FERRY_DESCRIBE(unlisted::WithStatic, (shared, one()));
+FERRY_DESCRIBE(unlisted::PairInUnion, (two.a, one()));
+FERRY_DESCRIBE(unlisted::PackedClass, (a, one()));
+FERRY_DESCRIBE(unlisted::Handle, (file, skip()), (where, as<int>(one())));
+FERRY_DESCRIBE(unlisted::Foreign, FERRY_SKIP_REST);
 FERRY_DESCRIBE(unlisted::Leaf);
 FERRY_DESCRIBE(unlisted::Locked, (lock, skip()));
 FERRY_DESCRIBE(unlisted::Model, (cache, skip()), (log, skip()));
@@ -116,10 +152,10 @@ TEST(Unlisted, PullLeavesAnUnlistedVectorAlone) {
 
 TEST(Unlisted, AVtablePointerOrASecondHiddenWordIsRefused) {
   Wrapper wrapper;
-  EXPECT_EQ(test::error_of([&] { ferry::mirror(wrapper, on_host); }).value().code(), ferry::errc::unknown_type);
+  EXPECT_FERRY_CODE(unknown_type, ferry::mirror(wrapper, on_host));
   int store[3]{};
   Ends ends(store, store + 3);
-  EXPECT_EQ(test::error_of([&] { ferry::mirror(ends, on_host); }).value().code(), ferry::errc::bad_pointer);
+  EXPECT_FERRY_CODE(bad_pointer, ferry::mirror(ends, on_host));
 }
 
 TEST(Unlisted, NothingElseSendsOnlyWhatIsListed) {
@@ -176,7 +212,7 @@ TEST(Unlisted, SkipRestLooksIntoAnonymousMembers) {
 
 TEST(Unlisted, ADescriptionThatOnlyAnotherFileSeesIsRefused) {
   DescribedElsewhere object;
-  EXPECT_NE(test::message_of([&] { ferry::mirror(object, on_host); }).find("type's header"), std::string::npos);
+  EXPECT_MESSAGE("type's header", ferry::mirror(object, on_host));
 }
 
 TEST(DataSize, ABaseDoesNotCoverTheMembersInItsTailPadding) {
@@ -195,6 +231,62 @@ TEST(DataSize, ASkippedMemberBlanksOnlyItsOwnBytes) {
   Model model{{&model, 1}, 7, {}};
   const ferry::mirror m(model, on_host);
   EXPECT_TRUE(m.get()->cache.table == nullptr && m.get()->cache.hits == 0 && m.get()->steps == 7);
+}
+
+TEST(Unlisted, AUnionsMemberMayHaveTheTypeOfAnUnlistedOne) {
+  int value = 3;
+  std::tuple<Switched, Punned, Kept> all{{1, {&value}, &value}, {0, {7}}, {0, {&value}, &value}};
+  const ferry::mirror m(all, on_host);
+  const auto& [switched, punned, kept] = *m.get();
+  EXPECT_EQ(switched.pointer, m.translate(&value));
+  EXPECT_EQ(switched.handle, &value);
+  EXPECT_EQ(punned.bits, 7);
+  EXPECT_EQ(kept.pointer, &value);
+  EXPECT_EQ(kept.handle, nullptr);
+}
+
+TEST(Unlisted, AnEntryForPartOfAContainerIsRefused) {
+  Halves halves{{{1}, {2}}, {3}};
+  EXPECT_FERRY_ERROR(unsupported, "unlisted::Halves.both", ferry::mirror m(halves, on_host));
+}
+
+TEST(Unlisted, AnEntryForOnlyTheBaseOfABaseOrForAStaticMemberIsRefused) {
+  Third third{};
+  EXPECT_FERRY_ERROR(unsupported, "unlisted::Third", ferry::mirror m(third, on_host));
+  WithStatic with_static{};
+  EXPECT_FERRY_ERROR(unsupported, "unlisted::WithStatic.shared", ferry::mirror m(with_static, on_host));
+}
+
+TEST(Unlisted, APointerInAUnionOrAPackedClassIsASuspect) {
+  int value = 0;
+  PairInUnion pair{{{&value, &value}}};
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "PairInUnion at offset 8", ferry::mirror(pair, on_host).report());
+  PackedClass packed(&value);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "PackedClass at offset 9", ferry::mirror(packed, on_host).report());
+}
+
+TEST(Unlisted, SkippingTheRestKeepsANestedStructsNumbersButNotItsHandles) {
+  int value = 0;
+  Foreign foreign{{1, 2, test::address(&value)}, &value};
+  const ferry::mirror m(foreign, on_host);
+  EXPECT_EQ(m.get()->handle.count, 1);
+  EXPECT_EQ(m.get()->handle.file, 0);
+  EXPECT_EQ(m.get()->handle.where, 0U);
+}
+
+TEST(Unlisted, AMutableContainerInASetsElementComesBack) {
+  std::set<Key> keys{{1, {0}}};
+  ferry::mirror m(keys, on_host);
+  m.get()->begin()->memo[0] = 5;
+  m.pull();
+  EXPECT_EQ(keys.begin()->memo[0], 5);
+}
+
+TEST(Unlisted, TheRestOfABaseClassWhoseMemberIsListedIsWatched) {
+  int first = 1, second = 2;
+  Inherits inherits{{&first, &second}};
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "unlisted::Inherits at offset 8",
+                      ferry::mirror(inherits, on_host).report());
 }
 
 }  // namespace

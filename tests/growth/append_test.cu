@@ -44,6 +44,10 @@ struct Watch {
   std::vector<Event> events;
 };
 
+struct Logs {
+  Log causes, effects;
+};
+
 }  // namespace append
 
 FERRY_DESCRIBE(append::Reusing, (values, array(64)), (log, nested().capacity(64)), other);
@@ -98,6 +102,36 @@ DEVICE_TEST(Append, APartsPullReaimsLinksOutsideIt) {
   EXPECT_EQ(log.latest, log.events.data());
   m.pull();
   expect_chain(log, 6);
+}
+
+DEVICE_TEST(Append, APartThatLinksToANewElementWaitsForItsVector) {
+  Logs logs;
+  ferry::mirror m(logs, {.device = device});
+  run(device, m.get(),
+      [] HD(Logs * l) { ferry::push_back(l->effects.events, {2, ferry::push_back(l->causes.events, {1, nullptr})}); });
+  EXPECT_FERRY_ERROR(shape_changed, "append::Logs.effects.events[0].cause", m.pull(logs.effects));
+  EXPECT_TRUE(logs.effects.events.empty());
+  m.pull(logs.causes);
+  m.pull(logs.effects);
+  EXPECT_EQ(logs.effects.events.at(0).cause, logs.causes.events.data());
+}
+
+DEVICE_TEST(Append, ALinkToTheStartOfAnEmptyVectorFollowsIt) {
+  for (const bool by_kernel : {false, true}) {
+    Log log;
+    log.events.reserve(1);
+    log.latest = by_kernel ? nullptr : log.events.data();
+    ferry::mirror m(log, {.device = device, .track_changes = by_kernel});
+    if (by_kernel) run(device, m.get(), [] HD(Log * l) { l->latest = l->events.data(); });
+    m.pull();
+    EXPECT_EQ(log.latest, log.events.data());
+    run(device, m.get(), [] HD(Log * l) {
+      for (int turn = 0; turn != 6; ++turn) ferry::push_back(l->events, {turn, l->latest});
+    });
+    m.pull();
+    EXPECT_EQ(log.latest, log.events.data());
+    EXPECT_EQ(log.events.at(5).cause, log.events.data());
+  }
 }
 
 DEVICE_TEST(Append, AnOverflowNamesTheRoomThatWasNeeded) {
@@ -157,6 +191,8 @@ DEVICE_TEST(Append, BothSidesMayShrinkAndGrowIt) {
   log.latest = &log.events[19];
   m.push();
   run(device, m.get(), [] HD(Log * l) { l->latest->value = int(l->events.capacity()); });
+  m.pull();
+  EXPECT_EQ(std::exchange(log.events[19].value, 0), 20);
   m.rebuild();
   run(device, m.get(), [] HD(Log * l) { l->latest->value = int(l->events.capacity()); });
   m.pull();

@@ -1,7 +1,9 @@
 // A push takes in whatever the host has changed.
 #include <ferry/ferry.hpp>
 
+#include "support/counting_memory.hpp"
 #include "support/on_device.hpp"
+#include "support/tiny_limits.hpp"
 
 #include <gtest/gtest.h>
 
@@ -85,23 +87,6 @@ FERRY_DESCRIBE(growth::Worker, (work, array(self.n).scratch()), (result, nested(
 FERRY_DESCRIBE(growth::Team, workers, queue);
 
 namespace growth {
-
-/// Device memory for the host device, which can run out.
-struct counting_memory {
-  std::size_t held = 0;
-  std::size_t peak = 0;
-  bool is_full = false;
-
-  void* allocate(ferry::stream, std::size_t size, std::size_t alignment) {
-    if (is_full) return nullptr;
-    peak = std::max(peak, held += size);
-    return ::operator new(size, std::align_val_t{alignment});
-  }
-  void deallocate(ferry::stream, void* block, std::size_t size, std::size_t alignment) {
-    held -= size;
-    ::operator delete(block, std::align_val_t{alignment});
-  }
-};
 
 Agent agent(int id, std::size_t steps) {
   Agent made{id, std::vector<int>(steps)};
@@ -371,7 +356,7 @@ TEST(Growth, TheRootNeverMoves) {
 }
 
 TEST(Growth, WithoutMemoryTheImageIsAsItWas) {
-  counting_memory memory;
+  test::counting_memory memory;
   World world = world_of(10, 10);
   {
     ferry::mirror m(world, {.device = ferry::host, .memory = &memory});
@@ -399,7 +384,7 @@ TEST(Growth, APullAfterTheHostGrewSaysHowToSaveTheResults) {
 }
 
 /// Births, deaths and regrowth at a steady population, sent in every way.
-void live(unsigned seed, int steps, counting_memory& memory) {
+void live(unsigned seed, int steps, test::counting_memory& memory) {
   std::mt19937 random(seed);
   World world = world_of(300, 10);
   ferry::mirror m(world, {.device = ferry::host, .memory = &memory});
@@ -433,8 +418,55 @@ void live(unsigned seed, int steps, counting_memory& memory) {
 
 TEST(Growth, ASteadyPopulationNeedsSteadyMemory) {
   for (unsigned seed = 0; seed != 4; ++seed) {
-    counting_memory memory;
+    test::counting_memory memory;
     live(seed, 200, memory);
+  }
+}
+
+TEST(Growth, RevisedPlansStayRightAndSteady) {
+  const test::tiny_limits limits(2, 1 << 20, 8);
+  for (unsigned seed = 4; seed != 8; ++seed) {
+    test::counting_memory memory;
+    live(seed, 60, memory);
+  }
+}
+
+DEVICE_TEST(Growth, AFewBirthsAmongManyLeaveTheOthersInPlace) {
+  World world = world_of(3000, 10);
+  ferry::mirror m(world, {.device = device});
+  const int* const first_trail = m.translate(world.agents[0].trail.data());
+  for (int step = 1; step != 7; ++step) {
+    std::swap(world.agents[400 * step], world.agents.back());
+    world.agents.pop_back();
+    for (int birth = 0; birth != step % 3; ++birth) world.agents.push_back(agent(-step, 5 * step));
+    world.agents[1].trail[0] = step;
+    step <= 3 ? m.push(world.agents) : m.push();
+    EXPECT_EQ(m.translate(world.agents[0].trail.data()), first_trail);
+
+    World expected = world;
+    for (Agent& one : expected.agents) one.id += one.trail.front() + one.trail.back();
+    run(device, m.get(), [] HD(World * w) {
+      for (Agent& one : w->agents) one.id += one.trail.front() + one.trail.back();
+    });
+    step <= 3 ? m.pull(world.agents) : m.pull();
+    ASSERT_TRUE(same_agents(world, expected)) << step;
+  }
+  const ferry::statistics fresh = ferry::mirror(world, {.device = ferry::host}).stats();
+  EXPECT_EQ(m.stats().pointers, fresh.pointers);
+}
+
+TEST(Growth, ALinkToWhatThePushDropsIsRefused) {
+  for (const bool is_whole : {true, false}) {
+    Marked marked{world_of(100, 0).agents, nullptr};
+    marked.mark = marked.agents[7].trail.data();
+    ferry::mirror m(marked, {.device = ferry::host});
+    const auto push = [&] { is_whole ? m.push() : m.push(ferry::parts(marked.agents[7], marked.mark)); };
+    const std::vector<int> removed = std::move(marked.agents[7].trail);
+    EXPECT_FERRY_ERROR(dangling_link, "growth::Marked.mark", push());
+    EXPECT_EQ(m.get()->agents[7].trail.data(), m.get()->mark);
+    marked.mark = nullptr;
+    push();
+    EXPECT_TRUE(m.get()->agents[7].trail.empty());
   }
 }
 

@@ -2,6 +2,7 @@
 #include <ferry/ferry.hpp>
 
 #include "support/on_device.hpp"
+#include "support/tiny_limits.hpp"
 
 #include <gtest/gtest.h>
 
@@ -63,6 +64,43 @@ DEVICE_TEST(Select, MovesOnlyThoseElementsAndWhatTheyLeadTo) {
   m.pull(ferry::select(world.agents, std::vector<int>()));
   EXPECT_EQ(std::tuple(world.agents[2].id, world.agents[3].id, world.agents[4].id, world.agents[700].id),
             std::tuple(32, 1, 33, 36));
+}
+
+/// No view, since nvcc 12.9 crashes on `iota | transform`.
+std::vector<int> even_numbers(int count) {
+  std::vector<int> numbers;
+  for (int half = 0; half != count; ++half) numbers.push_back(2 * half);
+  return numbers;
+}
+
+DEVICE_TEST(Select, ManyElementsArriveWhetherOrNotOneHasGrown) {
+  const test::tiny_limits limits(3, 1 << 20, 512);
+  World world;
+  ferry::mirror m(world, {.device = device});
+  const std::vector<int> even = even_numbers(500);
+  for (const int value : {5, 6}) {
+    for (Agent& agent : world.agents) agent.id = agent.trail[1] = value;
+    if (value == 6) world.agents[998].trail.push_back(6);
+    const std::size_t before = m.stats().bytes_sent;
+    m.push(ferry::select(world.agents, even));
+    EXPECT_LT(m.stats().bytes_sent - before, 500 * (sizeof(Agent) + 12));
+    run(device, m.get(), [] HD(World * w) {
+      w->step = 0;
+      for (const Agent& agent : w->agents) w->step += agent.id + agent.trail.back();
+    });
+    m.pull(world.step);
+    EXPECT_EQ(world.step, 500 * (2 * value + 2));
+  }
+}
+
+TEST(Select, WhatManyElementsShareIsSentOnce) {
+  const test::tiny_limits limits(3, 1 << 20, 512);
+  const std::vector<int> table(1 << 20);
+  std::vector<std::span<const int>> views(200, table);
+  ferry::mirror m(views, {.device = ferry::host});
+  const std::size_t before = m.stats().bytes_sent;
+  m.push(ferry::select(views, even_numbers(100)));
+  EXPECT_LT(m.stats().bytes_sent - before, table.size() * sizeof(int) + 4096);
 }
 
 TEST(Select, ABadIndexNamesTheMemberAndMovesNothing) {

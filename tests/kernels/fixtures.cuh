@@ -5,16 +5,12 @@
 #include "support/on_device.hpp"
 
 #include <cstddef>
-#include <string>
 
 struct Row {
   int n;
   int* v;
 };
 FERRY_DESCRIBE(Row, (v, array(self.n)));
-
-#define EXPECT_MESSAGE(text, ...) \
-  EXPECT_PRED_FORMAT2(testing::IsSubstring, text, test::message_of([&] { __VA_ARGS__; }))
 
 /// Where the GPU can reach ordinary memory (HMM or ATS), ferry has no host pointer to refuse.
 #define SKIP_IF_GPU_REACHES_HOST() \
@@ -49,7 +45,7 @@ struct device_ints {
 };
 
 /// By default, long enough that work which is not ordered after this kernel overtakes it.
-__device__ inline void dawdle(long long cycles = 40'000'000) {
+__device__ inline void spin_for(long long cycles = 40'000'000) {
   for (const long long start = clock64(); clock64() - start < cycles;) {
   }
 }

@@ -1,7 +1,5 @@
 #include <ferry/cuda.cuh>
 
-#include <span>
-#include <string>
 #include <vector>
 
 struct Point {

@@ -5,7 +5,6 @@
 
 #include <cstdint>
 #include <cstdlib>
-#include <span>
 #include <utility>
 #include <vector>
 
@@ -78,7 +77,7 @@ __global__ void advance(Row* row, Cursor* cursor, int* element) {
 }
 __global__ void copy_first(const int* from, int* to) { *to = from != nullptr ? *from : -1; }
 __global__ void slowly_append(int* digits, int digit) {
-  test::dawdle();
+  test::spin_for();
   *digits = *digits * 10 + digit;
 }
 __global__ void append(int* digits, int digit) { *digits = *digits * 10 + digit; }
@@ -88,6 +87,7 @@ template <class Work>
 __global__ void call(Work work, int* out) {
   *out = work();
 }
+
 TEST(Check, NamesTheCallerTheErrorAndItsCause) {
   ferry::check(cudaSuccess);
   const std::string place = std::string(__FILE__) + ":" + std::to_string(__LINE__ + 1) + ": cudaErrorInvalidValue";

@@ -9,25 +9,25 @@
 #include <cstdlib>
 #include <vector>
 
-struct Ledger {
+struct Counters {
   int n;
   ferry::mutex guard;
-  int* entries;
+  int* values;
 };
-FERRY_DESCRIBE(Ledger, (entries, array(self.n)));
+FERRY_DESCRIBE(Counters, (values, array(self.n)));
 
 namespace locking {
 
-__global__ void enter(Ledger* ledger) {
-  ledger->guard.lock();
-  for (int i = 0; i != ledger->n; ++i) ledger->entries[i] += i + 1;
-  ledger->guard.unlock();
+__global__ void count_up(Counters* counters) {
+  counters->guard.lock();
+  for (int i = 0; i != counters->n; ++i) counters->values[i] += i + 1;
+  counters->guard.unlock();
 }
-__global__ void enter_a_copy(Ledger ledger) {
-  ferry::mutex* guard = &ledger.guard;
+__global__ void count_in_a_copy(Counters counters) {
+  ferry::mutex* guard = &counters.guard;
   asm volatile("" : "+l"(guard) : : "memory");  // nvcc warns if it can see that the lock is local
   guard->lock();
-  ++ledger.entries[0];
+  ++counters.values[0];
   guard->unlock();
 }
 __global__ void try_twice(ferry::mutex* guard, int* out) {
@@ -39,11 +39,11 @@ __global__ void try_twice(ferry::mutex* guard, int* out) {
 
 TEST(Mutex, ExcludesEveryThreadOfEveryWarp) {
   SKIP_WITHOUT_GPU();
-  std::vector<int> entries(3);
-  Ledger ledger{3, {}, entries.data()};
-  ferry::launch({128, 128}, enter, ferry::inout(ledger));
-  EXPECT_EQ(entries, (std::vector{16384, 2 * 16384, 3 * 16384}));
-  EXPECT_TRUE(ledger.guard.try_lock());
+  std::vector<int> values(3);
+  Counters counters{3, {}, values.data()};
+  ferry::launch({128, 128}, count_up, ferry::inout(counters));
+  EXPECT_EQ(values, (std::vector{16384, 2 * 16384, 3 * 16384}));
+  EXPECT_TRUE(counters.guard.try_lock());
 }
 
 TEST(Mutex, IsUnlockedWhenZero) {
@@ -61,9 +61,10 @@ TEST(MutexDeathTest, LockingACopyStopsTheKernel) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto lock_copies = [] {
     dup2(STDERR_FILENO, STDOUT_FILENO);  // where kernels print
-    int entry = 0;
-    Ledger ledger{1, {}, &entry};
-    const bool failed = test::error_of([&] { ferry::launch({1, 2}, enter_a_copy, ferry::inout(ledger)); }).has_value();
+    int value = 0;
+    Counters counters{1, {}, &value};
+    const bool failed =
+        test::error_of([&] { ferry::launch({1, 2}, count_in_a_copy, ferry::inout(counters)); }).has_value();
     std::fflush(stdout);
     std::_Exit(failed ? 0 : 1);
   };

@@ -10,6 +10,9 @@
 #include <cstdio>
 #include <memory>
 #include <span>
+#include <tuple>
+#include <variant>
+#include <vector>
 
 namespace reaching {
 
@@ -88,7 +91,7 @@ class pretend_gpu final : public ferry::detail::host_backend {
 
 class Reach : public testing::Test {
  protected:
-  Reach() { ferry::detail::device_override = &channel_; }
+  Reach() { ferry::detail::device_override = &context_; }
   ~Reach() override { ferry::detail::device_override = nullptr; }
 
   template <class T>
@@ -104,7 +107,7 @@ class Reach : public testing::Test {
   }
 
  private:
-  ferry::detail::device_context channel_{std::make_unique<pretend_gpu>()};
+  ferry::detail::device_context context_{std::make_unique<pretend_gpu>()};
 };
 
 TEST_F(Reach, APointerArgument) {
@@ -178,6 +181,24 @@ TEST_F(Reach, StandardTypes) {
   EXPECT_TRUE(accepted(std::span<int>(managed_ints)));
   EXPECT_MESSAGE("cannot reach", pass(std::span<int>(host_ints + 1, 2)));
   EXPECT_MESSAGE(">[1]: argument 2", pass(std::array<int*, 2>{on_gpu, host_ints + 1}));
+}
+
+TEST_F(Reach, ElementsOfSeveralTypes) {
+  using Tuple = std::tuple<int, Opaque*, std::span<int>, Inner>;
+  auto* const handle = reinterpret_cast<Opaque*>(host_ints + 1);
+  EXPECT_TRUE(accepted(Tuple{1, handle, managed_ints, {on_gpu}}));
+  EXPECT_FERRY_CODE(host_pointer, pass(Tuple{1, handle, managed_ints, {host_ints + 1}}));
+  EXPECT_FERRY_CODE(host_pointer, pass(std::pair{host_ints + 1, 1}));
+  using Variant = std::variant<std::uintptr_t, int*>;
+  EXPECT_TRUE(accepted(Variant(test::address(host_ints + 1))));
+  EXPECT_FERRY_CODE(host_pointer, pass(Variant(host_ints + 1)));
+}
+
+TEST_F(Reach, ContainersThatTakeNoElementRule) {
+  const auto check = [](const auto& value) { ferry::detail::require_reachable_in(&value, 1, {}); };
+  EXPECT_FERRY_CODE(host_pointer, check(std::vector<bool>(3)));
+  EXPECT_FERRY_CODE(host_pointer, check(std::make_unique<int[]>(3)));
+  EXPECT_FERRY_CODE(host_pointer, check(std::make_shared<Shape>()));
 }
 
 TEST_F(Reach, AConditionIsAskedOnlyAboutASuspectPointer) {

@@ -42,7 +42,7 @@ int not_on_device;
 
 __global__ void weigh(float* out) { *out = weights[0] + 10 * weights[3] + 100 * grid[1][2] + pair.value; }
 __global__ void slowly_double() {
-  test::dawdle();
+  test::spin_for();
   scalar *= 2;
 }
 __global__ void increment(int* value) { ++*value; }

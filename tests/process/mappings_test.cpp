@@ -92,6 +92,18 @@ TEST(Mappings, StacksAreWritableAndConstantsAreNot) {
   EXPECT_TRUE(mapping_probe().accessible(bytes_of(constant), writing).empty());
 }
 
+TEST(Mappings, ManyQuestionsAboutLowAddressesStillFindALowMapping) {
+  constexpr address low = 0x3F80'0000;
+  ASSERT_EQ(mmap(bytes_at(low), page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), bytes_at(low));
+  const pages high("w");
+  const mapping_probe probe;
+  for (address byte = low - 100; byte != low + page + 100; ++byte)
+    ASSERT_EQ(probe.is_accessible(byte, reading), byte - low < page) << byte;
+  EXPECT_FALSE(probe.is_accessible(low, writing));
+  EXPECT_TRUE(probe.is_accessible(high.at(0), writing));
+  munmap(bytes_at(low), page);
+}
+
 TEST(Mappings, OnlyManyQuestionsTakeTheSnapshot) {
   const pages memory("-wwww-");
   const range wanted{memory.at(2), memory.at(4)};

@@ -13,7 +13,6 @@
 #include <atomic>
 #include <csignal>
 #include <fstream>
-#include <stdexcept>
 #include <thread>
 #include <vector>
 

@@ -4,7 +4,6 @@
 #include "transfer/differences.hpp"
 #include "transfer/job.hpp"
 
-#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <new>

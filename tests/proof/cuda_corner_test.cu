@@ -27,7 +27,7 @@ constexpr std::size_t mib = 1024 * 1024;
 
 /// Slow enough, with the default, that a transfer which did not wait for it would get ahead of it.
 __global__ void advance_after(Mesh* mesh, long long cycles = 4'000'000) {
-  test::dawdle(cycles);
+  test::spin_for(cycles);
   advance(mesh);
 }
 
@@ -636,7 +636,7 @@ TEST(Memory, PinnedMemoryThatEndsInsideABlock) {
   munmap(mapped, 3 * third);
 }
 
-struct Hoard {
+struct TwoHalves {
   std::size_t n;
   char* a;
   char* b;
@@ -644,17 +644,17 @@ struct Hoard {
 
 }  // namespace
 
-FERRY_DESCRIBE(Hoard, (a, array(self.n).scratch()), (b, array(self.n).scratch()));
+FERRY_DESCRIBE(TwoHalves, (a, array(self.n).scratch()), (b, array(self.n).scratch()));
 
 namespace {
 
 TEST(Memory, AStructureLargerThanTheGpu) {
   SKIP_WITHOUT_GPU();
-  Hoard hoard{free_on_device() / 4 * 3, nullptr, nullptr};
-  const std::optional<ferry::error> failure = test::error_of([&] { ferry::mirror(hoard).pull(); });
+  TwoHalves halves{free_on_device() / 4 * 3, nullptr, nullptr};
+  const std::optional<ferry::error> failure = test::error_of([&] { ferry::mirror(halves).pull(); });
   ASSERT_TRUE(failure);
   EXPECT_EQ(failure->code(), errc::out_of_memory);
-  EXPECT_PRED_FORMAT2(testing::IsSubstring, "Hoard.a", failure->what());
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "TwoHalves.a", failure->what());
   EXPECT_EQ(cudaGetLastError(), cudaSuccess);
   exercise(cudaStreamLegacy, 4, 10);
 }

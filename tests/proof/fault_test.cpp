@@ -127,22 +127,22 @@ struct Chain {
   Chain* next;
 };
 
-struct Bomb {
+struct Throwing {
   int n;
   int* data;
 };
 
-struct exploded {};
+struct rule_failure {};
 
-std::atomic<long> fuse{0};
+std::atomic<long> rules_until_throw{0};
 std::atomic<bool> only_on_workers{false};
 const std::thread::id main_thread = std::this_thread::get_id();
 
 int count_or_throw(int n) {
   if (only_on_workers && std::this_thread::get_id() == main_thread) {
     std::this_thread::yield();
-  } else if (--fuse == 0) {
-    throw exploded{};
+  } else if (--rules_until_throw == 0) {
+    throw rule_failure{};
   }
   return n;
 }
@@ -150,11 +150,11 @@ int count_or_throw(int n) {
 }  // namespace
 
 FERRY_DESCRIBE(Chain, (data, array(self.n)), (next, one()));
-FERRY_DESCRIBE(Bomb, (data, array(count_or_throw(self.n))));
+FERRY_DESCRIBE(Throwing, (data, array(count_or_throw(self.n))));
 
 namespace {
 
-// The kernel links a chain that the last push left out, so the pull has more to fetch after it has begun to write.
+// The kernel links a chain again that it had unlinked, so the pull downloads in several rounds.
 TEST(Fault, WhileFollowingWhatAKernelLinked) {
   std::size_t points = 0;
   for (bool reached = true; reached; ++points) {
@@ -164,9 +164,10 @@ TEST(Fault, WhileFollowingWhatAKernelLinked) {
     Chain middle{1, &data[1], &last};
     Chain first{1, &data[0], &middle};
     ferry::mirror m(first, on_host);
+    device->trim();
     m.get()->next = nullptr;
     m.pull();
-    device->trim();
+    ASSERT_EQ(first.next, nullptr);
     m.get()->next = m.translate(&middle);
     m.translate(&middle)->data = m.translate(&data[0]);
     *m.translate(&data[2]) = 7;
@@ -175,8 +176,8 @@ TEST(Fault, WhileFollowingWhatAKernelLinked) {
     const bool failed = test::error_of([&] { m.pull(); }).has_value();
     reached = device->recover();
     EXPECT_EQ(failed, reached);
-    EXPECT_TRUE(first.next == nullptr || first.next == &middle);
-    EXPECT_TRUE(middle.data == &data[1] || middle.data == &data[0]);
+    EXPECT_EQ(first.next, failed ? nullptr : &middle);
+    EXPECT_EQ(middle.data, failed ? &data[1] : &data[0]);
     if (failed) m.pull();
     EXPECT_EQ(first.next, &middle);
     EXPECT_EQ(middle.data, &data[0]);
@@ -190,29 +191,29 @@ TEST(Fault, ARuleThrowsAtEveryPoint) {
   const test::lazy_device device;
   const test::tiny_limits limits(2);
   std::vector<int> data(600, 1);
-  std::vector<Bomb> bombs;
-  for (int& one : data) bombs.push_back({1, &one});
-  ferry::mirror m(bombs.data(), ferry::array(bombs.size()), on_host);
+  std::vector<Throwing> objects;
+  for (int& one : data) objects.push_back({1, &one});
+  ferry::mirror m(objects.data(), ferry::array(objects.size()), on_host);
   const std::function<void()> calls[] = {[&] { m.rebuild(); }, [&] { m.push(); }, [&] { m.pull(); },
-                                         [&] { m.push(bombs.data(), bombs.size()); },
-                                         [&] { m.pull(bombs.data(), bombs.size()); }};
+                                         [&] { m.push(objects.data(), objects.size()); },
+                                         [&] { m.pull(objects.data(), objects.size()); }};
   for (const auto& make_call : calls) {
     std::size_t thrown = 0;
-    for (long length = 1; fuse <= 0; length += 97) {
-      fuse = length;
+    for (long length = 1; rules_until_throw <= 0; length += 97) {
+      rules_until_throw = length;
       try {
         make_call();
-        EXPECT_GT(fuse, 0) << "the exception was swallowed";
-      } catch (const exploded&) {
+        EXPECT_GT(rules_until_throw, 0) << "the exception was swallowed";
+      } catch (const rule_failure&) {
         ++thrown;
       }
       EXPECT_EQ(device->held().images, 1U);
     }
-    fuse = 0;
+    rules_until_throw = 0;
     EXPECT_GT(thrown, 5U);
     *m.get()[599].data += 1;
     m.pull();
-    for (std::size_t index = 0; index != bombs.size(); ++index) ASSERT_EQ(bombs[index].data, &data[index]);
+    for (std::size_t index = 0; index != objects.size(); ++index) ASSERT_EQ(objects[index].data, &data[index]);
   }
   EXPECT_EQ(data[599], 6);
 }
@@ -220,15 +221,16 @@ TEST(Fault, ARuleThrowsAtEveryPoint) {
 TEST(Fault, ARuleThrowsOnAWorkerThread) {
   const test::tiny_limits limits(3);
   int value = 1;
-  std::vector<Bomb> bombs(20'000, Bomb{1, &value});
+  std::vector<Throwing> objects(20'000, Throwing{1, &value});
   only_on_workers = true;
-  fuse = 1;
+  rules_until_throw = 1;
   const auto mirror_until_a_worker_helps = [&] {
-    for (int tries = 0; tries != 1000; ++tries) ferry::mirror(bombs.data(), ferry::array(bombs.size()), on_host).pull();
+    for (int tries = 0; tries != 1000; ++tries)
+      ferry::mirror(objects.data(), ferry::array(objects.size()), on_host).pull();
   };
-  EXPECT_THROW(mirror_until_a_worker_helps(), exploded);
+  EXPECT_THROW(mirror_until_a_worker_helps(), rule_failure);
   only_on_workers = false;
-  EXPECT_EQ(*ferry::mirror(bombs.data(), ferry::array(bombs.size()), on_host).get()[19'999].data, 1);
+  EXPECT_EQ(*ferry::mirror(objects.data(), ferry::array(objects.size()), on_host).get()[19'999].data, 1);
 }
 
 TEST(Threads, ShareStagingWithinItsCap) {

@@ -103,17 +103,17 @@ class lazy_backend final : public ferry::detail::host_backend {
 class lazy_device {
  public:
   explicit lazy_device(lazy_backend::sabotage planted = lazy_backend::sabotage::none)
-      : channel_(std::make_unique<lazy_backend>(planted)) {
-    ferry::detail::device_override = &channel_;
+      : context_(std::make_unique<lazy_backend>(planted)) {
+    ferry::detail::device_override = &context_;
   }
   lazy_device(const lazy_device&) = delete;
   lazy_device& operator=(const lazy_device&) = delete;
   ~lazy_device() { ferry::detail::device_override = nullptr; }
 
-  lazy_backend* operator->() const { return &static_cast<lazy_backend&>(channel_.device()); }
+  lazy_backend* operator->() const { return &static_cast<lazy_backend&>(context_.device()); }
 
  private:
-  ferry::detail::device_context channel_;
+  ferry::detail::device_context context_;
 };
 
 }  // namespace test

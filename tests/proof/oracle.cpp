@@ -43,7 +43,8 @@ oracle::oracle(const specimen& subject, bool tracks_changes)
       recorded_(host.size()),
       last_reach_(host.size()),
       standings_(host.size(), standing::dropped),
-      is_pristine_(host.size()) {}
+      is_pristine_(host.size()),
+      was_named_(host.size()) {}
 
 bool oracle::holds(word pointer, std::size_t size) const {
   const std::size_t first = subject_.offset_of(pointer);
@@ -222,10 +223,11 @@ void oracle::note_moved(std::size_t at) {
 
 std::optional<std::vector<extent>> oracle::added_by(extent member, extent object) const {
   std::vector<extent> added;
-  const extent inside = subject_.slots_in(object);
-  for (const slot& s : std::span(subject_.slots).subspan(inside.first, inside.size)) {
-    if (s.count_at != member.first || member.size != sizeof(int) || !is_on(s, host) || s.direction == way::out)
-      continue;
+  if (member.size != sizeof(int)) return added;
+  const reach reached = walk_afresh();
+  for (std::size_t index = 0; index != subject_.slots.size(); ++index) {
+    const slot& s = subject_.slots[index];
+    if (s.count_at != member.first || reached.slots[index] == 0 || !is_on(s, host) || s.direction == way::out) continue;
     const word value = s.how == rule::trailing ? subject_.address_of(s.at + message_header) : load<word>(host, s.at);
     const std::size_t old = count_of(s, device);
     const std::size_t now = count_of(s, host);
@@ -233,6 +235,13 @@ std::optional<std::vector<extent>> oracle::added_by(extent member, extent object
     // A spare element's pointer has not been sent, so on the device its count adds nothing.
     const bool is_sent = s.how == rule::trailing || load<word>(agreed_, s.at) == value;
     if (old != count_of(s, agreed_) || !is_on(s, device) || !is_sent) return std::nullopt;
+    const auto has_other_height = [&](const slot& table) {
+      return table.to == kind::row && count_of(table, device) != count_of(table, host);
+    };
+    const extent own = subject_.slots_in(object);
+    if (!object.contains(s.at) &&
+        std::ranges::any_of(std::span(subject_.slots).subspan(own.first, own.size), has_other_height))
+      return std::nullopt;
     if (holds(value, now * s.element_size))
       added.push_back({subject_.offset_of(value) + old * s.element_size, (now - old) * s.element_size});
   }
@@ -254,10 +263,11 @@ std::vector<bool> oracle::push(scope part, std::vector<word> new_places, bool is
       is_pristine_[at] = false;
     } else if ((found.bytes[at] & reach::back) != 0) {  // `out` memory goes with its path, which this does not know
       is_open[at] = !has_same_shape;
-    } else if (!part && whole.is_only_fillable(at) && (!is_pristine_[at] || is_rebuild)) {
+    } else if (!part && whole.is_only_fillable(at) && (!is_pristine_[at] || was_named_[at] || is_rebuild)) {
       is_open[at] = (moved_parts_ && !is_rebuild) || (whole.bytes[at] & reach::out) != 0;  // which keeps its contents
       device[at] = 0;
       is_pristine_[at] = true;
+      was_named_[at] = false;
     } else {
       is_open[at] = !is_recorded && (has_moved || (found.bytes[at] != 0 && !has_same_shape));
     }
@@ -273,7 +283,8 @@ std::vector<bool> oracle::push(scope part, std::vector<word> new_places, bool is
       std::fill_n(is_open.begin() + static_cast<std::ptrdiff_t>(s.at), sizeof(word), true);
       // The trial sets it again, and has no address for what is gone.
       const word value = load<word>(device, s.at);
-      if (s.how <= rule::link && is_on(s, device) && value != load<word>(host, s.at) && !holds(value, 0))
+      const bool is_kernels = s.how <= rule::link && is_on(s, device) && value != 0 && value != load<word>(host, s.at);
+      if (is_kernels && !holds(value, std::min<std::size_t>(room_of(s, value, device), 1)))
         store(device, s.at, word{0});
     }
   }
@@ -284,6 +295,7 @@ std::vector<bool> oracle::push(scope part, std::vector<word> new_places, bool is
   }
   note_reach(whole, part, found);
   moved_parts_ = part.has_value();
+  after_whole_pull_.clear();
   return is_open;
 }
 
@@ -327,9 +339,14 @@ void oracle::receive_spare(const reach& found, arrivals& arriving) const {
       return any_byte(element, [&](std::size_t at) { return targets.contains(at); });
     };
     const bool is_nonzero = any_byte(element, [&](std::size_t at) { return device[at] != 0; });
-    const bool was_used = any_byte(element, [&](std::size_t at) { return !is_pristine_[at]; });
+    const bool was_used = any_byte(element, [&](std::size_t at) { return !is_pristine_[at] || was_named_[at]; });
     const bool did_come = any_byte(element, [&](std::size_t at) { return arriving.actual[at] != arriving.to[at]; });
-    if (is_in(aimed_at) || (is_nonzero && !was_used) || ((is_nonzero || is_in(pointed_to)) && did_come))
+    const bool is_rewritten = !after_whole_pull_.empty() && any_byte(element, [&](std::size_t at) {
+      return (last_reach_[at] & (reach::sent | reach::back | reach::fillable)) == reach::fillable &&
+             device[at] != after_whole_pull_[at];
+    });
+    if (is_in(aimed_at) || (is_nonzero && (!was_used || is_rewritten)) ||
+        ((is_nonzero || is_in(pointed_to)) && did_come))
       receive(element, false, arriving);
   }
 }
@@ -401,6 +418,7 @@ void oracle::finish_pull(scope part, pull_outcome outcome) {
   host = std::move(outcome.host);
   for (std::size_t at = 0; at != host.size(); ++at) {
     if (outcome.received[at]) note_moved(at);
+    if (part && part->contains(at)) was_named_[at] = true;
   }
   // A count that moves alone unlinks memory outside the part, which looks like the host's doing.
   for (std::size_t at = 0; part && at != host.size(); ++at) {
@@ -408,6 +426,7 @@ void oracle::finish_pull(scope part, pull_outcome outcome) {
   }
   note_reach(walk_host(), part, walk_host(part));
   moved_parts_ = moved_parts_ || part.has_value();
+  after_whole_pull_ = part ? memory() : device;
 }
 
 }  // namespace test

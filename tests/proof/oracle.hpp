@@ -78,7 +78,7 @@ class oracle {
   [[nodiscard]] std::size_t room_of(const slot& s, word value, const memory& in) const;
 
   /// The elements that go with a count of `object` that is pushed alone. Nothing if a kernel has changed that count
-  /// too, which leaves them open.
+  /// too, or the height of the table that they lie in, which leaves them open.
   [[nodiscard]] std::optional<std::vector<extent>> added_by(extent member, extent object) const;
   /// Where a push puts the bytes is for ferry to choose. Returns, for each byte, whether the contract leaves open what
   /// the device now has there. The twin has some value that the caller may write.
@@ -115,6 +115,8 @@ class oracle {
   std::vector<unsigned char> last_reach_;  // of the whole host, after the last transfer
   std::vector<standing> standings_;
   std::vector<bool> is_pristine_;  // it has been only fillable since it was zeroed
+  std::vector<bool> was_named_;    // by a pull since then, which is a use, so a whole push may zero it
+  memory after_whole_pull_;        // the device's twin, unless another transfer has followed
   bool moved_parts_ = false;       // since the last whole push
 };
 

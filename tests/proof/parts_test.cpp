@@ -1,8 +1,9 @@
-// Sequences with partial transfers that the random ones do not make, or that once went wrong.
+// Sequences with partial transfers that the random ones seldom make.
 #include "support/on_device.hpp"
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <vector>
 
 namespace {
@@ -61,6 +62,29 @@ struct Recycled {
   Item* item;
   std::size_t* numbers;
 };
+struct Jagged {
+  std::vector<int> lengths;
+  int** rows;
+};
+struct Measured {
+  std::vector<double> lengths;
+  int** rows;
+};
+struct Cell {
+  int* values;
+};
+struct Field {
+  int depth;
+  std::vector<Cell> cells;
+};
+struct alignas(64) Wide {
+  int value;
+};
+struct Neighbours {
+  int* lined;
+  int* plain;
+  Wide* wide;
+};
 
 }  // namespace
 
@@ -76,6 +100,11 @@ FERRY_DESCRIBE(Named, name, (values, array(self.size)));
 FERRY_DESCRIBE(Ways, (only_sent, one().in()), (writable, one()));
 FERRY_DESCRIBE(Linked, (seen, one()), (link, link()));
 FERRY_DESCRIBE(Recycled, (item, one()), (numbers, array(2)));
+FERRY_DESCRIBE(Jagged, (rows, array(2, [&](std::size_t i) { return array(self.lengths[i]); })));
+FERRY_DESCRIBE(Measured, (rows, array(2, [&](std::size_t i) { return array(std::size_t(self.lengths[i])); })));
+FERRY_DESCRIBE(Cell, (values, array(outer<Field>().depth)));
+FERRY_DESCRIBE(Field, cells);
+FERRY_DESCRIBE(Neighbours, (lined, array(4).aligned(128)), (plain, array(4)), (wide, one()));
 
 namespace {
 
@@ -153,6 +182,62 @@ TEST(Parts, APushedCountSendsTheElementsThatItAdds) {
   m.push(list.used);
   m.pull();
   EXPECT_EQ(items[2].value, 6);
+}
+
+/// `root` has two arrays in `pool`, at 0 and 8, that are `count` long. They start at 4, and `push_count` sends it.
+template <class Root, class Count, class Push>
+void expect_pushed_count_to_send_elements(Root& root, std::vector<int>& pool, Count& count, const Push& push_count) {
+  ferry::mirror m(root, on_host);
+  int* const row = m.translate(&pool[8]);
+  for (const int value : {8, 9}) {
+    count = 2;
+    value == 8 ? m.push() : push_count(m);
+    row[1] = pool[11] = value;
+    count = 4;
+    push_count(m);
+    EXPECT_EQ(std::vector(row, row + 4), (std::vector{7, value, 7, value}));
+  }
+  m.pull();
+  EXPECT_EQ(std::pair(pool[9], pool[11]), std::pair(9, 9));
+  count = 6;
+  EXPECT_EQ(test::error_of([&] { push_count(m); }).value().code(), ferry::errc::shape_changed);
+}
+
+TEST(Parts, APushedCountSendsWhatItAddsToTheRowsOfATable) {
+  std::vector<int> pool(16, 7);
+  std::vector<int*> rows{&pool[0], &pool[8]};
+  Table table{2, 4, rows.data()};
+  expect_pushed_count_to_send_elements(table, pool, table.width, [&](auto& m) { m.push(table.width); });
+}
+
+TEST(Parts, APushedCountSendsWhatItAddsToAnotherObjectsArray) {
+  std::vector<int> pool(16, 7);
+  Field field{4, {{&pool[0]}, {&pool[8]}}};
+  expect_pushed_count_to_send_elements(field, pool, field.depth, [&](auto& m) { m.push(field.depth); });
+
+  field.depth = 4;
+  ferry::mirror m(field, on_host);
+  field.depth = 6;
+  EXPECT_FERRY_ERROR(shape_changed, "Field.cells[0].values", m.push(field.depth));
+  m.push(ferry::parts(field.depth, field.cells));
+  EXPECT_EQ(m.get()->cells[1].values[5], 7);
+}
+
+TEST(Parts, APushedCountBehindAPointerSendsWhatItAdds) {
+  for (const bool alone : {false, true}) {
+    std::vector<int> pool(16, 7);
+    std::vector<int*> rows{&pool[0], &pool[8]};
+    Jagged jagged{{4, 4}, rows.data()};
+    expect_pushed_count_to_send_elements(jagged, pool, jagged.lengths[1],
+                                         [&](auto& m) { alone ? m.push(jagged.lengths[1]) : m.push(jagged.lengths); });
+  }
+}
+
+TEST(Parts, APushedCountAmongDoublesSendsWhatItAdds) {
+  std::vector<int> pool(16, 7);
+  std::vector<int*> rows{&pool[0], &pool[8]};
+  Measured all{{4, 4}, rows.data()};
+  expect_pushed_count_to_send_elements(all, pool, all.lengths[1], [&](auto& m) { m.push(all.lengths[1]); });
 }
 
 TEST(Parts, BytesThatAnotherViewSeesAsObjectsHaveTheirPointersTranslated) {
@@ -244,6 +329,35 @@ TEST(Parts, GrowthElsewhereRespectsACountThatWasPushedAlone) {
   }
 }
 
+TEST(Parts, GrowthElsewhereKeepsTheTailThatAKernelHasCounted) {
+  for (const int shortened : {0, 2}) {
+    std::vector<int> pool(100, 7);
+    std::array<Span, 2> spans{{{4, &pool[50]}, {0, nullptr}}};
+    ferry::mirror m(spans, on_host);
+    spans[0].size = shortened;
+    m.push();
+    (*m.get())[0].size = 4;
+    (*m.get())[0].values[3] = 8;
+    spans[1] = {50, pool.data()};
+    m.push(spans[1]);
+    m.pull();
+    EXPECT_EQ(spans[0].size, 4);
+    EXPECT_EQ(pool[53], 8) << shortened;
+  }
+}
+
+TEST(Parts, AnArrayThatGrowsInPlaceUpToAnotherTakesItsContentsAlong) {
+  std::vector<int> pool(12, 7);
+  std::array<Span, 2> spans{{{0, nullptr}, {4, &pool[8]}}};
+  ferry::mirror m(spans, on_host);
+  for (const int size : {4, 8}) {
+    spans[0] = {size, pool.data()};
+    m.push(spans[0]);
+  }
+  EXPECT_EQ((*m.get())[0].values + 8, (*m.get())[1].values);
+  EXPECT_EQ(std::count((*m.get())[1].values, (*m.get())[1].values + 4, 7), 4);
+}
+
 TEST(Parts, GrowthElsewhereKeepsAnArrayWhoseCountIsYetToBePushed) {
   std::vector<int> pool(100, 7);
   std::vector<int> others(100);
@@ -287,6 +401,26 @@ TEST(Parts, SpareElementsThatOnlyNowComeBackStartAsZero) {
   EXPECT_EQ(items[2].value, 6);
 }
 
+/// Two lists with those counts share three items, and a part's push adds the one below `.in()`. Returns the host's
+/// value of an item that a kernel then sets to 6, once it is pulled by name.
+int pulled_value(int writable_count, int only_sent_count, std::size_t index) {
+  std::vector<int> pool(4);
+  std::vector<Item> items(3, Item{pool.data(), 5});
+  List writable{writable_count, items.data(), pool.data()};
+  List only_sent{only_sent_count, items.data(), pool.data()};
+  Ways ways{nullptr, &writable};
+  ferry::mirror m(ways, on_host);
+  ways.only_sent = &only_sent;
+  m.push(ways.only_sent);
+  m.get()->writable->items[index].value = 6;
+  m.pull(items[index]);
+  return items[index].value;
+}
+
+TEST(Parts, ElementsThatAreSpareBelowAnInPointerComeBackByAnotherWay) { EXPECT_EQ(pulled_value(3, 0, 1), 6); }
+
+TEST(Parts, ASpareElementComesBackByNameThoughAnInPointerSharesIt) { EXPECT_EQ(pulled_value(1, 1, 2), 6); }
+
 TEST(Parts, ALinkThatOnePartFindsMakesAConstBlockComeBackWithAnother) {
   int target = 0;
   Item item{&target, 1};
@@ -297,6 +431,23 @@ TEST(Parts, ALinkThatOnePartFindsMakesAConstBlockComeBackWithAnother) {
   m.get()->link->value = 2;
   m.pull(linked.seen);
   EXPECT_EQ(item.value, 2);
+}
+
+TEST(Parts, ALinkThatIsPushedAloneDecidesWhetherAConstBlockComesBack) {
+  for (const bool by_pointer : {false, true}) {
+    int target = 0;
+    Item item{&target, 1};
+    Linked linked{&item, nullptr};
+    ferry::mirror m(linked, on_host);
+    for (Item* const link : {&item, static_cast<Item*>(nullptr)}) {
+      linked.link = link;
+      m.push(linked.link);
+      m.translate(&item)->value = 2;
+      item.value = 3;
+      by_pointer ? m.pull(linked.seen) : m.pull(item.value);
+      EXPECT_EQ(item.value, link != nullptr ? 2 : 3) << by_pointer;
+    }
+  }
 }
 
 TEST(Parts, MemoryThatIsUsedAgainForPlainDataLosesItsOldPointers) {
@@ -310,6 +461,20 @@ TEST(Parts, MemoryThatIsUsedAgainForPlainDataLosesItsOldPointers) {
   m.get()->numbers[0] = 5;
   m.pull(recycled.numbers);
   EXPECT_EQ(recycled.numbers[0], 5U);
+}
+
+TEST(Parts, BlocksThatTouchStayWhenTheAlignmentThatPartedThemGoes) {
+  struct {
+    std::array<int, 16> ints;
+    Wide wide;
+  } memory{};
+  const auto all = std::make_unique<Neighbours>(&memory.ints[8], &memory.ints[12], &memory.wide);
+  ferry::mirror m(*all, on_host);
+  const Neighbours before = *m.get();
+  all->lined = nullptr;
+  m.push();
+  EXPECT_EQ(m.get()->plain, before.plain);
+  EXPECT_EQ(m.get()->wide, before.wide);
 }
 
 TEST(Parts, PushingOneMemberDoesNotExcuseACountThatTheHostChanged) {

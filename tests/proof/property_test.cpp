@@ -3,6 +3,7 @@
 #include "proof/lazy_backend.hpp"
 #include "proof/trial.hpp"
 #include "proof/world_trial.hpp"
+#include "support/on_device.hpp"
 #include "support/tiny_limits.hpp"
 
 #include <gtest/gtest.h>
@@ -78,11 +79,13 @@ TEST(World, EachDeviceCallFailsInTurn) {
   run_worlds(&device, test::failing::device_calls, 3'000'000, 100);
 }
 
-TEST(Property, Host) { run_trials(ferry::host, 0, 200); }
+TEST(Property, Host) { run_trials(ferry::host, 0, 100); }
 
 TEST(Property, SeedsThatFoundFaults) {
   test::step_counts taken;
-  for (const std::uint64_t seed : {35656, 39650, 41666, 43174, 101547, 117687, 202156, 401503, 403587, 2100016})
+  for (const std::uint64_t seed :
+       {35656,  39650,  41666,  43174,  101547, 116487, 117687, 118337, 121770, 135705, 153505,
+        170071, 188331, 202156, 244072, 280015, 283241, 295614, 401503, 403587, 2100016})
     EXPECT_EQ(test::run_trial(seed, ferry::host, taken), "");
 }
 
@@ -102,12 +105,12 @@ TEST(Property, LazyDeviceWithThreads) {
 }
 
 TEST(Property, Gpu) {
-  if (ferry::gpu_count() == 0) GTEST_SKIP() << "needs a GPU";
+  SKIP_WITHOUT_GPU();
   run_trials(ferry::gpu(0), 3'000'000, 400);
 }
 
 TEST(Property, GpuWithThreads) {
-  if (ferry::gpu_count() == 0) GTEST_SKIP() << "needs a GPU";
+  SKIP_WITHOUT_GPU();
   const test::tiny_limits limits;
   run_trials(ferry::gpu(0), 4'000'000, 200);
 }

@@ -3,6 +3,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <memory>
@@ -36,6 +37,10 @@ struct RowPool {
   int used;
   Vec* rows;
 };
+struct Watched {
+  RowPool pool;
+  Vec* seen;
+};
 struct Work {
   int n;
   float* cache;
@@ -46,6 +51,22 @@ struct Job {
   std::string input;
   std::string output;
   int result;
+};
+struct Notes {
+  std::vector<char> buffer;
+  char* text;
+};
+struct Title {
+  std::string whole;
+  char *first, *second;
+};
+struct Either {
+  bool is_pointer;
+  union {
+    long number;
+    int* pointer;
+  };
+  int targets[2];
 };
 struct Progress {
   std::vector<float> field;
@@ -141,17 +162,28 @@ struct Measured {
   int* items;
   Vec* rows;
 };
+struct Figures {
+  std::vector<double> figures;
+  Vec* rows;
+};
 
 }  // namespace pulled
 
+FERRY_DESCRIBE(pulled::Notes, (text, c_string()));
+FERRY_DESCRIBE(pulled::Title, (first, c_string()), (second, c_string()));
+FERRY_DESCRIBE(pulled::Either, (pointer, custom([&](auto follow, auto& member) {
+                                  if (self.is_pointer) follow(member, link());
+                                })));
 FERRY_DESCRIBE(pulled::Vec, (p, array(self.n)));
 FERRY_DESCRIBE(pulled::Pair, now, next);
 FERRY_DESCRIBE(pulled::Measured, (items, array(std::size_t(self.figures[0])).capacity(4)),
                (rows, array(std::size_t(self.figures[1])).capacity(2)));
+FERRY_DESCRIBE(pulled::Figures, (rows, array(std::size_t(self.figures[0]))));
 FERRY_DESCRIBE(pulled::Rows, (rows, array(self.n)));
 FERRY_DESCRIBE(pulled::Holder, (current, one()));
 FERRY_DESCRIBE(pulled::Pool, (items, array(self.used).capacity(self.room)), (cursor, link()));
 FERRY_DESCRIBE(pulled::RowPool, (rows, array(self.used).capacity(2)));
+FERRY_DESCRIBE(pulled::Watched, (seen, one().in()));
 FERRY_DESCRIBE(pulled::Work, (cache, array(self.n).scratch()), (cursor, link()));
 FERRY_DESCRIBE(pulled::Job, (input, nested().in()), (output, nested().out()));
 FERRY_DESCRIBE(pulled::Progress, field, (done, skip()));
@@ -292,6 +324,52 @@ TEST(Spare, AnElementKeepsWhatTheHostHasPutThereSinceItWasLive) {
   }
 }
 
+TEST(Spare, OneThatWasLiveComesBackOnlyIfAKernelChangesIt) {
+  for (const int how : {0, 1, 2, 3}) {
+    std::array items{1, 2, 3, 4};
+    Pool pool{4, 4, items.data(), nullptr};
+    ferry::mirror m(pool, on_host);
+    if (how < 2) m.get()->used = 1, how == 0 ? m.pull() : m.pull(pool.used);
+    if (how >= 2) pool.used = 1, how == 2 ? m.push(pool) : m.push(pool.used);
+    items = {1, 20, 30, 40};
+    m.get()->items[2] = 5;
+    m.pull();
+    EXPECT_EQ(items, (std::array{1, 20, 5, 40})) << how;
+    items[2] = 50;
+    m.get()->items[3] = 6;
+    m.pull();
+    EXPECT_EQ(items, (std::array{1, 20, 50, 6})) << how;
+  }
+}
+
+TEST(Spare, OldValuesAreNotDownloadedAndFollowTheirBlock) {
+  std::vector<int> items(200'000, 9);
+  std::array<Pool, 2> pools{{{100'000, 100'000, &items[100'000], nullptr}, {}}};
+  ferry::mirror m(pools, on_host);
+  pools[0].used = 0;
+  m.push(pools[0]);
+  (*m.get())[0].items[1] = 5;
+  pools[1] = {0, 100'000, items.data(), nullptr};
+  m.push(pools[1]);
+  (*m.get())[1].items[1] = 6;
+  items[100'002] = 7;
+  m.pull();
+  EXPECT_EQ((std::array{items[1], items[100'001], items[100'002]}), (std::array{6, 5, 7}));
+  EXPECT_LT(m.stats().bytes_received, 65536U);
+}
+
+TEST(Spare, OneThatAnInPointerNowLeadsToIsPlannedWithTheDevicesValues) {
+  spaced data;
+  std::array<Vec, 2> rows{{{4, data.get()}, {4, data.get()}}};
+  Watched watched{{1, rows.data()}, nullptr};
+  ferry::mirror m(watched, on_host);
+  m.get()->seen = m.get()->pool.rows + 1;
+  m.pull();
+  m.pull();
+  EXPECT_EQ(watched.seen, &rows[1]);
+  EXPECT_EQ(rows[1].p, nullptr);
+}
+
 TEST(Dropped, ABlockThatTheHostHasUnmappedIsRefusedUntouched) {
   for (const bool as_part : {false, true}) {
     const pages gone;
@@ -327,6 +405,19 @@ TEST(Dropped, ABlockIsRefusedThoughItTouchesOneThatIsKept) {
   m.get()->next = second;
   EXPECT_FERRY_ERROR(shape_changed, "pulled::Pair.next.p", m.pull());
   EXPECT_EQ(arena[5], 5);
+}
+
+TEST(Dropped, TextIsRefusedThoughItFollowsTextThatIsKept) {
+  std::array<char, 6> letters{"ab\0cd"};
+  Text second{&letters[3], nullptr};
+  Text first{letters.data(), &second};
+  ferry::mirror m(first, on_host);
+  char* const on_device = m.get()->next->text;
+  second.text = nullptr;
+  m.push();
+  m.get()->next->text = on_device;
+  EXPECT_FERRY_ERROR(shape_changed, "pulled::Text.next.text", m.pull());
+  EXPECT_EQ(second.text, nullptr);
 }
 
 TEST(Dropped, ThePlainTailOfAShortenedArrayIsNot) {
@@ -498,6 +589,20 @@ TEST(Counts, OneInALargeArrayOfDoublesIsFollowed) {
   }
 }
 
+TEST(Counts, ARefusalBehindOneInALargeArrayOfDoublesLeavesTheHostUntouched) {
+  spaced data;
+  std::array<Vec, 2> rows{{{1, data.get()}, {1, data.get()}}};
+  Figures all{std::vector(300'000, 2.0), rows.data()};
+  ferry::mirror m(all, on_host);
+  all.figures[0] = 1;
+  m.push();
+  m.get()->figures[0] = 2;
+  *m.get()->rows[0].p = 5;
+  EXPECT_FERRY_ERROR(shape_changed, "pulled::Figures.rows[1]", m.pull());
+  EXPECT_EQ(all.figures[0], 1);
+  EXPECT_EQ(*data.get(), 0);
+}
+
 TEST(Counts, NoLaterRuleRunsOnABadOne) {
   for (const int bad : {-1, 1 << 30}) {
     std::array<int, 8> ints{};
@@ -551,6 +656,39 @@ TEST(Directions, ANewlyWritableStringIsWholeThoughItsEndCameBackBefore) {
   m.pull();
   m.pull();
   EXPECT_EQ(letters.substr(0, 8), "A string");
+}
+
+TEST(Text, AKernelMayLengthenItWithinABufferThatTravels) {
+  for (const bool is_part : {false, true}) {
+    Notes notes{std::vector<char>(100'000), nullptr};
+    notes.text = std::ranges::copy(std::string_view("ab"), &notes.buffer[10]).out - 2;
+    ferry::mirror m(notes, {.device = ferry::host});
+    std::fill_n(m.get()->text, 200, 'x');
+    is_part ? m.pull(notes.text) : m.pull();
+    EXPECT_EQ(notes.text, std::string(200, 'x'));
+    m.pull();
+  }
+}
+
+TEST(Text, APushMayAimItEarlierInAnObjectThatHoldsIt) {
+  Title title{"abcdef", nullptr, nullptr};
+  title.first = title.second = &title.whole[3];
+  ferry::mirror m(title, {.device = ferry::host});
+  title.first = title.whole.data();
+  m.push(title.first);
+  EXPECT_STREQ(m.get()->first, "abcdef");
+}
+
+TEST(Tags, ATrackedUnionMayBecomeAPointerAgain) {
+  Either either{true, {}, {}};
+  either.pointer = &either.targets[0];
+  ferry::mirror m(either, {.device = ferry::host, .track_changes = true});
+  m.get()->is_pointer = false;
+  m.pull();
+  m.get()->is_pointer = true;
+  m.get()->pointer = &m.get()->targets[1];
+  m.pull();
+  EXPECT_EQ(either.pointer, &either.targets[1]);
 }
 
 TEST(Extents, TheLongestThatAnyOwnerGivesTravels) {

@@ -1,5 +1,6 @@
 // `options::track_changes`. The property tests hold it to the model; these check how much moves, and the edge cases.
 #include "proof/lazy_backend.hpp"
+#include "support/counting_memory.hpp"
 #include "support/on_device.hpp"
 #include "support/tiny_limits.hpp"
 
@@ -43,15 +44,6 @@ constexpr std::size_t mebibyte = 1 << 20;
 HD bool is_written(std::size_t at) {
   return at < mebibyte || (at < 2 * mebibyte ? at / 256 % 3 == 0 : at % (at < 5 * mebibyte / 2 ? 3 : 5003) == 0);
 }
-
-struct counting_memory {
-  void* allocate(ferry::stream, std::size_t size, std::size_t alignment) {
-    return held += size, std::aligned_alloc(alignment, (size + alignment - 1) / alignment * alignment);
-  }
-  void deallocate(ferry::stream, void* block, std::size_t size, std::size_t) { held -= size, std::free(block); }
-
-  std::size_t held = 0;
-};
 
 }  // namespace
 
@@ -175,7 +167,7 @@ DEVICE_TEST(Tracking, APartLeavesTheRestsChangesForLater) {
 }
 
 TEST(Tracking, OnlyWhatComesBackHasASecondCopyAndItIsFreedWithItsBlock) {
-  counting_memory memory;
+  test::counting_memory memory;
   State state{};
   state.field.resize(mebibyte);
   state.table.resize(mebibyte);

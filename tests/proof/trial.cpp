@@ -485,12 +485,12 @@ class trial {
     push({}, false);
   }
 
-  /// Whether pushing a member alone would leave some count of its object beyond the image.
+  /// Whether pushing a member alone would leave some count beyond the image.
   [[nodiscard]] bool would_overrun_device(extent member) const {
     memory after = model_.device;
     std::memcpy(&after[member.first], &model_.host[member.first], member.size);
-    const extent inside = subject_.slots_in(element_at(member.first));
-    return std::ranges::any_of(std::span(subject_.slots).subspan(inside.first, inside.size), [&](const slot& s) {
+    return std::ranges::any_of(subject_.slots, [&](const slot& s) {
+      if (!element_at(member.first).contains(s.at) && !member.contains(s.count_at)) return false;
       if (s.how == rule::trailing)
         return !model_.holds(subject_.address_of(s.count_at), sizeof(int) + model_.room_of(s, 1, after));
       const auto overruns = [&](word value) {

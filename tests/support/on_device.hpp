@@ -6,10 +6,13 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <type_traits>
 
@@ -37,6 +40,14 @@
 /// Expects a `ferry::error` with that code and that exact path.
 #define EXPECT_FERRY_ERROR(expected_code, expected_path, ...) \
   EXPECT_EQ(test::outcome_of([&] { __VA_ARGS__; }), test::outcome(ferry::errc::expected_code, expected_path))
+
+/// Expects a `ferry::error` with that code, at any path.
+#define EXPECT_FERRY_CODE(expected_code, ...) \
+  EXPECT_EQ(test::code_of([&] { __VA_ARGS__; }), ferry::to_string(ferry::errc::expected_code))
+
+/// Expects a `ferry::error` whose message contains `text`.
+#define EXPECT_MESSAGE(text, ...) \
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, text, test::message_of([&] { __VA_ARGS__; }))
 
 namespace test {
 
@@ -98,6 +109,12 @@ template <class Work>
 std::string outcome_of(const Work& work) {
   const std::optional<ferry::error> failure = error_of(work);
   return failure ? outcome(failure->code(), failure->path()) : "no error";
+}
+
+template <class Work>
+std::string code_of(const Work& work) {
+  const std::optional<ferry::error> failure = error_of(work);
+  return failure ? ferry::to_string(failure->code()) : "no error";
 }
 
 template <class Work>

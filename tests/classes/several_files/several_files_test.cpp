@@ -66,7 +66,7 @@ TEST(SeveralFiles, NoCuFileIsAnError_gpu) {
   Yard yard{&rock, nullptr};
   const auto send = [&] { const ferry::mirror m(yard); };
   EXPECT_FERRY_ERROR(unknown_type, "Yard.rock", send());
-  EXPECT_TRUE(has(test::message_of(send), "no .cu file saw the description"));
+  EXPECT_MESSAGE("no .cu file saw the description", send());
   yard = {nullptr, unseen};
   EXPECT_FERRY_ERROR(unknown_function, "Yard.apply", send());
 }

@@ -17,7 +17,7 @@ enum class slot_trait : std::uint16_t {
   aligned = 1U << 4U,
 
   read_only = 1U << 5U,     ///< the pointee is const
-  part = 1U << 6U,          ///< the block belongs to its owner: it is const if that is, and unshared
+  owned = 1U << 6U,         ///< the block belongs to its owner: it is const if that is, and unshared
   text = 1U << 7U,          ///< written back only if it changed
   single = 1U << 8U,        ///< one object, not an array
   frozen = 1U << 9U,        ///< a container's own pointer, which kernels must not change

@@ -8,6 +8,10 @@
 
 namespace ferry::detail {
 
+constexpr bool is_name_letter(char letter) {
+  return letter == '_' || (letter >= '0' && letter <= '9') || ((letter | 32) >= 'a' && (letter | 32) <= 'z');
+}
+
 template <class T>
 constexpr auto signature_with() {
   return std::string_view(__PRETTY_FUNCTION__, sizeof __PRETTY_FUNCTION__ - 1);

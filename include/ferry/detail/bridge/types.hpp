@@ -57,6 +57,9 @@ template <class T>
 concept pointer_type = std::is_pointer_v<bare<T>>;
 
 template <class T>
+using pointee = std::remove_pointer_t<bare<T>>;
+
+template <class T>
 concept complete_object = std::is_object_v<T> && requires { sizeof(T); };
 
 template <class T>

@@ -18,6 +18,8 @@ struct complete_object_ref {
   bool is_derived = false;       ///< the visited object is a base of it
 };
 
+inline constexpr complete_object_ref without_vtable;
+
 class unlisted_table;
 
 /// Adds the members of the aggregate at `object` to the table.
@@ -52,14 +54,17 @@ class unlisted_table {
   void mark_vtable_pointers(const complete_object_ref& whole);
   /// `mask` is as long as the object, and zero where that has padding.
   void mark_padding(std::span<const unsigned char> mask);
+  /// Says that `report_the_rest` will be called.
+  void expect_report() noexcept;
 
-  /// Has the member at `first` visited, unless any of it is listed.
+  /// Has the member at `first` visited, unless it is listed. Throws for one that is listed only in part, unless it is
+  /// a base and the rest will be reported.
   void add(const aggregate_member& member, const volatile void* first);
 
   /// Has all that is not listed blanked.
   void blank_the_rest();
-  /// Has all that is not listed reported to `visitor::unlisted`.
-  void report_the_rest(bool vouched_for);
+  /// Has all that is not listed reported to `visitor::unlisted`. `alignment` is the class's.
+  void report_the_rest(bool vouched_for, std::size_t alignment);
 
   /// `hidden` are the words of this object that FERRY_HIDDEN names, which count as listed.
   void visit(visitor& v, const std::byte* object, std::span<const std::byte* const> hidden = {}) const;

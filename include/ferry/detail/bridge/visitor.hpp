@@ -41,6 +41,10 @@ struct site {
   std::span<const listed_member> (*members)() = nullptr;
 };
 
+/// What keeps its address while the structure changes, though its path does not: the elements themselves, as the nodes
+/// of a list do, or what they point to, as in the table of a deque.
+enum class stable_address : std::uint8_t { none, of_elements, of_targets };
+
 /// How the elements of a block are to be seen: their type, and the rule that applies to each.
 struct view {
   std::string_view name;
@@ -56,6 +60,7 @@ struct view {
   bool trusted;                         ///< it rests on a description that the compiler could not check
   bool reads_through_pointers = false;  ///< a rule may read more than `self` and what `outer` gives
   bool has_unlisted = false;            ///< outlining it may report `unlisted_bytes`
+  stable_address stable = stable_address::none;
 };
 
 /// The bytes of a class that no entry covers and that are not padding, where the compiler cannot tell what they hold.
@@ -65,8 +70,9 @@ struct unlisted_bytes {
     std::size_t size;
   };
   const type_tag* owner;
-  std::span<const piece> pieces;  ///< ascending; they include the words that `FERRY_HIDDEN` finds
-  bool vouched_for;               ///< the description says that they hold no host pointer
+  std::span<const piece> pieces;          ///< ascending; they include the words that `FERRY_HIDDEN` finds
+  bool vouched_for;                       ///< the description says that they hold no host pointer
+  std::uint8_t stride = sizeof(address);  ///< between the places where a pointer may start; less in a packed class
 };
 
 /// A pointer that leads to a block.

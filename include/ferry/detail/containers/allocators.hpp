@@ -23,8 +23,8 @@ concept has_own_allocator = template_of<typename C::allocator_type> != template_
 /// mode it is larger.
 template <class C, std::size_t Front, std::size_t Fields>
 inline constexpr facts allocating_facts =
-    fault_if(!std::is_pointer_v<typename C::pointer>, fault::class_pointer) |
-    fault_if(sizeof(C) != round_up(Front, word_size) + Fields || alignof(C) > word_size, fault::unknown_layout) |
+    mistake_if(!std::is_pointer_v<typename C::pointer>, mistake::class_pointer) |
+    mistake_if(sizeof(C) != round_up(Front, word_size) + Fields || alignof(C) > word_size, mistake::unknown_layout) |
     facts{.data_dependent = has_own_allocator<C>};
 
 inline void report_host_only(visitor& v, const std::byte* first, std::size_t size) {
@@ -36,7 +36,7 @@ inline void report_host_only(visitor& v, const std::byte* first, std::size_t siz
 template <class C, class E, class Element, class Place>
 inline void follow_allocated(visitor& v, const std::byte* slot, address target, count size, const Element& each,
                              const Place& at, slot_trait traits) {
-  traits |= slot_trait::frozen | slot_trait::part;
+  traits |= slot_trait::frozen | slot_trait::owned;
   if constexpr (has_own_allocator<C> && !has(Place::modifiers, slot_trait::aligned)) {
     constexpr address always_kept = 16;
     const address bits = target | 256U;

@@ -12,7 +12,7 @@ struct array_adapter;
 
 template <template <class, std::size_t> class Array, class E, std::size_t N>
 struct array_adapter<Array<E, N>> {
-  using held = type_list<E>;
+  using held = std::conditional_t<N == 0, type_list<>, type_list<E>>;
   static constexpr bool has_pointers = false;
 
   static const char* check_layout() { return nullptr; }

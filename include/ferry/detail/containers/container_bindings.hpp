@@ -19,7 +19,7 @@ struct container_binding {
 
   static constexpr facts what = adapter::template what<Element, Place>;
   static void outline(visitor& v, const std::byte* object) {
-    if constexpr (what.problem == fault::none) {
+    if constexpr (what.problem == mistake::none) {
       require_known_layout<adapter::check_layout>();
       const scoped inside(v.reached_as, v.reached_as | access_to<M>);
       adapter::template outline<Element, Place>(v, object);
@@ -59,7 +59,7 @@ constexpr facts all_fit_in_block(type_list<Held...>) {
 template <class E, class Element, class Place>
 constexpr facts fit_in_block() {
   if constexpr (std::is_reference_v<E>) {
-    return fault_if(true, fault::reference_member);
+    return mistake_if(true, mistake::reference_member);
   } else if constexpr (inline_container<E> && std::is_same_v<Element, nested_rule>) {
     return block_facts<std::byte, nested_rule, Place>() | all_fit_in_block<Place>(typename adapter_of<E>::held{});
   } else {
@@ -70,7 +70,7 @@ constexpr facts fit_in_block() {
 /// The facts of a container whose elements lie in a block.
 template <class E, class Element, class Place>
 inline constexpr facts block_container_facts =
-    fault_if(has(Place::modifiers, slot_trait::scratch | slot_trait::capacity), fault::wrong_modifier) |
+    mistake_if(has(Place::modifiers, slot_trait::scratch | slot_trait::capacity), mistake::wrong_modifier) |
     fit_in_block<E, Element, Place>() | facts{.data_dependent = !is_stateless<Element>};
 
 /// A container's pointer into memory that another of its pointers leads to. It does not make that memory come back.

@@ -29,6 +29,7 @@ template <class C, class Seen>
 struct deque_entry : inner_part<word_size> {
   using element = typename C::value_type;
   static constexpr site entry{&tag_of<C>, "block", true};
+  static constexpr stable_address ferry_stable = stable_address::of_targets;
 
   template <class Element, class Place>
   static constexpr facts what{.data_dependent = has_own_allocator<C>};
@@ -70,8 +71,8 @@ struct container_adapter<C, template_named("std::deque")> : node_adapter<C, node
 
   template <class Element, class Place>
   static constexpr facts what =
-      fault_if(!is_stateless<Element>, fault::expression_for_nodes) |
-      fault_if(has(Place::modifiers, slot_trait::aligned), fault::wrong_modifier) | layout_facts |
+      mistake_if(!is_stateless<Element>, mistake::expression_for_nodes) |
+      mistake_if(has(Place::modifiers, slot_trait::aligned), mistake::wrong_modifier) | layout_facts |
       block_container_facts<element, Element, Place> | facts{.data_dependent = true};
 
   template <class Element, class Place>
@@ -90,7 +91,7 @@ struct container_adapter<C, template_named("std::deque")> : node_adapter<C, node
     const auto follow_elements = [&](const std::byte* slot, const std::byte* end_slot) {
       const std::size_t size = (v.load(end_slot) - v.load(slot)) / sizeof(element);
       if (!has_slots || size == 0) return report_link(v, slot);
-      follow_block<element>(v, slot, v.load(slot), {size}, each, at, slot_trait::frozen | slot_trait::part);
+      follow_block<element>(v, slot, v.load(slot), {size}, each, at, slot_trait::frozen | slot_trait::owned);
     };
 
     v.blank(object, start_at);
@@ -98,7 +99,7 @@ struct container_adapter<C, template_named("std::deque")> : node_adapter<C, node
     report_link(v, start + deque_position::block);
     report_link(v, start + deque_position::block_end);
     using whole_block = deque_entry<C, std::conditional_t<has_slots, const std::byte, element>>;
-    follow_table<whole_block, nested_rule, Place>(v, start, table, blocks, slot_trait::part);
+    follow_table<whole_block, nested_rule, Place>(v, start, table, blocks, slot_trait::owned);
 
     report_link(v, finish);
     follow_elements(finish + deque_position::block, blocks == 1 ? finish + deque_position::block : finish);
@@ -129,7 +130,7 @@ struct container_adapter<C, template_named("std::deque")> : node_adapter<C, node
   FERRY_DETAIL_HOST_DEVICE static auto& element_at(Self& c, std::size_t index) {
     static_assert(require_fit<layout_facts.problem, C>());
     index += index_in_block(c, start_at);
-    const std::byte* table = pointer_at(&c, start_at + deque_position::table_entry);
+    const std::byte* table = detail::pointer_at(&c, start_at + deque_position::table_entry);
     auto* block = read_at<shown_element<Self>*>(table, index / deque_block_length<element> * word_size);
     return block[index % deque_block_length<element>];
   }

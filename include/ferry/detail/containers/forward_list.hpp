@@ -44,7 +44,7 @@ struct container_adapter<C, template_named("std::forward_list")> : node_adapter<
 
   FERRY_DETAIL_HOST_DEVICE static std::size_t size(const C& c) {
     std::size_t nodes = 0;
-    for (cursor at = first(object_bytes(c)); at.position != nullptr; at.advance()) ++nodes;
+    for (cursor at = first(detail::object_bytes(c)); at.position != nullptr; at.advance()) ++nodes;
     return nodes;
   }
 };

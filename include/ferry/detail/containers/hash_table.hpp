@@ -83,7 +83,7 @@ struct hash_bucket : inner_part<word_size> {
     constexpr slot_trait traits = slot_trait::frozen | slot_trait::single;
     const address target = v.load(bucket);
     if (v.outlining || target == 0) return v.pointer(bucket, traits);
-    follow_block<hash_link<C>>(v, bucket, target, {1}, inner_rule<Element>{}, place<>{}, traits | slot_trait::part);
+    follow_block<hash_link<C>>(v, bucket, target, {1}, inner_rule<Element>{}, place<>{}, traits | slot_trait::owned);
   }
 };
 
@@ -133,7 +133,7 @@ struct hash_table_adapter : node_adapter<C, keyed_value> {
       v.pointer(fields, slot_trait::frozen);
     } else {
       follow_block<hash_bucket<C>>(v, fields, v.load(fields), {bucket_count}, inner_rule<Element>{}, place<>{},
-                                   slot_trait::frozen | slot_trait::part);
+                                   slot_trait::frozen | slot_trait::owned);
     }
     v.constant(fields + hash_fields::bucket_count, word_size);
     follow_node<C, node, Element>(v, fields + hash_fields::first_node);
@@ -163,10 +163,11 @@ struct hash_table_adapter : node_adapter<C, keyed_value> {
     if (size(c) == 0) return nullptr;
     const auto& sought = sought_key<key, hash, equal>(given);
     const std::byte* found = nullptr;
-    if constexpr (computable_hash<hash, key>) found = search_bucket(object_bytes(c), sought);
+    if constexpr (computable_hash<hash, key>) found = search_bucket(detail::object_bytes(c), sought);
     if constexpr (!computable_hash<hash, key> || address_may_decide<key>) {
-      for (chain_cursor<node> at = first(object_bytes(c)); at.position != nullptr && found == nullptr; at.advance()) {
-        if (matches(object_bytes(c), at, sought)) found = at.element();
+      for (chain_cursor<node> at = first(detail::object_bytes(c)); at.position != nullptr && found == nullptr;
+           at.advance()) {
+        if (matches(detail::object_bytes(c), at, sought)) found = at.element();
       }
     }
     return found;

@@ -18,7 +18,8 @@ inline void visit_key(visitor& v, const std::byte* key) {
                 std::is_same_v<Rule, nested_rule>) {
     if (v.wants(key, sizeof(Key))) v.constant(key, sizeof(Key));
   } else {
-    apply_rule<const Key>(v, key, place<>{}, Rule{});
+    // A struct may have mutable members.
+    apply_rule<std::conditional_t<container<Key>, const Key, Key>>(v, key, place<>{}, Rule{});
   }
 }
 
@@ -40,7 +41,7 @@ struct keyed_value<C, Element> {
   static constexpr site sites[] = {{&tag_of<C>, "first", true}, {&tag_of<C>, "second", true}};
 
   template <class E, class Rule>
-  static constexpr bool fits = fit_in_block<E, Rule, place<>>().problem == fault::none;
+  static constexpr bool fits = fit_in_block<E, Rule, place<>>().problem == mistake::none;
   using key_rule = std::conditional_t<fits<key, nested_rule>, nested_rule, Element>;
   using mapped_rule =
       std::conditional_t<fits<key, nested_rule> || (!plain<mapped> && fits<mapped, Element>), Element, nested_rule>;
@@ -67,7 +68,7 @@ constexpr facts function_object_facts() {
   if constexpr (std::is_empty_v<Function>) {
     return {};
   } else if constexpr (!std::is_class_v<Function> || container<Function>) {
-    return fault_if(true, fault::function_for_keys);
+    return mistake_if(true, mistake::function_for_keys);
   } else {
     return binding<Function, nested_rule, place<>>::what;
   }

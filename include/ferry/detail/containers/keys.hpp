@@ -1,7 +1,7 @@
 // Compares and hashes keys as a container would, in host or device code.
 //
-// The standard library's own function objects are host-only for text and smart pointers, and its hashes for all types.
-// So for those the same result is computed here, on a `string_view` or a raw pointer.
+// The standard library's hashes are host-only, and its comparisons take only the key's own type, which a kernel cannot
+// always make. So the same results are computed here, on a `string_view` or a raw pointer.
 #pragma once
 
 #include <ferry/detail/containers/smart_pointers.hpp>
@@ -101,7 +101,7 @@ concept replaced_comparison =
 template <class Key, class Given>
 FERRY_DETAIL_HOST_DEVICE auto comparable(const Given& key) {
   if constexpr (standard_text<Key>) {
-    return text_of<typename Key::value_type>(key);
+    return detail::text_of<typename Key::value_type>(key);
   } else if constexpr (owning_pointer<Given>) {
     return static_cast<const typename Key::element_type*>(adapter_of<Given>::target(key));
   } else {
@@ -111,10 +111,12 @@ FERRY_DETAIL_HOST_DEVICE auto comparable(const Given& key) {
 
 template <class Key, class Compare, class A, class B>
 FERRY_DETAIL_HOST_DEVICE bool compare_keys([[maybe_unused]] const Compare& compare, const A& a, const B& b) {
-  if constexpr (replaced_comparison<Compare, Key>) {
+  // A program may give smart pointers to its own types an order of its own.
+  constexpr bool are_owners = owning_pointer<Key> && std::is_same_v<A, Key> && std::is_same_v<B, Key>;
+  if constexpr (replaced_comparison<Compare, Key> && !are_owners) {
     constexpr bool ascends = template_of<Compare> == template_named("std::less");
     constexpr bool descends = template_of<Compare> == template_named("std::greater");
-    const int order = order_of(comparable<Key>(a), comparable<Key>(b));
+    const int order = detail::order_of(detail::comparable<Key>(a), detail::comparable<Key>(b));
     return ascends ? order < 0 : descends ? order > 0 : order == 0;
   } else {
     return compare(a, b);
@@ -141,9 +143,9 @@ FERRY_DETAIL_HOST_DEVICE decltype(auto) sought_key(const Given& key) {
     if constexpr (!std::is_convertible_v<const Given&, text>) {
       return key;
     } else if constexpr ((takes_as_key<Functions, Key, text> && ...)) {
-      return text_of<typename Key::value_type>(key);
+      return detail::text_of<typename Key::value_type>(key);
     } else {
-      return Key(text_of<typename Key::value_type>(key));
+      return Key(detail::text_of<typename Key::value_type>(key));
     }
   } else if constexpr ((takes_as_key<Functions, Key, Given> && ...)) {
     return key;

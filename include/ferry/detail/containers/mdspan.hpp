@@ -22,18 +22,18 @@ struct container_adapter<C, template_named("cuda::std::mdspan")> {
 
   template <class Element, class Place>
   static constexpr facts what =
-      fault_if(!std::is_same_v<bare<typename C::data_handle_type>, element*>, fault::class_pointer) |
+      mistake_if(!std::is_same_v<bare<typename C::data_handle_type>, element*>, mistake::class_pointer) |
       block_container_facts<element, Element, Place> | facts{.data_dependent = true};
 
   template <class Element, class Place>
   static void outline(visitor& v, const std::byte* object) {
-    v.pointer(object_bytes(typed(object).data_handle()), slot_trait::frozen);
+    v.pointer(detail::object_bytes(typed(object).data_handle()), slot_trait::frozen);
     report_mapping(v, object);
   }
 
   template <class Element, class Place>
   static void follow(visitor& v, const std::byte* object, const Element& each, const Place& at) {
-    const std::byte* slot = object_bytes(typed(object).data_handle());
+    const std::byte* slot = detail::object_bytes(typed(object).data_handle());
     follow_block<element>(v, slot, v.load(slot), to_count(typed(object).mapping().required_span_size()), each, at,
                           slot_trait::frozen);
     report_mapping(v, object);
@@ -44,7 +44,7 @@ struct container_adapter<C, template_named("cuda::std::mdspan")> {
 
   static void report_mapping(visitor& v, const std::byte* object) {
     if constexpr (!std::is_empty_v<mapping>)
-      report_constants(v, object_bytes(typed(object).mapping()), sizeof(mapping));
+      report_constants(v, detail::object_bytes(typed(object).mapping()), sizeof(mapping));
   }
 };
 

@@ -10,14 +10,14 @@
 namespace ferry::detail {
 
 template <class E, class Element, class Place>
-concept takes_rule = !plain<E> && element_facts<E, Element, Place>().problem == fault::none;
+concept takes_rule = !plain<E> && element_facts<E, Element, Place>().problem == mistake::none;
 
 template <class Held, class Element, class Place>
 struct mixed_elements;
 
 template <class... Held, class Element, class Place>
 struct mixed_elements<type_list<Held...>, Element, Place> {
-  /// A rule that fits none is given to all, so that its fault is the one reported.
+  /// A rule that fits none is given to all, so that its mistake is the one reported.
   template <class E>
   static constexpr bool gets_rule =
       takes_rule<E, Element, Place> || (!plain<E> && !(takes_rule<Held, Element, Place> || ...));

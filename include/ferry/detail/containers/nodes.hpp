@@ -38,6 +38,7 @@ struct alignas(Alignment) inner_part {
 template <class Value, std::size_t Links, std::size_t Extra = 0>
 struct node_layout : inner_part<round_up(round_up(Links, alignof(Value)) + sizeof(Value), word_size) + Extra,
                                 (alignof(Value) > word_size ? alignof(Value) : word_size)> {
+  static constexpr stable_address ferry_stable = stable_address::of_elements;
   static constexpr std::size_t value_at = round_up(Links, alignof(Value));
   static constexpr std::size_t extra_at = round_up(value_at + sizeof(Value), word_size);
 };
@@ -71,9 +72,9 @@ struct node_adapter {
   static constexpr bool has_pointers = true;
 
   template <class Element, class Place>
-  static constexpr facts what = fault_if(!is_stateless<Element>, fault::expression_for_nodes) |
-                                fault_if(has(Place::modifiers, slot_trait::out), fault::out_for_nodes) |
-                                fault_if(has(Place::modifiers, ~slot_trait::in), fault::wrong_modifier) |
+  static constexpr facts what = mistake_if(!is_stateless<Element>, mistake::expression_for_nodes) |
+                                mistake_if(has(Place::modifiers, slot_trait::out), mistake::out_for_nodes) |
+                                mistake_if(has(Place::modifiers, ~slot_trait::in), mistake::wrong_modifier) |
                                 Adapter::own_facts() | Value<C, Element>::fit();
 
   template <class Element, class Place>
@@ -88,11 +89,11 @@ struct node_adapter {
 
   template <class Self>
   FERRY_DETAIL_HOST_DEVICE static auto begin(Self& c) {
-    return iterator_at<Self>(Adapter::first(object_bytes(c)));
+    return iterator_at<Self>(Adapter::first(detail::object_bytes(c)));
   }
   template <class Self>
   FERRY_DETAIL_HOST_DEVICE static auto end(Self& c) {
-    return iterator_at<Self>(Adapter::past_last(object_bytes(c)));
+    return iterator_at<Self>(Adapter::past_last(detail::object_bytes(c)));
   }
 
  private:

@@ -17,22 +17,23 @@ struct smart_pointer_adapter {
   using element = std::conditional_t<std::is_pointer_v<Pointer>, std::remove_pointer_t<Pointer>, std::byte>;
   using held = type_list<element>;
   static constexpr bool has_pointers = true;
+  static constexpr std::size_t pointer_offset = PointerAt;
   static constexpr facts own_facts{};
 
   template <class First, class... Rest>
   static std::is_array<First> is_to_array(type_list<First, Rest...>);
 
   template <class Element, class Place>
-  static constexpr facts target_facts = fault_if(!std::is_pointer_v<Pointer>, fault::class_pointer) |
+  static constexpr facts target_facts = mistake_if(!std::is_pointer_v<Pointer>, mistake::class_pointer) |
                                         Adapter::own_facts | block_container_facts<element, Element, Place>;
 
   template <class Element, class Place>
   static constexpr facts what =
-      fault_if(decltype(is_to_array(typename template_parts<C>::arguments{}))::value, fault::bare_pointer) |
-      fault_if(
+      mistake_if(decltype(is_to_array(typename template_parts<C>::arguments{}))::value, mistake::bare_pointer) |
+      mistake_if(
           !std::is_same_v<Element, nested_rule> &&
               requires { requires complete_object<element> && has_vtable<element>; },
-          fault::not_a_sequence) |
+          mistake::not_a_sequence) |
       target_facts<Element, Place>;
 
   template <class Element, class Place>
@@ -70,7 +71,7 @@ struct smart_pointer_adapter {
 template <class C>
 struct container_adapter<C, template_named("std::unique_ptr")>
     : smart_pointer_adapter<C, typename C::pointer, sizeof(C) - word_size> {
-  static constexpr facts own_facts = fault_if(alignof(C) > word_size, fault::unknown_layout);
+  static constexpr facts own_facts = mistake_if(alignof(C) > word_size, mistake::unknown_layout);
 
   static const char* check_layout() {
     char target = 0;
@@ -135,7 +136,8 @@ struct container_adapter<C, template_named("std::weak_ptr")> : smart_pointer_ada
 
   FERRY_DETAIL_HOST_DEVICE static typename C::element_type* target(const C& c) {
 #ifndef __CUDA_ARCH__
-    if (const std::byte* counts = pointer_at(&c, word_size); counts != nullptr && !has_owner(counts)) return nullptr;
+    if (const std::byte* counts = detail::pointer_at(&c, word_size); counts != nullptr && !has_owner(counts))
+      return nullptr;
 #endif
     return read_at<typename C::element_type*>(&c);
   }
@@ -183,6 +185,7 @@ template <smart_pointer M, class Element, class Place>
 struct binding<M, counted_rule<counted::array, Element>, Place> {
   using adapter = adapter_of<M>;
 
+  static constexpr std::size_t pointer_offset = adapter::pointer_offset;
   static constexpr facts what = adapter::template target_facts<Element, Place> | facts{.data_dependent = true};
   static void outline(visitor& v, const std::byte* object) { adapter::template outline<Element, Place>(v, object); }
   static void follow(visitor& v, const std::byte* object, const counted_rule<counted::array, Element>& value,

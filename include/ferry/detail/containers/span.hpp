@@ -11,7 +11,7 @@ namespace ferry::detail {
 
 /// The pointer is word `Pointer`, and the length is the other one.
 template <class E, std::size_t Pointer, std::size_t Extent, slot_trait Traits = slot_trait::none>
-struct view_adapter {
+struct span_adapter {
   using held = type_list<E>;
   static constexpr bool has_pointers = true;
   static constexpr bool has_length = Extent == std::dynamic_extent;
@@ -45,7 +45,7 @@ struct view_adapter {
 };
 
 template <class C>
-struct container_adapter<C, template_named("std::span")> : view_adapter<typename C::element_type, 0, C::extent> {
+struct container_adapter<C, template_named("std::span")> : span_adapter<typename C::element_type, 0, C::extent> {
   static const char* check_layout() {
     static_assert(refuse_fixed_span<C>());
     return container_adapter::template has_known_layout<std::span<const char>>() ? nullptr : "std::span";
@@ -53,7 +53,7 @@ struct container_adapter<C, template_named("std::span")> : view_adapter<typename
 };
 
 template <class C>
-struct container_adapter<C, template_named("cuda::std::span")> : view_adapter<typename C::element_type, 0, C::extent> {
+struct container_adapter<C, template_named("cuda::std::span")> : span_adapter<typename C::element_type, 0, C::extent> {
   template <template <class, std::size_t> class Span, class E, std::size_t Extent>
   static Span<const char, std::dynamic_extent> sample_like(const Span<E, Extent>*);
 
@@ -67,7 +67,7 @@ struct container_adapter<C, template_named("cuda::std::span")> : view_adapter<ty
 
 template <class C>
 struct container_adapter<C, template_named("std::basic_string_view")>
-    : view_adapter<const typename C::value_type, 1, std::dynamic_extent> {
+    : span_adapter<const typename C::value_type, 1, std::dynamic_extent> {
   static const char* check_layout() {
     return container_adapter::template has_known_layout<std::string_view>() ? nullptr : "std::string_view";
   }

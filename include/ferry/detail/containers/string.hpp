@@ -1,5 +1,6 @@
 // `std::basic_string`: its allocator, a pointer, a length, and two words that hold a short string's text or a long
-// one's capacity. A short string points into itself, and so forms a run with its owner.
+// one's capacity. A short string points into itself, and so forms a run with its owner. All of the capacity travels,
+// since a kernel sees it and may edit within it.
 #pragma once
 
 #include <ferry/detail/containers/allocators.hpp>
@@ -51,16 +52,27 @@ struct container_adapter<C, template_named("std::basic_string")> {
   template <class Element, class Place>
   static void follow(visitor& v, const std::byte* object, const Element& each, const Place& at) {
     const address text = v.load(object + text_at);
+    // The terminator is sent in spite of `.out()`, or the text of a longer string would come back over it.
+    constexpr bool is_out = has(Place::modifiers, slot_trait::out);
+    const std::size_t text_size = v.load(object + length_at) * sizeof(element);
     if (text == address_of(object + v.home_distance) + buffer_at) {
       outline<Element, Place>(v, object);
-      if (has(Place::modifiers, slot_trait::out) || has(v.reached_as, access_mode::in)) {
+      if (has(v.reached_as, access_mode::in)) {
         v.inline_block(object + buffer_at, 2 * word_size, Place::modifiers);
+      } else if (is_out && text_size != 0 && text_size < 2 * word_size) {
+        v.inline_block(object + buffer_at, text_size, Place::modifiers);
       }
       return;
     }
     report_host_only(v, object, text_at);
-    follow_allocated<C, element>(v, object + text_at, text, {v.load(object + length_at) + 1}, each, at,
+    follow_allocated<C, element>(v, object + text_at, text, {v.load(object + buffer_at) + 1}, each, at,
                                  slot_trait::none);
+    if constexpr (is_out) {
+      if (text != 0) {
+        follow_block<const element>(v, object + text_at, text + text_size, {1}, each, place<>{},
+                                    slot_trait::no_slot | slot_trait::frozen);
+      }
+    }
     report_constants(v, object + length_at, 2 * word_size);
   }
 };

@@ -107,7 +107,7 @@ struct tree_adapter : node_adapter<C, keyed_value> {
 
   template <class Element>
   static void visit(visitor& v, const std::byte* object) {
-    const std::byte* comparison = object_bytes(comparison_in(object));
+    const std::byte* comparison = detail::object_bytes(comparison_in(object));
     report_host_only(v, object, allocator_size<C> == 0 ? 0 : static_cast<std::size_t>(comparison - object));
     visit_function_object<compare>(v, comparison);
     const std::byte* header = object + header_at;
@@ -133,17 +133,20 @@ struct tree_adapter : node_adapter<C, keyed_value> {
   template <class Given>
   FERRY_DETAIL_HOST_DEVICE static const void* find(const C& c, const Given& given) {
     static_assert(require_fit<layout_facts.problem, C>());
-    const compare& less = comparison_in(object_bytes(c));
+    static_assert(template_of<compare> != template_named("std::owner_less"),
+                  "ferry: owner_less compares the addresses of reference counts, which stay on the host; search "
+                  "items() for the key's get()");
+    const compare& less = comparison_in(detail::object_bytes(c));
     const auto& sought = sought_key<key, compare>(given);
     const std::byte* found = nullptr;
-    for (const std::byte* at = pointer_at(&c, header_at + tree_links::parent); at != nullptr;) {
+    for (const std::byte* at = detail::pointer_at(&c, header_at + tree_links::parent); at != nullptr;) {
       const bool is_before = compare_keys<key>(less, key_in<C>(at + node::value_at), sought);
       if (!is_before) found = at + node::value_at;
       at = pointer_at(at, is_before ? tree_links::right : tree_links::left);
     }
     if (found != nullptr && !compare_keys<key>(less, sought, key_in<C>(found))) return found;
     if constexpr (address_may_decide<key>) {
-      for (tree_cursor<node> at = first(object_bytes(c)); at.position != nullptr; at.advance()) {
+      for (tree_cursor<node> at = first(detail::object_bytes(c)); at.position != nullptr; at.advance()) {
         const key& other = key_in<C>(at.element());
         if (!compare_keys<key>(less, other, sought) && !compare_keys<key>(less, sought, other)) return at.element();
       }

@@ -41,7 +41,7 @@ struct tuple_adapter {
   static void for_member([[maybe_unused]] visitor& v, [[maybe_unused]] const C& all, [[maybe_unused]] const Use& use) {
     if constexpr (!plain<E>) {
       const stepping into(v, is_pair ? &sites[Index % 2] : nullptr, Index);
-      use(std::type_identity<E>{}, object_bytes(get<Index>(all)));
+      use(std::type_identity<E>{}, detail::object_bytes(get<Index>(all)));
     }
   }
 

@@ -5,7 +5,7 @@
 
 namespace ferry::detail {
 
-template <fault Problem>
+template <mistake Problem>
 struct refusing_adapter {
   using held = type_list<>;
   static constexpr bool has_pointers = true;
@@ -18,7 +18,7 @@ inline constexpr template_set erasing_templates{"std::function", "std::move_only
 
 template <class C, template_id Template>
   requires(erasing_templates.has(Template))
-struct container_adapter<C, Template> : refusing_adapter<fault::erased_type> {};
+struct container_adapter<C, Template> : refusing_adapter<mistake::erased_type> {};
 
 inline constexpr template_set host_resource_templates{"std::mutex",
                                                       "std::recursive_mutex",
@@ -45,6 +45,6 @@ inline constexpr template_set host_resource_templates{"std::mutex",
 
 template <class C, template_id Template>
   requires(host_resource_templates.has(Template))
-struct container_adapter<C, Template> : refusing_adapter<fault::host_resource> {};
+struct container_adapter<C, Template> : refusing_adapter<mistake::host_resource> {};
 
 }  // namespace ferry::detail

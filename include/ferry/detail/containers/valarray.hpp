@@ -11,7 +11,7 @@ namespace ferry::detail {
 
 template <class C>
 struct container_adapter<C, template_named("std::valarray")>
-    : view_adapter<typename C::value_type, 1, std::dynamic_extent, slot_trait::part> {
+    : span_adapter<typename C::value_type, 1, std::dynamic_extent, slot_trait::owned> {
   static const char* check_layout() {
     const sample_of<C, char> sample(3);
     const bool known =

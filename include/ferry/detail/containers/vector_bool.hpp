@@ -34,7 +34,7 @@ struct container_adapter<C, template_named("std::vector")> {
 
   template <class Element, class Place>
   static constexpr facts what = allocating_facts<as_words, start_at, 5 * word_size> |
-                                fault_if(!std::is_same_v<Element, nested_rule>, fault::not_a_sequence) |
+                                mistake_if(!std::is_same_v<Element, nested_rule>, mistake::not_a_sequence) |
                                 block_container_facts<address, nested_rule, Place>;
 
   template <class Element, class Place>

@@ -1,8 +1,9 @@
 // Adds an aggregate's members to an `unlisted_table`. What becomes of each is for a treatment to say, which has:
 //
-//   opens<M>   whether a member of type `M` is replaced by its own members
-//   rule<M>    otherwise the stateless rule for it, or `void` to leave it alone
-//   strict     whether the members must travel as their types say. If not, those that cannot be located are left alone
+//   opens<M>     whether a member of type `M` is replaced by its own members
+//   rule<M>      otherwise the stateless rule for it, or `void` to leave it alone
+//   strict       whether members must travel as their types say. If not, those that cannot be located are left alone
+//   add_numbers  optional: adds the plain members of an opened struct that need an action too
 #pragma once
 
 #include <ferry/detail/bridge/unlisted_table.hpp>
@@ -31,9 +32,10 @@ template <class M, class MakeRule>
 inline void run_entry(visitor& v, const std::byte* slot, const MakeRule& make_rule, bool reads_through_pointers) {
   if (v.staged) {
     using given = std::remove_cvref_t<decltype(make_rule())>;
-    constexpr facts what = binding<M, given, place<>>::what;
+    using bound = binding<M, given, place<>>;
+    constexpr facts what = bound::what;
     // Named, because nvcc 12.9 drops the braces of a list that is passed directly.
-    const entry_preview preview{slot, !is_stateless<given>, what.dynamic, pointer_type<M> && !what.eager,
+    const entry_preview preview{slot, !is_stateless<given>, what.dynamic, needs_no_rule_if_null<M, bound>,
                                 reads_through_pointers};
     if (!v.admits(preview)) return;
   }
@@ -51,6 +53,10 @@ void run_unlisted(visitor& v, const std::byte* slot) {
 }
 
 template <class Treatment, class M>
+concept has_treated_numbers =
+    requires(unlisted_table& table, const M* object) { Treatment::add_numbers(table, object); };
+
+template <class Treatment, class M>
 constexpr bool is_treated();
 
 template <class Treatment, class... Members>
@@ -63,7 +69,7 @@ constexpr bool is_treated() {
   if constexpr (plain<M>) {
     return false;
   } else if constexpr (Treatment::template opens<M>) {
-    return any_is_treated<Treatment>(members_of<M>{});
+    return has_treated_numbers<Treatment, M> || any_is_treated<Treatment>(members_of<M>{});
   } else {
     return !std::is_void_v<typename Treatment::template rule<M>>;
   }
@@ -160,10 +166,10 @@ void add_own_members(unlisted_table& table, const std::byte* object, type_list<I
         (table.add(treated_member<Treatment, T, Index::value>, members.addresses[Index::value - base_count<T>]),
          true)...};
   } else {
-    specimen_room room(tag_of<T>, alignof(T), members_of<T>::size);
-    make_specimen<T>(room, specimen_values<T>{});
+    specimen_buffer buffer(tag_of<T>, alignof(T), members_of<T>::size);
+    make_specimen<T>(buffer, specimen_values<T>{});
     [[maybe_unused]] const bool done[] = {
-        (add_member_at<Treatment, T, Index::value>(table, object, room.offset_of(Index::value)), true)...};
+        (add_member_at<Treatment, T, Index::value>(table, object, buffer.offset_of(Index::value)), true)...};
   }
 }
 
@@ -175,6 +181,7 @@ void add_members(unlisted_table& table, const std::byte* object) {
   if constexpr (base_count<T> != 0) {
     add_bases<Treatment>(table, reinterpret_cast<const T*>(object), std::make_index_sequence<base_count<T>>{});
   }
+  if constexpr (has_treated_numbers<Treatment, T>) Treatment::add_numbers(table, reinterpret_cast<const T*>(object));
   using treated = decltype(list_treated<Treatment, T>(std::make_index_sequence<members_of<T>::size>{}));
   if constexpr (treated::size != 0) {
     if constexpr (has_locatable_members<T>) {

@@ -3,6 +3,8 @@
 //   what                          the compile-time facts, among them whether the rule fits
 //   outline(v, slot)              reports the member's slots without the rule's value
 //   follow(v, slot, rule, place)  reports them and what they lead to
+//   pointer_offset                optional: where a smart pointer has its pointer, so that a null one needs no rule
+//   takes_integer                 optional: the member may be an address in an integer, of which 0 needs no rule
 //
 // Members are handled by address and never bound to a reference, because g++ binds a member of a packed struct to a
 // temporary. This file holds what all bindings share; *_bindings.hpp hold the specialisations.
@@ -10,8 +12,8 @@
 
 #include <ferry/detail/bridge/visitor.hpp>
 #include <ferry/detail/describe/data_size.hpp>
-#include <ferry/detail/describe/faults.hpp>
 #include <ferry/detail/describe/member_kinds.hpp>
+#include <ferry/detail/describe/mistakes.hpp>
 #include <ferry/detail/describe/rule_types.hpp>
 
 #include <bit>
@@ -47,7 +49,7 @@ struct place {
 
 template <class M, class Rule, class Place>
 struct binding {
-  static constexpr facts what = fault_if(true, fault::not_a_rule);
+  static constexpr facts what = mistake_if(true, mistake::not_a_rule);
 };
 
 /// `custom` may follow other members than its own, and a flexible array lies past its struct: both test the window
@@ -55,19 +57,24 @@ struct binding {
 template <class Binding>
 concept ignores_window = (Binding::what.dynamic && Binding::what.eager) || requires { Binding::outside_object; };
 
+template <class M, class Binding>
+concept needs_no_rule_if_null = (pointer_type<M> || requires { Binding::takes_integer; }) && (!Binding::what.eager);
+
 /// Applies the rule that `make_rule()` yields to the `M` at `slot`, calling it only if its value is needed.
 template <class M, class Place, class MakeRule>
 inline void visit_member(visitor& v, const std::byte* slot, const Place& at, const MakeRule& make_rule) {
   using bound = binding<M, std::remove_cvref_t<decltype(make_rule())>, Place>;
-  if constexpr (bound::what.problem == fault::none) {
+  if constexpr (bound::what.problem == mistake::none) {
     if constexpr (!ignores_window<bound>) {
       if (!v.wants(slot, size_of_member<M>())) return;
     }
     if constexpr (!bound::what.dynamic) {
       if (v.outlining) return bound::outline(v, slot);
     }
-    if constexpr (pointer_type<M> && !bound::what.eager) {
+    if constexpr (needs_no_rule_if_null<M, bound>) {
       if (v.load(slot) == 0) return bound::outline(v, slot);
+    } else if constexpr (requires { bound::pointer_offset; }) {
+      if (v.load(slot + bound::pointer_offset) == 0) return bound::outline(v, slot);
     }
     bound::follow(v, slot, make_rule(), at);
   }
@@ -104,7 +111,7 @@ using element_binding =
 template <class E, class Element, class Place>
 constexpr facts element_facts() {
   facts result = element_binding<E, Element, Place>::what | facts{.data_dependent = !is_stateless<Element>};
-  if (result.problem == fault::bare_pointer) result.problem = fault::needs_element_rule;
+  if (result.problem == mistake::bare_pointer) result.problem = mistake::needs_element_rule;
   return result;
 }
 
@@ -157,6 +164,7 @@ constexpr view make_view() {
               type.trusted,
               what.reads_through_pointers,
               what.has_unlisted};
+  if constexpr (requires { E::ferry_stable; }) result.stable = E::ferry_stable;
   if constexpr (!plain_elements<E, Element> && is_stateless<Element>) result.visit = &visit_block<E, Element, Place>;
   return result;
 }
@@ -181,17 +189,17 @@ constexpr facts block_facts() {
   constexpr slot_trait directions = given & (slot_trait::in | slot_trait::out | slot_trait::scratch);
   constexpr bool scratch = has(given, slot_trait::scratch);
   if constexpr (!complete_object<E>) {
-    return fault_if(true, fault::unknown_pointee);
+    return mistake_if(true, mistake::unknown_pointee);
   } else {
-    facts result = fault_if(std::popcount(bits_of(directions)) > 1, fault::wrong_modifier) |
-                   fault_if(has(given, slot_trait::out) && std::is_const_v<E> && plain<E>, fault::wrong_modifier) |
-                   fault_if(scratch && !plain_elements<E, Element>, fault::scratch_with_pointers) |
+    facts result = mistake_if(std::popcount(bits_of(directions)) > 1, mistake::wrong_modifier) |
+                   mistake_if(has(given, slot_trait::out) && std::is_const_v<E> && plain<E>, mistake::wrong_modifier) |
+                   mistake_if(scratch && !plain_elements<E, Element>, mistake::scratch_with_pointers) |
                    facts{.data_dependent = has(given, slot_trait::capacity | slot_trait::aligned), .eager = scratch};
     // A struct answers for itself when its view is made. Asking here would never end for a recursive type.
     if constexpr (std::is_same_v<Element, nested_rule> &&
                   (described<bare<E>> || has_vtable<E> ||
                    (std::is_class_v<E> && kind_of<E> == member_kind::aggregate))) {
-      return result | fault_if(has(given, slot_trait::out) && !plain<E>, fault::out_with_pointers);
+      return result | mistake_if(has(given, slot_trait::out) && !plain<E>, mistake::out_with_pointers);
     } else {
       return result | facts{.problem = element_facts<bare<E>, Element, typename Place::beyond>().problem};
     }

@@ -8,6 +8,7 @@
 #include <ferry/detail/bridge/type_name.hpp>
 #include <ferry/detail/bridge/types.hpp>
 #include <ferry/detail/describe/has_vtable.hpp>
+#include <ferry/detail/describe/type_lists.hpp>
 
 #include <cstddef>
 #include <type_traits>
@@ -87,6 +88,18 @@ constexpr std::size_t non_virtual_size() {
   } else {
     return data_size_of<Base>();
   }
+}
+
+/// Where the member at `index` is, if sizes and alignments alone account for the size of `T`. Otherwise past its end.
+template <class T, class... Members>
+constexpr std::size_t natural_offset(type_list<Members...>, std::size_t index) {
+  std::size_t end = 0;
+  const auto place = [&](std::size_t size, std::size_t alignment) {
+    const std::size_t start = (end + alignment - 1) / alignment * alignment;
+    return end = start + size, start;
+  };
+  const std::size_t starts[] = {place(size_of_member<Members>(), alignof(Members))..., place(0, alignof(T))};
+  return end == sizeof(T) ? starts[index] : sizeof(T);
 }
 
 }  // namespace ferry::detail

@@ -13,7 +13,6 @@
 #include <ferry/detail/describe/member_bindings.hpp>
 #include <ferry/detail/describe/pointer_bindings.hpp>
 #include <ferry/detail/describe/rule_spelling.hpp>
-#include <ferry/detail/describe/rule_text.hpp>
 #include <ferry/detail/describe/struct_bindings.hpp>
 #include <ferry/rules.hpp>
 
@@ -94,12 +93,14 @@ struct ferry_vocabulary {
         0 FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_COUNT, name), __VA_ARGS__);                                 \
     static constexpr const char* ferry_names[ferry_entry_count + 1] = {                                                \
         FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_NAME, name), __VA_ARGS__) ""};                                \
-    static constexpr const char* ferry_pointer_rules[ferry_entry_count + 1] = {                                        \
-        FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_READS, name), __VA_ARGS__) ""};                               \
+    static constexpr const char* ferry_rules[ferry_entry_count + 1] = {                                                \
+        FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_TEXT, name), __VA_ARGS__) ""};                                \
     static_assert(!::ferry::detail::names_a_call(ferry_names), "ferry: " name ": an entry is (member, rule), in that " \
         "order and in parentheses of its own, as in (data, array(self.n))");                                           \
     static_assert(!::ferry::detail::names_self<ferry_type>(ferry_names), "ferry: " name ": an entry names its member " \
         "without self, as in (data, array(self.n))");                                                                  \
+    static_assert(!::ferry::detail::names_an_element(ferry_names), "ferry: " name ": an entry names a whole member, "  \
+        "not an element; use each() with a callable. For a->b, give a one() and describe the type that it points to"); \
     FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_SPELLING, name), __VA_ARGS__)                                     \
     FERRY_DETAIL_ALLOW_PACKED                                                                                          \
     template <class FerryUse>                                                                                          \
@@ -111,7 +112,7 @@ struct ferry_vocabulary {
     FERRY_DETAIL_END_ALLOW_PACKED                                                                                      \
     template <class FerryCheck>                                                                                      \
     static constexpr void ferry_report() {                                                                             \
-      FERRY_DETAIL_REFUSE_FAULTS(FerryCheck::value.what.problem, name)                                               \
+      FERRY_DETAIL_REFUSE_MISTAKES(FerryCheck::value.what.problem, name)                                             \
       FERRY_DETAIL_FOR_EACH(FERRY_DETAIL_ENTRY, (FERRY_REPORT, name), __VA_ARGS__)                                     \
       static_assert(!FerryCheck::value.lacks_pointer, "ferry: " name " holds a pointer that its description does "   \
           "not list; give every raw pointer an entry, (member, rule), or add FERRY_SKIP_REST");                        \
@@ -158,13 +159,12 @@ struct ferry_vocabulary {
 #define FERRY_DETAIL_FERRY_NAME_FERRY_REST(...) "",
 #define FERRY_DETAIL_FERRY_NAME_FERRY_STRAY(...)
 
-#define FERRY_DETAIL_FERRY_READS_FERRY_MEMBER(name, member, ...)                                                       \
-  ::std::bool_constant<::ferry::detail::may_read_through_pointers(#__VA_ARGS__)>::value ? #__VA_ARGS__ : "",
-#define FERRY_DETAIL_FERRY_READS_FERRY_PARENT(...) "",
-#define FERRY_DETAIL_FERRY_READS_FERRY_BY_VALUE FERRY_DETAIL_FERRY_READS_FERRY_MEMBER
-#define FERRY_DETAIL_FERRY_READS_FERRY_EXPOSED FERRY_DETAIL_FERRY_READS_FERRY_MEMBER
-#define FERRY_DETAIL_FERRY_READS_FERRY_REST(...) "",
-#define FERRY_DETAIL_FERRY_READS_FERRY_STRAY(...)
+#define FERRY_DETAIL_FERRY_TEXT_FERRY_MEMBER(name, member, ...) #__VA_ARGS__,
+#define FERRY_DETAIL_FERRY_TEXT_FERRY_PARENT(...) "",
+#define FERRY_DETAIL_FERRY_TEXT_FERRY_BY_VALUE FERRY_DETAIL_FERRY_TEXT_FERRY_MEMBER
+#define FERRY_DETAIL_FERRY_TEXT_FERRY_EXPOSED FERRY_DETAIL_FERRY_TEXT_FERRY_MEMBER
+#define FERRY_DETAIL_FERRY_TEXT_FERRY_REST(...) "",
+#define FERRY_DETAIL_FERRY_TEXT_FERRY_STRAY(...)
 
 #define FERRY_DETAIL_FERRY_SPELLING_FERRY_MEMBER(name, member, ...)                                                    \
   static_assert(!::ferry::detail::starts_with_misspelt_rule(#__VA_ARGS__), "ferry: " name ": the rule for " #member    \

@@ -6,6 +6,7 @@
 #include <ferry/detail/describe/member_coverage.hpp>
 #include <ferry/detail/describe/member_errors.hpp>
 #include <ferry/detail/describe/member_kinds.hpp>
+#include <ferry/detail/describe/rule_reads.hpp>
 
 #include <array>
 #include <cstddef>
@@ -35,7 +36,7 @@ constexpr entry_summary summarise(std::type_identity<member_entry<M, MakeRule, O
 template <class T, class Base>
 constexpr entry_summary summarise(std::type_identity<base_entry<Base>>) {
   if constexpr (!std::is_base_of_v<Base, T> || std::is_same_v<Base, T>) {
-    return {fault_if(true, fault::not_a_base)};
+    return {mistake_if(true, mistake::not_a_base)};
   } else if constexpr (container<Base>) {
     return {binding<Base, nested_rule, place<>>::what};
   } else {
@@ -51,7 +52,7 @@ constexpr entry_summary summarise(std::type_identity<hidden_entry<IsReference, G
 
 template <class T, rest_kind Rest>
 constexpr entry_summary summarise(std::type_identity<rest_entry<Rest>>) {
-  return {fault_if(Rest == rest_kind::skip && !enumerable<T>, fault::rest_of_class)};
+  return {mistake_if(Rest == rest_kind::skip && !enumerable<T>, mistake::rest_of_class)};
 }
 
 template <class T>
@@ -79,15 +80,14 @@ constexpr description_check judge_entries(type_list<Entries...>) {
     result.repeated = find_repeated(names);
     for (std::size_t index = 0; index != sizeof...(Entries); ++index) {
       const entry_summary& entry = entries[index];
-      if (result.what.problem == fault::none && entry.what.problem != fault::none) result.misfit = names[index];
-      const bool is_element = std::string_view(names[index]).find('[') != std::string_view::npos;
-      result.what = result.what | entry.what | fault_if(is_element, fault::element_designator);
-      result.what.reads_through_pointers |= *::ferry_description<T>::ferry_pointer_rules[index] != '\0';
+      if (result.what.problem == mistake::none && entry.what.problem != mistake::none) result.misfit = names[index];
+      result.what = result.what | entry.what;
+      result.what.reads_through_pointers |= pointer_rules_of<T>[index];
       if (entry.trailing_offset != no_offset && entry.trailing_offset != 0) result.extent = entry.trailing_offset;
     }
     const bool element_is_used = std::is_same_v<Element, nested_rule> || any_of({was_given_element<Entries>...});
-    result.what = fault_if(!element_is_used, fault::not_a_sequence) | result.what |
-                  fault_if(count_true({rest_given_by<Entries> != rest_kind::nested...}) > 1, fault::two_rests);
+    result.what = mistake_if(!element_is_used, mistake::not_a_sequence) | result.what |
+                  mistake_if(count_true({rest_given_by<Entries> != rest_kind::nested...}) > 1, mistake::two_rests);
   }
   return result;
 }
@@ -101,13 +101,14 @@ constexpr description_check judge() {
     if constexpr (aggregate_class<T>) {
       using covered = member_coverage<T, entries>;
       constexpr bool vouches = described<T> && entries::size == 1;
-      const bool sound = result.what.problem == fault::none && result.repeated.empty();
+      const bool sound = result.what.problem == mistake::none && result.repeated.empty();
       result.lacks_opaque = sound && covered::lacks_opaque && !vouches;
       result.lacks_pointer = sound && !result.lacks_opaque && covered::lacks_pointer;
-      result.trusted = result.trusted || (covered::opaque > 0 && (vouches || count_hidden(entries{}) != 0));
+      result.trusted = result.trusted || covered::parts_of_classes != 0 || covered::parts_of_unions != 0 ||
+                       (covered::opaque > 0 && (vouches || count_hidden(entries{}) != 0));
       if constexpr (enumerable<T>) {
         const facts unlisted = all_treated_facts<typename covered::treatment>(members_of<T>{});
-        result.unlisted_misfit = sound && unlisted.problem != fault::none;
+        result.unlisted_misfit = sound && unlisted.problem != mistake::none;
         result.what = result.what | unlisted;
       }
     }
@@ -125,7 +126,7 @@ struct check_of {
 /// Gives the error that names the unlisted member which is at fault, if one is. Its return type is deduced, as are
 /// those that it calls, so that this error comes before the caller's.
 template <class T, class Element>
-constexpr auto name_unlisted_fault() {
+constexpr auto name_unlisted_mistake() {
   constexpr description_check check = check_of<T, Element>::value;
   if constexpr (check.lacks_pointer || check.lacks_opaque || check.unlisted_misfit) {
     using entries = entries_of<T, Element>;
@@ -138,8 +139,8 @@ constexpr auto name_unlisted_fault() {
 
 template <class T>
 constexpr void report_inferred() {
-  name_unlisted_fault<T, nested_rule>();
-  FERRY_DETAIL_REFUSE_FAULTS(check_of<T>::value.what.problem, "a member of a struct with no description")
+  name_unlisted_mistake<T, nested_rule>();
+  FERRY_DETAIL_REFUSE_MISTAKES(check_of<T>::value.what.problem, "a member of a struct with no description")
   static_assert(!check_of<T>::value.lacks_pointer,
                 "ferry: a reachable struct holds a raw pointer or a reference, and has no description; write "
                 "FERRY_DESCRIBE(Struct, (member, rule)...) before its first use");
@@ -156,21 +157,22 @@ constexpr void demand_description() {
                 "give the member that holds it custom() or keep()");
   static_assert(std::is_union_v<T>,
                 "ferry: a reachable class has members that cannot be enumerated, and no description; write "
-                "FERRY_DESCRIBE(Class, entries...), with no entries if it holds no pointer");
+                "FERRY_DESCRIBE(Class, entries...) with an entry for each pointer, string, container and smart "
+                "pointer, and with none only if it holds numbers alone");
 }
 
-/// The facts of a class or union that is no container. Faults are reported here, so the result is free of them.
+/// The facts of a class or union that is no container. Mistakes are reported here, so the result is free of them.
 template <class T, class Element>
 constexpr facts described_facts() {
   if constexpr (described<T> || kind_of<T> == member_kind::aggregate) {
     if constexpr (described<T>) {
-      name_unlisted_fault<T, Element>();
+      name_unlisted_mistake<T, Element>();
       ::ferry_description<T>::template ferry_report<check_of<T, Element>>();
     } else {
       report_inferred<T>();
     }
     facts what = check_of<T, Element>::value.what;
-    what.problem = fault::none;
+    what.problem = mistake::none;
     return what;
   } else {
     if constexpr (!plain<T>) demand_description<T>();

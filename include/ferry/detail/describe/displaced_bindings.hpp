@@ -31,16 +31,18 @@ template <class M, class Rule, class Place>
 struct displacing_binding {
   using inner = binding<M, Rule, Place>;
 
-  static constexpr facts what = fault_if(!pointer_type<M> && !std::is_same_v<bare<M>, address>, fault::not_a_pointer) |
-                                inner::what | facts{.data_dependent = true, .dynamic = true};
+  static constexpr bool takes_integer = true;
+  static constexpr facts what =
+      mistake_if(!pointer_type<M> && !std::is_same_v<bare<M>, address>, mistake::not_a_pointer) | inner::what |
+      facts{.data_dependent = true, .dynamic = true};
   /// Reached only for a null pointer.
   static void outline(visitor& v, const std::byte* slot) { inner::outline(v, slot); }
 };
 
 template <class M>
 constexpr std::size_t size_of_pointee() {
-  if constexpr (pointer_type<M> && complete_object<std::remove_pointer_t<bare<M>>>) {
-    return sizeof(std::remove_pointer_t<bare<M>>);
+  if constexpr (pointer_type<M> && complete_object<pointee<M>>) {
+    return sizeof(pointee<M>);
   } else {
     return 1;  // the rule does not fit, and says why
   }
@@ -61,7 +63,7 @@ inline constexpr std::size_t counted_size<M, as_rule<T, Rule>> = counted_size<T*
 template <class M, class Rule, class Place>
 struct binding<M, from_rule<Rule>, Place> : displacing_binding<M, Rule, Place> {
   static constexpr facts what =
-      fault_if(counted_size<M, Rule> == 0, fault::wrong_modifier) | displacing_binding<M, Rule, Place>::what;
+      mistake_if(counted_size<M, Rule> == 0, mistake::wrong_modifier) | displacing_binding<M, Rule, Place>::what;
   static void follow(visitor& v, const std::byte* slot, const from_rule<Rule>& value, const Place& at) {
     if (!v.wants(slot, sizeof(address))) return;
     const address first = moved_by<binding>(v, slot, value.first.bits * counted_size<M, Rule>);
@@ -74,7 +76,7 @@ template <class M, class Place>
 struct binding<M, pitched_rule, Place> : displacing_binding<M, counted_rule<counted::array, nested_rule>, Place> {
   using row = counted_rule<counted::array, nested_rule>;
 
-  static constexpr facts what = fault_if(has(Place::modifiers, slot_trait::capacity), fault::wrong_modifier) |
+  static constexpr facts what = mistake_if(has(Place::modifiers, slot_trait::capacity), mistake::wrong_modifier) |
                                 displacing_binding<M, row, Place>::what;
   static void follow(visitor& v, const std::byte* slot, const pitched_rule& value, const Place& at) {
     if (!v.wants(slot, sizeof(address))) return;
@@ -91,8 +93,8 @@ struct binding<M, pitched_rule, Place> : displacing_binding<M, counted_rule<coun
 /// `custom` and `.scratch()`, which are eager, would not read the slot through the visitor.
 template <class M, class Rule, class Place>
 struct binding<M, tagged_rule<Rule>, Place> : displacing_binding<M, Rule, Place> {
-  static constexpr facts what =
-      displacing_binding<M, Rule, Place>::what | fault_if(binding<M, Rule, Place>::what.eager, fault::wrong_modifier);
+  static constexpr facts what = displacing_binding<M, Rule, Place>::what |
+                                mistake_if(binding<M, Rule, Place>::what.eager, mistake::wrong_modifier);
   static void follow(visitor& v, const std::byte* slot, const tagged_rule<Rule>& value, const Place& at) {
     apply_displaced<M>(v, {.slot = slot, .target = v.load(slot) & ~value.mask, .flag_mask = value.mask}, value.inner,
                        at);
@@ -103,12 +105,12 @@ struct binding<M, tagged_rule<Rule>, Place> : displacing_binding<M, Rule, Place>
 template <class M, class Hook, class Owner, Hook Owner::* Member, class Rule, class Place>
 struct binding<M, member_of_rule<Member, as_rule<Owner, Rule>>, Place> {
   using inner = binding<M, as_rule<Owner, Rule>, Place>;
-  using target = bare<std::remove_pointer_t<bare<M>>>;
+  using target = bare<pointee<M>>;
   static_assert(!pointer_type<M> || std::is_void_v<target> || std::is_same_v<target, bare<Hook>> ||
                     std::is_same_v<target, bare<std::remove_extent_t<Hook>>>,
                 "ferry: member_of<&T::member>() must name a member of the type that the pointer points to");
 
-  static constexpr facts what = inner::what | fault_if(inner::what.eager, fault::wrong_modifier);
+  static constexpr facts what = inner::what | mistake_if(inner::what.eager, mistake::wrong_modifier);
   static void outline(visitor& v, const std::byte* slot) { inner::outline(v, slot); }
   static void follow(visitor& v, const std::byte* slot, const member_of_rule<Member, as_rule<Owner, Rule>>& value,
                      const Place& at) {
@@ -116,7 +118,8 @@ struct binding<M, member_of_rule<Member, as_rule<Owner, Rule>>, Place> {
     const auto member = Member;
     address offset = 0;
     std::memcpy(&offset, &member, sizeof offset);
-    apply_displaced<M>(v, {.slot = slot, .target = moved_by<inner>(v, slot, 0 - offset)}, value.inner, at);
+    apply_displaced<typename inner::real>(v, {.slot = slot, .target = moved_by<inner>(v, slot, 0 - offset)},
+                                          value.inner.inner, at);
   }
 };
 

@@ -49,7 +49,7 @@ member_entry<M, MakeRule, OffsetOf> make_member_entry([[maybe_unused]] const T& 
   if constexpr (std::is_reference_v<M>) {
     constexpr std::size_t offset = member_entry<M, MakeRule, OffsetOf>::template offset_in<T>();
     if (offset == no_offset) refuse_inherited_reference(tag_of<T>);
-    return {bytes_of(__builtin_addressof(self)) + offset, make_rule};
+    return {detail::bytes_of(__builtin_addressof(self)) + offset, make_rule};
   } else {
     return {bytes_of(member), make_rule};
   }
@@ -74,13 +74,12 @@ hidden_entry<IsReference, GetPointer, MakeRule> make_hidden_entry(GetPointer get
   return {get_pointer, make_rule};
 }
 
+template <class Entry>
+concept is_hidden_entry = requires { typename Entry::pointer; };
+
 template <class... Entries>
 constexpr int count_hidden(type_list<Entries...>) {
-  return count_true({requires { typename Entries::pointer;
-}
-...
-}  // namespace ferry::detail
-);
+  return count_true({is_hidden_entry<Entries>...});
 }
 
 /// What becomes of the members that are not listed.

@@ -16,6 +16,15 @@ constexpr bool names_a_call(const char* const (&names)[N]) {
   return false;
 }
 
+/// Whether a name has an index or an arrow, and so leads past a member.
+template <std::size_t N>
+constexpr bool names_an_element(const char* const (&names)[N]) {
+  for (const std::string_view name : names) {
+    if (name.find('[') != std::string_view::npos || name.find("->") != std::string_view::npos) return true;
+  }
+  return false;
+}
+
 /// Whether a name starts with `self.`, though `T` has no member of that name.
 template <class T, std::size_t N>
 constexpr bool names_self(const char* const (&names)[N]) {

@@ -34,7 +34,7 @@ constexpr listed_member list_member([[maybe_unused]] const char* name) {
 }
 
 template <class T, class... Entries>
-std::span<const listed_member> list_members(type_list<Entries...>) {
+std::span<const listed_member> listed_members_of(type_list<Entries...>) {
   static constexpr auto all = [] {
     std::size_t index = 0;
     return std::array<listed_member, sizeof...(Entries)>{list_member<T, Entries>(entry_name<T>(index++))...};
@@ -47,7 +47,7 @@ std::span<const listed_member> listed_members() {
   if constexpr (described<T> && complete_object<T>) {
     // Any other type may have a virtual base, for which nvcc's `offsetof` is an error.
     if constexpr (std::is_standard_layout_v<T> || std::is_trivially_copyable_v<T>)
-      return list_members<T>(entries_of<T>{});
+      return listed_members_of<T>(entries_of<T>{});
   }
   return {};
 }
@@ -55,8 +55,8 @@ std::span<const listed_member> listed_members() {
 template <class T>
 constexpr bool has_pointer_rules() {
   if constexpr (described<T>) {
-    for (const char* rule : ::ferry_description<T>::ferry_pointer_rules) {
-      if (*rule != '\0') return true;
+    for (const bool reads : pointer_rules_of<T>) {
+      if (reads) return true;
     }
   }
   return false;
@@ -68,7 +68,7 @@ inline constexpr auto sites_of = [] {
   for (std::size_t index = 0; index != sites.size(); ++index) {
     sites[index] = {&tag_of<T>, entry_name<T>(index)};
     if constexpr (has_pointer_rules<T>()) {
-      sites[index].rule = ::ferry_description<T>::ferry_pointer_rules[index];
+      if (pointer_rules_of<T>[index]) sites[index].rule = ::ferry_description<T>::ferry_rules[index];
       sites[index].members = &listed_members<T>;
     }
   }
@@ -96,7 +96,7 @@ struct mark_entries {
   template <class Base>
   void mark(base_entry<Base>) const {
     if constexpr (std::is_base_of_v<Base, T>) {
-      const Base& base = base_of<Base>(self);
+      const Base& base = detail::base_of<Base>(self);
       table.mark_listed(__builtin_addressof(base), non_virtual_size<Base>());
       // Its virtual bases lie outside those bytes.
       if constexpr (has_vtable<Base>) use_entries(base, mark_entries<Base>{table, base}, nested_rule{});
@@ -152,13 +152,17 @@ class entry_runner {
   template <class M, class MakeRule, class OffsetOf>
   void run(const site* at, const member_entry<M, MakeRule, OffsetOf>& entry) const {
     const stepping into(visitor_, at);
-    run_entry<slot_type<M>>(visitor_, entry.slot, entry.make_rule, reads_through_pointers(at));
+    if constexpr (!has_vtable<T> && !may_hide_vtable<T>) {
+      if (address_of(entry.slot) - address_of(object()) > sizeof(T))
+        return visitor_.refuse(object(), errc::unsupported, "it is static or behind a reference; remove its entry");
+    }
+    run_entry<slot_type<M>>(visitor_, entry.slot, entry.make_rule, has_pointer_rule(at));
   }
 
   template <class Base>
   void run([[maybe_unused]] const site* at, base_entry<Base>) const {
     if constexpr (std::is_base_of_v<Base, T> && !plain<Base>) {
-      const std::byte* base = bytes_of(__builtin_addressof(base_of<Base>(self_)));
+      const std::byte* base = detail::bytes_of(__builtin_addressof(detail::base_of<Base>(self_)));
       const stepping into(visitor_, at);
       if constexpr (container<Base>) {
         run_unlisted<Base, nested_rule>(visitor_, base);
@@ -173,7 +177,7 @@ class entry_runner {
     using pointer = typename hidden_entry<IsReference, GetPointer, MakeRule>::pointer;
     if (!visitor_.wants(object(), sizeof(T))) return;
     const stepping into(visitor_, at);
-    if (!admits_hidden(reads_through_pointers(at))) return;
+    if (!admits_hidden(has_pointer_rule(at))) return;
     const bool found = for_each_hidden_word(
         entry, [&](const std::byte* slot) { visit_member<pointer>(visitor_, slot, place<>{}, entry.make_rule); });
     if (!found) {
@@ -194,8 +198,8 @@ class entry_runner {
   /// False if the entry names a pointer that is not null, and no word holds it.
   template <class Entry, class Use>
   bool for_each_hidden_word([[maybe_unused]] const Entry& entry, [[maybe_unused]] const Use& use) const {
-    if constexpr (requires { typename Entry::pointer; }) {
-      const address value = address_of(entry.get_pointer());
+    if constexpr (is_hidden_entry<Entry>) {
+      const address value = detail::address_of(entry.get_pointer());
       return value == 0 ||
              for_each_word_equal({object(), sizeof(T)}, alignof(T) < sizeof value ? 1 : sizeof value, value, use);
     } else {
@@ -237,18 +241,19 @@ class entry_runner {
     unlisted_table made(tag_of<T>, object(), size);
     mark_entries<T>{made, self_}(entries...);
     made.mark_vtable_pointers(whole_);
-    if constexpr (treats_members()) add_members<typename member_coverage<T, entry_types>::treatment, T>(made, object());
     if constexpr (rest_given == rest_kind::nothing) made.blank_the_rest();
+    if constexpr (check.trusted) made.expect_report();
+    if constexpr (treats_members()) add_members<typename member_coverage<T, entry_types>::treatment, T>(made, object());
     if constexpr (check.trusted) {
       if constexpr (has_known_padding<T> && check.extent == no_offset) mark_padding<T>(made);
-      made.report_the_rest(rest_given == rest_kind::keep || entry_types::size == 1);
+      made.report_the_rest(rest_given == rest_kind::keep || entry_types::size == 1, alignof(T));
     }
     return *new unlisted_table(std::move(made));
   }
 
-  static bool reads_through_pointers(const site* at) { return *at->rule != '\0'; }
+  static bool has_pointer_rule(const site* at) { return *at->rule != '\0'; }
 
-  [[nodiscard]] const std::byte* object() const { return bytes_of(__builtin_addressof(self_)); }
+  [[nodiscard]] const std::byte* object() const { return detail::bytes_of(__builtin_addressof(self_)); }
 
   visitor& visitor_;
   const T& self_;
@@ -257,10 +262,10 @@ class entry_runner {
 
 // The object may be misaligned, in a packed struct.
 template <class T, class Element>
-__attribute__((no_sanitize("alignment"))) void visit_described([[maybe_unused]] visitor& v,
-                                                               [[maybe_unused]] const std::byte* object,
-                                                               [[maybe_unused]] const complete_object_ref& whole,
-                                                               [[maybe_unused]] const Element& element) {
+__attribute__((no_sanitize("alignment"))) inline void visit_described([[maybe_unused]] visitor& v,
+                                                                      [[maybe_unused]] const std::byte* object,
+                                                                      [[maybe_unused]] const complete_object_ref& whole,
+                                                                      [[maybe_unused]] const Element& element) {
   if constexpr (described<T>) {
     enclosure self{&tag_of<T>, object, v.enclosing};
     const scoped inside(v.enclosing, &self);

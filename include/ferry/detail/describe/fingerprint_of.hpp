@@ -176,7 +176,7 @@ void note_rule(layout_notes& notes, std::type_identity<custom_rule<Callable>>) {
 
 template <class M, class Rule>
 void note_member(layout_notes& notes) {
-  using value = bare<std::conditional_t<std::is_reference_v<M>, std::remove_reference_t<M>*, M>>;
+  using value = bare<slot_type<M>>;
   notes.set_name_once(type_name<value>());
   note_name(notes, std::type_identity<value>{});
   notes.add_class_name(type_name<Rule>());
@@ -189,7 +189,7 @@ void note_member(layout_notes& notes) {
 
 template <class T, class Entry>
 void note_entry(layout_notes& notes, std::type_identity<Entry>) {
-  if constexpr (requires { typename Entry::pointer; }) {
+  if constexpr (is_hidden_entry<Entry>) {
     note_member<typename Entry::pointer, rule_from<decltype(Entry::make_rule)>>(notes);
   } else {
     note_name(notes, std::type_identity<Entry>{});
@@ -243,7 +243,7 @@ void note_class(layout_notes& notes) {
   notes.add(sizeof(T));
   notes.add(alignof(T));
   constexpr auto members = [] {
-    if constexpr (std::is_class_v<T> && std::is_aggregate_v<T>) {
+    if constexpr (aggregate_class<T>) {
       return members_of<T>{};
     } else {
       return type_list<>{};

@@ -25,7 +25,7 @@ struct binding<M, keep_rule, Place> {
   static_assert(refuse_fixed_span<M>());
   static constexpr facts what{};
   static void outline(visitor& v, const std::byte* slot) {
-    if constexpr (pointer_type<M> && !std::is_function_v<std::remove_pointer_t<bare<M>>>) {
+    if constexpr (pointer_type<M> && !std::is_function_v<pointee<M>>) {
       if (v.outlining) v.kept(slot);
     }
   }
@@ -40,7 +40,12 @@ struct binding<M, modified_rule<Rule, Modifier>, Place>
     if constexpr (Modifier == slot_trait::capacity) inner.capacity = value.argument;
     if constexpr (Modifier == slot_trait::aligned) inner.alignment = value.argument;
     const scoped reached(v.reached_as, v.reached_as | only_if(Modifier == slot_trait::in, access_mode::in));
-    apply_rule<M>(v, slot, inner, value.inner);
+    if constexpr (plain_elements<M, Rule>) {
+      // Such a member, a `std::array` for example, leads to no block, so the direction is for its own bytes.
+      if constexpr (data_size_of<M>() != 0) v.inline_block(slot, data_size_of<M>(), Place::modifiers | Modifier);
+    } else {
+      apply_rule<M>(v, slot, inner, value.inner);
+    }
   }
 };
 
@@ -95,7 +100,7 @@ class follower {
   template <class M, class Rule>
   void operator()(M& lvalue, const Rule& value) const {
     static_assert(require_fit<binding<M, Rule, Place>::what.problem, M>());
-    const auto* slot = reinterpret_cast<const std::byte*>(address_of(__builtin_addressof(lvalue)));
+    const auto* slot = reinterpret_cast<const std::byte*>(detail::address_of(__builtin_addressof(lvalue)));
     // Every member of `self` looks const, which must not keep a container's elements from coming back.
     const auto use = [&](const std::byte* found) { apply_rule<std::remove_const_t<M>>(visitor_, found, at_, value); };
     if (address_of(slot) - address_of(object_.data()) <= object_.size() - size_of_member<M>()) return use(slot);
@@ -127,7 +132,7 @@ struct binding<M, custom_rule<Callable>, Place> {
       object = {self->object, self->type->size};
     }
     if (!v.wants(object.data(), object.size())) return;
-    value.callable(follower<Place>(v, object, at), *reinterpret_cast<const M*>(slot));
+    value.callable(follower<Place>(v, object, at), *reinterpret_cast<const bare<M>*>(slot));
   }
 };
 
@@ -152,7 +157,7 @@ struct inline_elements {
 
 template <class M, class Element, class Place>
 struct binding<M, each_rule<Element>, Place> {
-  static constexpr facts what = fault_if(true, fault::not_a_sequence);
+  static constexpr facts what = mistake_if(true, mistake::not_a_sequence);
 };
 
 template <class M, class Element, class Place>
@@ -177,7 +182,7 @@ concept flexible_array = c_array_type<M> && size_of_member<M>() <= sizeof(typena
 
 template <class M, class Element, class Place>
 struct binding<M, counted_rule<counted::trailing, Element>, Place> {
-  static constexpr facts what = fault_if(true, fault::not_flexible);
+  static constexpr facts what = mistake_if(true, mistake::not_flexible);
 };
 
 template <flexible_array M, class Element, class Place>
@@ -185,7 +190,7 @@ struct binding<M, counted_rule<counted::trailing, Element>, Place> {
   using element = typename c_array<M>::element;
 
   static constexpr bool outside_object = true;
-  static constexpr facts what = fault_if(has(Place::modifiers, slot_trait::scratch), fault::wrong_modifier) |
+  static constexpr facts what = mistake_if(has(Place::modifiers, slot_trait::scratch), mistake::wrong_modifier) |
                                 block_facts<element, Element, Place>() | facts{.data_dependent = true};
   static void outline(visitor&, const std::byte*) {}
   /// The elements go with the whole header. Its first byte stands in for the slot that they do not have.
@@ -194,7 +199,7 @@ struct binding<M, counted_rule<counted::trailing, Element>, Place> {
     const std::byte* header = v.enclosing->object;
     if (!v.wants(header, 1)) return;
     follow_block<element>(v, header, address_of(slot + v.home_distance), value.size, value.element, at,
-                          slot_trait::no_slot | slot_trait::part);
+                          slot_trait::no_slot | slot_trait::owned);
   }
 };
 

@@ -22,6 +22,12 @@ union must_be_listed {
   void* unknown;
 };
 
+/// A leaf that stands for an entry's member where that lies in a class, and so is none of the visible ones of its type.
+struct part_of_class {};
+
+/// Goes with an entry for one pointer in a union, which may hold others beside it.
+struct part_of_union {};
+
 /// Breaks up only the aggregates that have no description.
 struct open_undescribed {
   template <class M>
@@ -58,13 +64,53 @@ constexpr bool any_is_union(type_list<Leaves...>) {
   return any_of({std::is_union_v<Leaves>...});
 }
 
+/// An entry that keeps a number on the host, or says that it is an address.
+template <class Entry, class M = typename Entry::member, class Rule = rule_from<decltype(Entry::make_rule)>>
+concept takes_number_out =
+    plain<M> && (std::is_same_v<Rule, skip_rule> || requires { binding<M, Rule, place<>>::takes_integer; });
+
+template <class Entry>
+concept host_number_entry = is_member_entry<Entry> && takes_number_out<Entry>;
+
+template <class... Entries>
+constexpr bool any_host_number(type_list<Entries...>) {
+  return any_of({host_number_entry<Entries>...});
+}
+
+template <class T>
+struct skip_host_numbers {
+  template <class... Entries>
+  void operator()(const Entries&... entries) const {
+    std::size_t index = 0;
+    [[maybe_unused]] const bool done[] = {(add(entries, index++), true)...};
+  }
+
+  template <class Entry>
+  void add([[maybe_unused]] const Entry& entry, [[maybe_unused]] std::size_t index) const {
+    if constexpr (host_number_entry<Entry>) {
+      using M = typename Entry::member;
+      table.add({&tag_of<T>, entry_name<T>(index), index + 1, 0, size_of_member<M>(), data_size_of<M>(), false,
+                 &run_unlisted<M, skip_rule>},
+                entry.slot);
+    }
+  }
+
+  unlisted_table& table;
+};
+
 /// FERRY_SKIP_REST leaves a struct its plain members, unless only its description can tell what it holds.
 struct open_for_skipping {
+  template <class M>
+    requires(described<M> && any_host_number(entries_of<M>{}))
+  static void add_numbers(unlisted_table& table, const M* object) {
+    use_entries(*object, skip_host_numbers<M>{table}, nested_rule{});
+  }
+
   template <class M>
   static constexpr bool opens = [] {
     if constexpr (described<M> && enumerable<M>) {
       using leaves = decltype(list_all_leaves<open_undescribed>(members_of<M>{}));
-      return leaves::size != 0 && count_kind<member_kind::opaque>(leaves{}) == 0;
+      return (leaves::size != 0 || any_host_number(entries_of<M>{})) && count_kind<member_kind::opaque>(leaves{}) == 0;
     } else {
       return kind_of<M> == member_kind::aggregate;
     }
@@ -97,21 +143,15 @@ constexpr std::size_t end_of_bases(type_list<Bases...>) {
 }
 
 template <class T, class Entry>
-constexpr auto if_inherited(std::type_identity<Entry>) {
-  if constexpr (is_member_entry<Entry> && base_count<T> != 0) {
-    if constexpr (Entry::template offset_in<T>() < end_of_bases(probed_bases<T>{})) {
-      return type_list<innermost<typename Entry::member>>{};
-    } else {
-      return type_list<>{};
-    }
-  } else {
-    return type_list<>{};
-  }
-}
+concept inherited_entry = is_member_entry<Entry> && (base_count<T> != 0) &&
+                          (Entry::template offset_in<T>() < end_of_bases(probed_bases<T>{}));
 
-template <bool IsDotted, class Entry>
-constexpr auto if_dotted(std::type_identity<Entry>) {
-  if constexpr (IsDotted) {
+template <class T, std::size_t Index>
+concept dotted_entry = (std::string_view(entry_name<T>(Index)).find('.') != std::string_view::npos);
+
+template <bool IsWanted, class Entry>
+constexpr auto member_if(std::type_identity<Entry>) {
+  if constexpr (IsWanted) {
     return type_list<innermost<typename Entry::member>>{};
   } else {
     return type_list<>{};
@@ -123,9 +163,8 @@ constexpr auto choose_opening(type_list<Entries...> entries, std::index_sequence
   if constexpr (rest_in(decltype(entries){}) == rest_kind::skip) {
     return open_for_skipping{};
   } else {
-    using inherited = joined<decltype(if_inherited<T>(std::type_identity<Entries>{}))...>;
-    using dotted = joined<decltype(if_dotted < std::string_view(entry_name<T>(Index)).find('.') !=
-                                   std::string_view::npos > (std::type_identity<Entries>{}))...>;
+    using inherited = joined<decltype(member_if<inherited_entry<T, Entries>>(std::type_identity<Entries>{}))...>;
+    using dotted = joined<decltype(member_if<dotted_entry<T, Index>>(std::type_identity<Entries>{}))...>;
     return std::conditional_t<inherited::size + dotted::size == 0, open_undescribed,
                               open_for_entries<T, inherited, dotted>>{};
   }
@@ -150,6 +189,47 @@ constexpr bool shares_union(type_list<Entries...>, std::size_t index) {
   return false;
 }
 
+template <class M, class... Owners>
+constexpr bool is_visible_in_any(type_list<Owners...>) {
+  return any_of({has_visible_member<innermost<Owners>, M>()...});
+}
+
+/// Whether the entry names an `M` in a base or member whose own members cannot be enumerated.
+template <class T, std::size_t Index, class Entry, class M>
+concept names_part_of_class = (dotted_entry<T, Index> && !is_visible_in_any<M>(members_of<T>{})) ||
+                              (inherited_entry<T, Entry> && !is_visible_in_any<M>(probed_bases<T>{}));
+
+template <class T, class... Members>
+constexpr bool has_union_at(type_list<Members...>, std::size_t offset) {
+  std::size_t index = 0;
+  return any_of({(natural_offset<T>(type_list<Members...>{}, index++) == offset && std::is_union_v<Members> &&
+                  kind_of<Members> == member_kind::opaque)...});
+}
+
+/// `keep()` and a condition speak for all that a union may hold.
+template <class Entry, class M, class Rule = rule_from<decltype(Entry::make_rule)>>
+concept covers_whole_union = std::is_same_v<Rule, keep_rule> || binding<M, Rule, place<>>::what.dynamic;
+
+/// Whether an entry for an `M` is taken to be for a member of a union. Where neither its type nor its offset tells, its
+/// rule does: a number has a use for `keep()`, or for a condition, only in a union.
+template <class T, class Entry, class M>
+concept stands_for_union = (!has_visible_member<T, M>()) ||
+                           ((base_count<T> == 0) && has_union_at<T>(members_of<T>{}, Entry::template offset_in<T>())) ||
+                           (plain<M> && covers_whole_union<Entry, M>);
+
+template <class Entry, class Other>
+concept lies_in_base = (Entry::template offset_in<typename Other::base>() != no_offset);
+
+/// Whether a FERRY_BASE already accounts for the entry's member.
+template <class T, class Entry, class... Entries>
+constexpr bool is_in_listed_base(type_list<Entries...>) {
+  if constexpr (inherited_entry<T, Entry>) {
+    return any_of({lies_in_base<Entry, Entries>...});
+  } else {
+    return false;
+  }
+}
+
 /// The leaves that the entry at `Index` accounts for.
 template <class T, class Opening, bool HasUnion, class Entries, std::size_t Index, class Entry>
 constexpr auto list_covered_leaves(std::type_identity<Entry>) {
@@ -163,14 +243,20 @@ constexpr auto list_covered_leaves(std::type_identity<Entry>) {
     using member = innermost<typename Entry::member>;
     if constexpr (size_of_member<typename Entry::member>() == 0) {
       return type_list<>{};  // a flexible array is not among the members
+    } else if constexpr (is_in_listed_base<T, Entry>(Entries{})) {
+      return type_list<>{};
     } else if constexpr (std::is_reference_v<member> && !has_visible_member<T, member>()) {
       return list_leaves<Opening, innermost<std::remove_reference_t<member>>>();  // as `members_of` mistakes it
+    } else if constexpr (!HasUnion && !plain<member> && names_part_of_class<T, Index, Entry, member>) {
+      return type_list<part_of_class>{};
     } else if constexpr (!HasUnion) {
       return list_leaves<Opening, member>();
     } else if constexpr (shares_union<T>(Entries{}, Index)) {
       return type_list<>{};
-    } else if constexpr (plain<member> || !has_visible_member<T, member>()) {
-      return type_list<must_be_listed>{};  // a member of an anonymous union stands for all of that
+    } else if constexpr (stands_for_union<T, Entry, member>) {
+      // A member of an anonymous union stands for all of that.
+      return std::conditional_t<covers_whole_union<Entry, member>, type_list<must_be_listed>,
+                                type_list<must_be_listed, part_of_union>>{};
     } else {
       return list_leaves<Opening, member>();
     }
@@ -231,13 +317,18 @@ struct member_coverage {
       count_kind<member_kind::pointer>(needed{}) - count_kind<member_kind::pointer>(listed{});
   static constexpr int opaque = count_kind<member_kind::opaque>(needed{}) - count_kind<member_kind::opaque>(listed{});
 
+  /// The compiler cannot tell what else such a class holds.
+  static constexpr int parts_of_classes = count_type<part_of_class>(listed{});
+  static constexpr int parts_of_unions = count_type<part_of_union>(listed{});
+
   /// Entries that match no member's type. Each names something in an opaque member, and so accounts for that.
   static constexpr int surplus = (pointers < 0 ? -pointers : 0) + count_hidden(Entries{}) +
                                  count_surplus_holders<needed>(listed{}, std::make_index_sequence<listed::size>{});
 
-  static constexpr bool lacks_opaque = opaque > surplus;
+  static constexpr bool lacks_opaque = opaque > surplus + parts_of_classes;
   static constexpr bool lacks_pointer = !lacks_opaque && rest_in(Entries{}) == rest_kind::nested &&
-                                        pointers > surplus - (opaque > 0 ? opaque : 0);
+                                        pointers >
+                                            surplus - (opaque > parts_of_classes ? opaque - parts_of_classes : 0);
 };
 
 /// With no entries every holder travels. One treatment for all such structs lets them share their members' code.
@@ -253,6 +344,8 @@ struct member_coverage<T, type_list<end_of_entries>> {
   using treatment = inferred_treatment;
 
   static constexpr int opaque = count_kind<member_kind::opaque>(needed{});
+  static constexpr int parts_of_classes = 0;
+  static constexpr int parts_of_unions = 0;
   static constexpr bool lacks_opaque = opaque != 0;
   static constexpr bool lacks_pointer = !lacks_opaque && count_kind<member_kind::pointer>(needed{}) != 0;
 };

@@ -65,7 +65,8 @@ constexpr bool can_be_at_fault() {
   } else if constexpr (Treatment::template opens<M>) {
     return any_can_be_at_fault<Treatment, Kind>(members_of<M>{});
   } else {
-    return kind_of<M> == Kind && (Kind != member_kind::holder || treated_facts<Treatment, M>().problem != fault::none);
+    return kind_of<M> == Kind &&
+           (Kind != member_kind::holder || treated_facts<Treatment, M>().problem != mistake::none);
   }
 }
 

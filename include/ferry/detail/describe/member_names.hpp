@@ -60,7 +60,7 @@ consteval auto signature_with_member() {
 }
 
 /// The last name in the signature.
-consteval std::string_view last_name_of(std::string_view signature) {
+consteval std::string_view member_in_signature(std::string_view signature) {
   const char* end = signature.data() + signature.size();
   while (end[-1] == ')' || end[-1] == '}' || end[-1] == ']' || end[-1] == '>' || end[-1] == ' ') --end;
   const char* start = end;
@@ -74,7 +74,7 @@ inline constexpr std::string_view member_name = {};
 template <has_member_names T, std::size_t Index>
   requires(Index >= base_count<T>)
 inline constexpr std::string_view member_name<T, Index> =
-    last_name_of(signature_with_member<member_at{member_address<T, Index>()}>());
+    member_in_signature(signature_with_member<member_at{member_address<T, Index>()}>());
 
 // nvcc's front end gives the compile errors before the host compiler sees the file. It spells such an address as an
 // offset, unless the object is in no union and the pointer has the member's type.
@@ -106,7 +106,7 @@ consteval auto typed_member_address() {
 
 template <auto Member>
 consteval std::string_view name_of_typed_address() {
-  return last_name_of(__PRETTY_FUNCTION__);
+  return member_in_signature(__PRETTY_FUNCTION__);
 }
 
 template <class M>

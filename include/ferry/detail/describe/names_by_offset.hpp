@@ -121,6 +121,9 @@ constexpr std::size_t least_end() {
     return start + sizeof(void*);
   } else if constexpr (std::is_integral_v<probed> || std::is_enum_v<probed>) {
     return start;  // it may be a bit-field
+  } else if constexpr (may_be_anonymous<member>() && natural_offset<T>(members_of<T>{}, Index) < sizeof(T)) {
+    // g++ crashes if the search meets a member of an anonymous union.
+    return natural_offset<T>(members_of<T>{}, Index) + data_size_of<probed>();
   } else if constexpr (Index < base_count<T> || plain<member> || may_be_anonymous<member>()) {
     return start + data_size_of<probed>();
   } else {
@@ -144,7 +147,7 @@ constexpr std::string_view found_name() {
   if constexpr (finds_members_by_offset<std::conditional_t<true, int, T>> && Index >= base_count<T> &&
                 !std::is_reference_v<member> && !may_be_anonymous<member>() && !may_be_anonymous<T>()) {
     if constexpr (constexpr std::size_t found = found_offset<T, Index>(); found != not_found) {
-      constexpr std::string_view name = last_name_of(
+      constexpr std::string_view name = member_in_signature(
           signature_with_member<member_at{member_at_offset<member>(__builtin_addressof(some<T>.object), found)}>());
       return name.substr(0, name.find('['));
     }

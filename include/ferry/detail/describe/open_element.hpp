@@ -65,13 +65,13 @@ constexpr bool holds_any(type_list<Arguments...>) {
 /// an argument of its template, or else to pointers that lack a rule.
 template <class T, class M, class Rule>
 constexpr bool leads_to_elements() {
-  using held = std::conditional_t<pointer_type<M>, bare<std::remove_pointer_t<bare<M>>>, innermost<M>>;
+  using held = std::conditional_t<pointer_type<M>, bare<pointee<M>>, innermost<M>>;
   if constexpr (holds_any<held>(template_arguments_of<T>{})) {
     return true;
   } else if constexpr (described<innermost<M>>) {
     return false;
   } else {
-    return binding<M, Rule, place<>>::what.problem == fault::needs_element_rule;
+    return binding<M, Rule, place<>>::what.problem == mistake::needs_element_rule;
   }
 }
 

@@ -12,15 +12,12 @@
 
 namespace ferry::detail {
 
-template <class M>
-using pointee = std::remove_pointer_t<bare<M>>;
-
 template <class M, class E, class Element, class Place>
 constexpr facts pointer_facts() {
   if constexpr (pointer_type<M>) {
     return block_facts<E, Element, Place>();
   } else {
-    return fault_if(true, fault::not_a_pointer);
+    return mistake_if(true, mistake::not_a_pointer);
   }
 }
 
@@ -31,7 +28,7 @@ struct pointer_slot {
 
 template <class M, class Place>
 struct binding<M, link_rule, Place> {
-  static constexpr facts what = fault_if(!pointer_type<M>, fault::not_a_pointer);
+  static constexpr facts what = mistake_if(!pointer_type<M>, mistake::not_a_pointer);
   static void outline(visitor& v, const std::byte* slot) {
     v.pointer(slot, slot_trait::link | only_if(std::is_const_v<pointee<M>>, slot_trait::read_only));
   }
@@ -52,7 +49,7 @@ inline void follow_one(visitor& v, const std::byte* slot, const Place& at, slot_
 template <class M, class Place>
 struct binding<M, one_rule, Place> {
   static constexpr facts what = pointer_facts<M, pointee<M>, nested_rule, Place>() |
-                                fault_if(has(Place::modifiers, slot_trait::capacity), fault::wrong_modifier);
+                                mistake_if(has(Place::modifiers, slot_trait::capacity), mistake::wrong_modifier);
   static void outline(visitor& v, const std::byte* slot) {
     v.pointer(slot, Place::modifiers | slot_trait::single | only_if(has_vtable<pointee<M>>, slot_trait::polymorphic));
   }
@@ -89,7 +86,7 @@ void follow_terminated(visitor& v, const std::byte* slot, const Element& element
 
 template <class Place>
 inline constexpr facts terminated_facts =
-    fault_if(has(Place::modifiers, slot_trait::scratch), fault::wrong_modifier) | facts{.data_dependent = true};
+    mistake_if(has(Place::modifiers, slot_trait::scratch), mistake::wrong_modifier) | facts{.data_dependent = true};
 
 template <class C>
 concept character = std::is_same_v<C, char> || std::is_same_v<C, signed char> || std::is_same_v<C, unsigned char> ||
@@ -98,7 +95,7 @@ concept character = std::is_same_v<C, char> || std::is_same_v<C, signed char> ||
 
 template <class M, class Place>
 struct binding<M, c_string_rule, Place> : pointer_slot<Place> {
-  static constexpr facts what = fault_if(pointer_type<M> && !character<bare<pointee<M>>>, fault::not_text) |
+  static constexpr facts what = mistake_if(pointer_type<M> && !character<bare<pointee<M>>>, mistake::not_text) |
                                 pointer_facts<M, pointee<M>, nested_rule, Place>() | terminated_facts<Place>;
   static void follow(visitor& v, const std::byte* slot, c_string_rule, const Place& at) {
     follow_terminated<pointee<M>>(v, slot, nested_rule{}, at, slot_trait::text,
@@ -123,25 +120,43 @@ struct binding<M, until_rule<Last, Element>, Place> : pointer_slot<Place> {
   }
 };
 
+/// In the Itanium C++ ABI it is an offset.
+template <class T>
+using byte_in = const char T::*;
+
+/// How far into a `Derived` its `Base` lies. No object is touched, since it may be a device's.
+template <class Derived, class Base>
+address offset_of_base() noexcept {
+  const byte_in<Derived> first = __builtin_bit_cast(byte_in<Base>, address{0});
+  return __builtin_bit_cast(address, first);
+}
+
 /// An integer of a pointer's width is taken too, since C structs often hold addresses in a `uintptr_t`.
 template <class M, class T, class Rule, class Place>
 struct binding<M, as_rule<T, Rule>, Place> {
   using real = std::conditional_t<std::is_const_v<pointee<M>> && pointer_type<M>, const T*, T*>;
   using inner = binding<real, Rule, Place>;
 
+  static constexpr bool takes_integer = true;
   static constexpr facts what =
-      fault_if(!pointer_type<M> && !std::is_same_v<bare<M>, address>, fault::not_a_pointer) | inner::what;
+      mistake_if(!pointer_type<M> && !std::is_same_v<bare<M>, address>, mistake::not_a_pointer) | inner::what;
   static void outline(visitor& v, const std::byte* slot) { inner::outline(v, slot); }
   static void follow(visitor& v, const std::byte* slot, const as_rule<T, Rule>& value, const Place& at) {
+    using base = bare<pointee<M>>;
+    if constexpr (requires(byte_in<base> member, byte_in<T> converted) { converted = member; }) {
+      if (const address offset = offset_of_base<T, base>(); offset != 0)
+        return apply_displaced<real>(v, {.slot = slot, .target = moved_by<inner>(v, slot, 0 - offset)}, value.inner,
+                                     at);
+    }
     apply_rule<real>(v, slot, at, value.inner);
   }
 };
 
 template <class M, auto... Functions, class Place>
 struct binding<M, function_rule<Functions...>, Place> {
-  static constexpr facts what = fault_if(!std::is_function_v<pointee<M>> || !pointer_type<M> ||
-                                             !(std::is_convertible_v<decltype(Functions), bare<M>> && ...),
-                                         fault::wrong_function);
+  static constexpr facts what = mistake_if(!std::is_function_v<pointee<M>> || !pointer_type<M> ||
+                                               !(std::is_convertible_v<decltype(Functions), bare<M>> && ...),
+                                           mistake::wrong_function);
   static void outline(visitor& v, const std::byte* slot) { v.code(slot, code_of<function_list<Functions...>>); }
   static void follow(visitor& v, const std::byte* slot, function_rule<Functions...>, const Place&) { outline(v, slot); }
 };

@@ -61,19 +61,20 @@ concept casts_at_compile_time = std::is_move_constructible_v<T> && (requires { t
 template <class... Numbers>
 constexpr std::size_t size_of_number_at(const void* object, std::size_t offset, type_list<Numbers...>) {
   std::size_t size = 0;
-  static_cast<void>(
-      ((offset % sizeof(Numbers) == 0 &&
-        __builtin_constant_p(std::allocator<read_as<Numbers>>::allocate(object)[offset / sizeof(Numbers)] == 0) &&
-        (size = sizeof(Numbers)) != 0) ||
-       ...));
+  static_cast<void>(((offset % sizeof(Numbers) == 0 &&
+                      __builtin_constant_p(
+                          std::allocator<read_as<Numbers>>::allocate(object)[offset / sizeof(Numbers)] == Numbers{}) &&
+                      (size = sizeof(Numbers)) != 0) ||
+                     ...));
   return size;
 }
 
 /// Whether each gap between the numbers in `T` is too short for a pointer.
 template <class T>
 constexpr bool is_filled_with_numbers() {
-  using numbers = type_list<float, double, int, unsigned, long, unsigned long, long long, unsigned long long, short,
-                            unsigned short, char, signed char, unsigned char, bool>;
+  using numbers =
+      type_list<float, double, int, unsigned, long, unsigned long, long long, unsigned long long, short, unsigned short,
+                char, signed char, unsigned char, bool, std::byte, wchar_t, char8_t, char16_t, char32_t>;
   const cast_from_zeros<T> sample;
   std::size_t gap = 0;
   for (std::size_t offset = 0; offset != sizeof(T) && gap != sizeof(void*);) {

@@ -89,7 +89,7 @@ bool with_dynamic_type(const std::type_info& type, const Use& use) {
 /// The bytes of the complete object that `object` is, or is a base of.
 template <class T>
 std::span<const std::byte> complete_object_of(const T& object) {
-  const auto* first = reinterpret_cast<const std::byte*>(address_of(__builtin_addressof(object)));
+  const auto* first = reinterpret_cast<const std::byte*>(detail::address_of(__builtin_addressof(object)));
   std::size_t size = data_size_of<T>();
   if constexpr (has_vtable<T>) {
     address vtable_pointer = 0;

@@ -11,8 +11,7 @@
 
 #define FERRY_DETAIL_RULE_NAMES                                                                                      \
   "array, one, nested, link, skip, each, c_string, bytes, when, keep, until, trailing, pitched, tagged, member_of, " \
-  "as, "                                                                                                             \
-  "function, custom"
+  "as, function, custom"
 
 namespace ferry::detail {
 

@@ -49,15 +49,15 @@ struct given_count : count {
   // NOLINTBEGIN(google-explicit-constructor)
   template <class N>
     requires std::is_scalar_v<N>
-  constexpr given_count(N n) : count{to_count(n)} {}
+  constexpr given_count(N n) : count{detail::to_count(n)} {}
   template <class N, class = typename checked_count<N>::type>
     requires(!std::is_scalar_v<N>)
-  constexpr given_count(const N& n) : count{to_count(n)} {}
+  constexpr given_count(const N& n) : count{detail::to_count(n)} {}
   // NOLINTEND(google-explicit-constructor)
 };
 
 template <class R>
-concept rule = requires { R::stateless; };
+concept rule = requires { typename std::bool_constant<R::stateless>; };
 
 constexpr std::uint64_t mix(std::uint64_t a, std::uint64_t b) {
   if (a == unknown_signature || b == unknown_signature) return unknown_signature;
@@ -131,7 +131,10 @@ struct c_string_rule : modifiable<c_string_rule> {
   static constexpr bool stateless = true;
 };
 
-struct link_rule {
+/// It has no block for the other modifiers to apply to.
+struct link_rule : private modifiable<link_rule> {
+  friend modifiable;
+  using modifiable::in;
   static constexpr bool stateless = true;
 };
 

@@ -7,7 +7,7 @@
 // is given a value, so the user's constructors and default member initialisers do not run.
 #pragma once
 
-#include <ferry/detail/bridge/specimen_room.hpp>
+#include <ferry/detail/bridge/specimen_buffer.hpp>
 #include <ferry/detail/describe/member_kinds.hpp>
 #include <ferry/detail/describe/type_lists.hpp>
 
@@ -80,21 +80,21 @@ constexpr std::size_t elements_in_member() {
 }
 
 /// One initialiser of a specimen.
-template <class M, std::size_t Member = specimen_room::unmarked>
+template <class M, std::size_t Member = specimen_buffer::unmarked>
 struct marked_value {
   using type = M;
 
-  __attribute__((no_sanitize("undefined"))) static M make(specimen_room& room) {
+  __attribute__((no_sanitize("undefined"))) static M make(specimen_buffer& buffer) {
     if constexpr (std::is_reference_v<M>) {
-      return static_cast<M>(*reinterpret_cast<std::remove_reference_t<M>*>(room.marker(Member)));
+      return static_cast<M>(*reinterpret_cast<std::remove_reference_t<M>*>(buffer.marker(Member)));
     } else if constexpr (anonymous_type<M>) {
-      return __builtin_bit_cast(M, *static_cast<const bytes_for<M>*>(room.value(Member, sizeof(M))));
+      return __builtin_bit_cast(M, *static_cast<const bytes_for<M>*>(buffer.value(Member, sizeof(M))));
     } else if constexpr (!copies_as_bytes<M>) {
-      return reinterpret_cast<M (*)()>(reinterpret_cast<void (*)()>(room.expect(Member)))();
+      return reinterpret_cast<M (*)()>(reinterpret_cast<void (*)()>(buffer.expect(Member)))();
     } else if constexpr (std::is_trivially_move_constructible_v<M>) {
-      return M(static_cast<M&&>(*static_cast<M*>(room.value(Member, sizeof(M)))));
+      return M(static_cast<M&&>(*static_cast<M*>(buffer.value(Member, sizeof(M)))));
     } else {
-      return M(*static_cast<const M*>(room.value(Member, sizeof(M))));
+      return M(*static_cast<const M*>(buffer.value(Member, sizeof(M))));
     }
   }
 };
@@ -103,7 +103,7 @@ struct marked_value {
 template <class Base>
 struct standard_base_value {
   using type = Base;
-  static Base make(specimen_room&) { return Base(); }
+  static Base make(specimen_buffer&) { return Base(); }
 };
 
 /// Initialises nothing.
@@ -113,7 +113,7 @@ struct no_value {
 
 template <class T, std::size_t Index, bool Marked>
 using value_for = marked_value<innermost<type_at<members_of<T>, Index>>,
-                               Marked && !plain<type_at<members_of<T>, Index>> ? Index : specimen_room::unmarked>;
+                               Marked && !plain<type_at<members_of<T>, Index>> ? Index : specimen_buffer::unmarked>;
 
 template <class T, bool Marked, std::size_t... Index>
 constexpr auto list_flat_values(std::index_sequence<Index...>);
@@ -183,13 +183,13 @@ template <class T>
 concept has_specimen = enumerable<T> && are_all_values<T>(specimen_values<T>{});
 
 template <class T, class... Values>
-void make_specimen(specimen_room& room, braced_values<Values...>) {
-  ::new (room.data()) T{{Values::make(room)}...};
+void make_specimen(specimen_buffer& buffer, braced_values<Values...>) {
+  ::new (buffer.data()) T{{Values::make(buffer)}...};
 }
 
 template <class T, class... Values>
-void make_specimen(specimen_room& room, type_list<Values...>) {
-  ::new (room.data()) T{Values::make(room)...};
+void make_specimen(specimen_buffer& buffer, type_list<Values...>) {
+  ::new (buffer.data()) T{Values::make(buffer)...};
 }
 
 }  // namespace ferry::detail

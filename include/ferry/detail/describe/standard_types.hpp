@@ -82,6 +82,8 @@ constexpr bool is_known_plain() {
   constexpr std::string_view name = type_name<T>();
   if constexpr (atomic_templates.has(template_of<T>)) {
     return std::is_arithmetic_v<typename T::value_type> || std::is_enum_v<typename T::value_type>;
+  } else if constexpr (template_of<T> == template_named("std::complex")) {
+    return std::is_arithmetic_v<typename T::value_type> || is_known_plain<typename T::value_type>();
   } else if constexpr (has_prefix(name, "Eigen::Matrix<") || has_prefix(name, "Eigen::Array<")) {
     // One whose size has a limit holds its coefficients in itself.
     using scalar = typename T::Scalar;

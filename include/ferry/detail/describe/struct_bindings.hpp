@@ -14,15 +14,15 @@ namespace ferry::detail {
 template <class M, class Element, class Place>
 constexpr facts struct_facts() {
   if constexpr (pointer_type<M> || std::is_member_function_pointer_v<M>) {
-    return fault_if(true, fault::bare_pointer);
+    return mistake_if(true, mistake::bare_pointer);
   } else if constexpr (std::is_reference_v<M>) {
-    return fault_if(true, fault::reference_member);
+    return mistake_if(true, mistake::reference_member);
   } else if constexpr (c_array_type<M>) {
-    return fault_if(true, fault::not_flexible);
+    return mistake_if(true, mistake::not_flexible);
   } else {
     return described_facts<bare<M>, Element>() | facts{.invalid_if_zero = has_vtable<M>} |
-           fault_if(has(Place::modifiers, slot_trait::out) && !plain<M>, fault::out_with_pointers) |
-           fault_if(has(Place::modifiers, ~(slot_trait::in | slot_trait::out)), fault::wrong_modifier);
+           mistake_if(has(Place::modifiers, slot_trait::out) && !plain<M>, mistake::out_with_pointers) |
+           mistake_if(has(Place::modifiers, ~(slot_trait::in | slot_trait::out)), mistake::wrong_modifier);
   }
 }
 
@@ -30,16 +30,18 @@ constexpr facts struct_facts() {
 template <class M>
 inline constexpr access_mode access_to = only_if(std::is_const_v<M>, access_mode::read_only);
 
+/// Inlined, so that a loop over elements sets up its frame once.
 template <class M, class Element>
-void visit_struct([[maybe_unused]] visitor& v, [[maybe_unused]] const std::byte* object,
-                  [[maybe_unused]] const Element& element) {
-  if constexpr (has_vtable<M>) {
+[[gnu::always_inline]] inline void visit_struct([[maybe_unused]] visitor& v, [[maybe_unused]] const std::byte* object,
+                                                [[maybe_unused]] const Element& element) {
+  if constexpr (std::is_const_v<M> && !plain<M>) {
     const scoped inside(v.reached_as, v.reached_as | access_to<M>);
+    visit_struct<bare<M>>(v, object, element);
+  } else if constexpr (has_vtable<M>) {
     code_table& vtable = vtable_of<bare<M>>();
     if (visit_vtable_pointers(v, object, vtable)) visit_described<bare<M>>(v, object, {object, &vtable}, element);
   } else if constexpr (!plain<M>) {
-    const scoped inside(v.reached_as, v.reached_as | access_to<M>);
-    visit_described<bare<M>>(v, object, {}, element);
+    visit_described<bare<M>>(v, object, without_vtable, element);
   }
 }
 

@@ -166,7 +166,7 @@ template <class Parameter, class Argument, class List>
 void bind_transient([[maybe_unused]] void* into, [[maybe_unused]] const image_handle& shared,
                     [[maybe_unused]] const List& all, [[maybe_unused]] std::size_t& next) {
   if constexpr (is_transient<Argument>) {
-    bind_root<Parameter, typename Argument::whole>(into, shared, all.slot(next++) - address_of(&all));
+    bind_root<Parameter, typename Argument::whole>(into, shared, all.slot(next++) - detail::address_of(&all));
   }
 }
 

@@ -22,18 +22,31 @@ struct reveal_rule {
   static constexpr bool stateless = true;
 };
 
+/// Shows the pointers in an element of a pair, a tuple or a variant, by whatever rule its type needs.
+struct reveal_element_rule {
+  static constexpr bool stateless = true;
+};
+
+/// Shows the own pointers of a container that takes no element rule.
+struct reveal_container_rule {
+  static constexpr bool stateless = true;
+};
+
 template <class T>
 constexpr bool shows_vtable();
 
 template <class T>
 constexpr auto revealing_rule();
 
-/// `each` of the rule that reveals the elements, if they are of one type and have one.
+/// `each` of the rule that reveals the elements, if there is one.
 template <class... Elements>
 constexpr auto revealing_each(type_list<Elements...>) {
   if constexpr (sizeof...(Elements) == 1) {
     using inner = decltype((revealing_rule<bare<Elements>>(), ...));
     if constexpr (!std::is_void_v<inner>) return each_rule<inner>{};
+  } else if constexpr (!all_of({plain<Elements>...}) && !any_of({shows_vtable<bare<Elements>>()...}) &&
+                       !any_of({std::is_reference_v<Elements>...})) {
+    return each_rule<reveal_element_rule>{};
   }
 }
 
@@ -50,7 +63,10 @@ constexpr auto revealing_rule() {
   } else if constexpr (inline_container<T>) {
     return revealing_each(typename adapter_of<T>::held{});
   } else if constexpr (container<T>) {
-    if constexpr (binding<T, each_rule<keep_rule>, place<>>::what.problem == fault::none) return each_rule<keep_rule>{};
+    constexpr mistake problem = binding<T, each_rule<keep_rule>, place<>>::what.problem;
+    if constexpr (problem == mistake::none) return each_rule<keep_rule>{};
+    if constexpr (problem == mistake::not_a_sequence || problem == mistake::bare_pointer)
+      return reveal_container_rule{};
   } else if constexpr (aggregate_class<T>) {
     if constexpr (kind_of<T> == member_kind::aggregate && !shows_vtable<T>()) return reveal_rule{};
   }
@@ -78,6 +94,27 @@ struct binding<M, reveal_rule, Place> {
   static void follow(visitor& v, const std::byte* object, reveal_rule, const Place&) { outline(v, object); }
 };
 
+template <class M, class Place>
+struct binding<M, reveal_element_rule, Place> {
+  using shown_by = revealing_treatment::rule<bare<M>>;
+
+  static constexpr facts what =
+      binding<M, std::conditional_t<std::is_void_v<shown_by>, keep_rule, shown_by>, Place>::what;
+  static void outline([[maybe_unused]] visitor& v, [[maybe_unused]] const std::byte* slot) {
+    if constexpr (!std::is_void_v<shown_by>) apply_rule<M>(v, slot, Place{}, shown_by{});
+  }
+  static void follow(visitor& v, const std::byte* slot, reveal_element_rule, const Place&) { outline(v, slot); }
+};
+
+template <class M, class Place>
+struct binding<M, reveal_container_rule, Place> {
+  static constexpr facts what{};
+  static void outline(visitor& v, const std::byte* object) {
+    adapter_of<M>::template outline<keep_rule, Place>(v, object);
+  }
+  static void follow(visitor& v, const std::byte* object, reveal_container_rule, const Place&) { outline(v, object); }
+};
+
 template <class... Members>
 constexpr bool any_shows_vtable(type_list<Members...>) {
   return any_of({shows_vtable<bare<Members>>()...});
@@ -90,7 +127,7 @@ constexpr bool shows_vtable() {
     return shows_vtable<bare<typename c_array<T>::element>>();
   } else if constexpr (inline_container<T>) {
     return any_shows_vtable(typename adapter_of<T>::held{});
-  } else if constexpr (std::is_class_v<T> && std::is_aggregate_v<T> && !std::is_standard_layout_v<T>) {
+  } else if constexpr (aggregate_class<T> && !std::is_standard_layout_v<T>) {
     return any_shows_vtable(members_of<T>{});
   } else {
     return has_vtable<T>;
@@ -105,7 +142,7 @@ void require_reachable_in([[maybe_unused]] const T* first, [[maybe_unused]] std:
                 "ferry: an object with virtual functions or bases would carry the host's vtable pointer to the GPU; "
                 "describe its class, and pass a mirror or in(object)");
   if constexpr (object_pointer<T>) {
-    if (!to.is_array) return require_reachable(address_of(*first), to);
+    if (!to.is_array) return require_reachable(detail::address_of(*first), to);
   }
   if constexpr (!std::is_void_v<shown_by>) require_reachable(*view_of<T, shown_by>(), first, count, to);
 }

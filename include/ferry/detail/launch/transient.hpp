@@ -12,7 +12,6 @@ namespace ferry::detail {
 template <class T, class Rule, bool ComesBack, class Whole = T>
 struct [[nodiscard]] transient {
   using whole = Whole;
-  static constexpr bool comes_back = ComesBack;
   static constexpr facts what = root<T, Rule>::what;
 
   root<T, Rule> from;
@@ -69,7 +68,7 @@ struct transient_list<First, Rest...> {
     rest.visit(v);
   }
   [[nodiscard]] address slot(std::size_t index) const noexcept {
-    return index == 0 ? address_of(&first.from.pointer) : rest.slot(index - 1);
+    return index == 0 ? detail::address_of(&first.from.pointer) : rest.slot(index - 1);
   }
 };
 

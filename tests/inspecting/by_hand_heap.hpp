@@ -1,6 +1,6 @@
 #pragma once
 
-#include "clone/distant_device.hpp"
+#include "support/distant_device.hpp"
 #include "support/on_device.hpp"
 #include "support/tiny_limits.hpp"
 
@@ -11,12 +11,12 @@
 namespace test {
 
 /// Builds structures as a program without ferry would: one allocation and one copy for each block.
-class workshop {
+class by_hand_heap {
  public:
-  explicit workshop(ferry::device where, distant_device* distant = nullptr) : device(where), distant_(distant) {}
-  workshop(const workshop&) = delete;
-  workshop& operator=(const workshop&) = delete;
-  ~workshop() {
+  explicit by_hand_heap(ferry::device where, distant_device* distant = nullptr) : device(where), distant_(distant) {}
+  by_hand_heap(const by_hand_heap&) = delete;
+  by_hand_heap& operator=(const by_hand_heap&) = delete;
+  ~by_hand_heap() {
     while (!blocks_.empty()) release(blocks_.back());
   }
 
@@ -78,16 +78,16 @@ class workshop {
 }  // namespace test
 
 /// Like DEVICE_TEST, with a third run on a double that is as distant as a GPU, and with tiny buffers and many threads.
-#define BY_HAND_TEST(Suite, Name)                      \
-  void Suite##_##Name##_by_hand(test::workshop& shop); \
-  DEVICE_TEST(Suite, Name) {                           \
-    test::workshop shop(device);                       \
-    Suite##_##Name##_by_hand(shop);                    \
-  }                                                    \
-  TEST(Suite, Name##_distant) {                        \
-    const test::tiny_limits tiny;                      \
-    test::distant_device distant;                      \
-    test::workshop shop(ferry::host, &distant);        \
-    Suite##_##Name##_by_hand(shop);                    \
-  }                                                    \
-  void Suite##_##Name##_by_hand(test::workshop& shop)
+#define BY_HAND_TEST(Suite, Name)                          \
+  void Suite##_##Name##_by_hand(test::by_hand_heap& heap); \
+  DEVICE_TEST(Suite, Name) {                               \
+    test::by_hand_heap heap(device);                       \
+    Suite##_##Name##_by_hand(heap);                        \
+  }                                                        \
+  TEST(Suite, Name##_distant) {                            \
+    const test::tiny_limits tiny;                          \
+    test::distant_device distant;                          \
+    test::by_hand_heap heap(ferry::host, &distant);        \
+    Suite##_##Name##_by_hand(heap);                        \
+  }                                                        \
+  void Suite##_##Name##_by_hand(test::by_hand_heap& heap)

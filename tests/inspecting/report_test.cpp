@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,16 @@ struct World {
   std::vector<Chunk> chunks;
   std::vector<std::vector<int>> lists;
 };
+struct Journal {
+  std::vector<int> entries{1, 2};
+  std::shared_ptr<int> owner = std::make_shared<int>();
+  std::map<int, int> index{{1, 2}};
+  std::vector<int> notes;
+};
+struct Catalogue {
+  std::map<std::string, int> prices;
+  std::map<std::string, int> stock;
+};
 template <char Letter, class Tag = void>
 struct Quoted {
   int* p;
@@ -59,6 +70,8 @@ FERRY_DESCRIBE(Hull, (facets, array(self.count)), (first, one()), (grid, array(2
 FERRY_DESCRIBE(Extent, (sizes, array(2)));
 FERRY_DESCRIBE(Chunk, extent, (queue, array(self.n).capacity(4)));
 FERRY_DESCRIBE(World, chunks, lists);
+FERRY_DESCRIBE(Journal, (entries, nested().capacity(100)), (notes, skip()));
+FERRY_DESCRIBE(Catalogue, prices, stock);
 FERRY_DESCRIBE_TEMPLATE((char Letter, class Tag), (Quoted<Letter, Tag>), (p, one()));
 #define X(name) (name, one()),
 FERRY_DESCRIBE(Wide, THIRTY);
@@ -80,6 +93,10 @@ struct hull_sample {
 
 /// The image's size depends on where the blocks lie on the host.
 std::string without_first_words(const std::string& report) { return report.substr(report.find(" on ")); }
+
+int blocks_in_row(const std::string& report, const std::string& member) {
+  return std::stoi(report.substr(report.find(member) + member.size()));
+}
 
 TEST(Report, ListsEachMemberAndThenWhatWasMergedSkippedOrTrusted) {
   hull_sample sample;
@@ -169,6 +186,30 @@ TEST(Report, OfNothing) {
   EXPECT_EQ(m.dot().find("->"), std::string::npos);
 }
 
+TEST(Report, AContainersOwnWordsAreNeitherSkippedNorScratch) {
+  Journal journal;
+  const std::string text = ferry::mirror(journal, {.device = ferry::host}).report();
+  EXPECT_TRUE(text.ends_with("\nskipped: Journal.notes\n")) << text;
+  EXPECT_NE(text.find("400 B"), std::string::npos) << text;
+  EXPECT_EQ(text.find("scratch"), std::string::npos) << text;
+}
+
+TEST(Report, CountsAContainersNodesForItsMember) {
+  Catalogue catalogue;
+  for (int item = 0; item != 7; ++item) catalogue.prices[std::to_string(item)] = item;
+  for (int item = 0; item != 5; ++item) catalogue.stock[std::to_string(item)] = item;
+  const std::string text = ferry::mirror(catalogue, {.device = ferry::host}).report();
+  EXPECT_EQ(blocks_in_row(text, "Catalogue.prices"), 7) << text;
+  EXPECT_EQ(blocks_in_row(text, "Catalogue.stock"), 5) << text;
+  EXPECT_EQ(text.find("std::map"), std::string::npos) << text;
+}
+
+TEST(Report, NamesStandardTypesAsPeopleWriteThem) {
+  std::vector<std::vector<std::string>> names{{"a"}};
+  EXPECT_NE(ferry::mirror(names, {.device = ferry::host}).report().find("std::vector<std::vector<std::string>>"),
+            std::string::npos);
+}
+
 TEST(Dot, DrawsTypesAndMembers) {
   hull_sample sample;
   const std::string text = ferry::mirror(sample.hull, {.device = ferry::host}).dot();
@@ -202,34 +243,3 @@ TEST(Dot, EscapesNames) {
 }
 
 }  // namespace
-
-namespace {
-
-struct Catalogue {
-  std::map<std::string, int> prices;
-  std::map<std::string, int> stock;
-};
-
-int blocks_in_row(const std::string& report, const std::string& member) {
-  return std::stoi(report.substr(report.find(member) + member.size()));
-}
-
-}  // namespace
-
-FERRY_DESCRIBE(Catalogue, prices, stock);
-
-TEST(Report, CountsAContainersNodesForItsMember) {
-  Catalogue catalogue;
-  for (int item = 0; item != 7; ++item) catalogue.prices[std::to_string(item)] = item;
-  for (int item = 0; item != 5; ++item) catalogue.stock[std::to_string(item)] = item;
-  const std::string text = ferry::mirror(catalogue, {.device = ferry::host}).report();
-  EXPECT_TRUE(blocks_in_row(text, "Catalogue.prices") == 7) << text;
-  EXPECT_TRUE(blocks_in_row(text, "Catalogue.stock") == 5) << text;
-  EXPECT_EQ(text.find("std::map"), std::string::npos) << text;
-}
-
-TEST(Report, NamesStandardTypesAsPeopleWriteThem) {
-  std::vector<std::vector<std::string>> names{{"a"}};
-  EXPECT_NE(ferry::mirror(names, {.device = ferry::host}).report().find("std::vector<std::vector<std::string>>"),
-            std::string::npos);
-}

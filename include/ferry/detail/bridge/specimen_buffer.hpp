@@ -9,7 +9,7 @@
 namespace ferry::detail {
 
 /// Room for one specimen, and the values of its members.
-class specimen_room {
+class specimen_buffer {
  public:
   /// The number of a member whose place is not wanted.
   static constexpr std::size_t unmarked = 0xFFFF;
@@ -23,7 +23,7 @@ class specimen_room {
   };
   using make_stand_in = stand_in (*)();
 
-  specimen_room(const type_tag& type, std::size_t alignment, std::size_t members);
+  specimen_buffer(const type_tag& type, std::size_t alignment, std::size_t members);
 
   [[nodiscard]] void* data() const noexcept { return start_; }
 

@@ -1,5 +1,5 @@
 // Virtual classes on a device that has vtables of its own, with no need of a GPU.
-#include "clone/distant_device.hpp"
+#include "support/distant_device.hpp"
 
 #include <ferry/ferry.hpp>
 

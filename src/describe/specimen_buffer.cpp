@@ -1,4 +1,4 @@
-#include <ferry/detail/bridge/specimen_room.hpp>
+#include <ferry/detail/bridge/specimen_buffer.hpp>
 
 #include "support/buffer.hpp"
 #include "support/text.hpp"
@@ -24,28 +24,28 @@ constexpr address word_index_mask = (address{1} << word_index_bits) - 1;
 /// Receives the address of the next stand-in, unless an earlier element of the same member has given one.
 thread_local address* next_stand_in = nullptr;
 
-specimen_room::stand_in new_stand_in() { return {}; }
+specimen_buffer::stand_in new_stand_in() { return {}; }
 
 }  // namespace
 
-specimen_room::stand_in::stand_in() noexcept {
+specimen_buffer::stand_in::stand_in() noexcept {
   if (*next_stand_in == 0) *next_stand_in = address_of(this);
 }
 
-specimen_room::stand_in::~stand_in() = default;
+specimen_buffer::stand_in::~stand_in() = default;
 
-specimen_room::specimen_room(const type_tag& type, std::size_t alignment, std::size_t members)
+specimen_buffer::specimen_buffer(const type_tag& type, std::size_t alignment, std::size_t members)
     : type_(type),
       prefix_(next_marker_prefix()),
       start_(aligned_room(specimen_bytes_, type.size, alignment)),
       value_(aligned_room(value_bytes_, type.size, std::max(alignment, alignof(std::max_align_t)))),
       stand_ins_(members + 1) {}
 
-address specimen_room::marker(std::size_t member) const noexcept {
+address specimen_buffer::marker(std::size_t member) const noexcept {
   return (prefix_ << 16U | member) << word_index_bits;
 }
 
-void* specimen_room::value(std::size_t member, std::size_t size) noexcept {
+void* specimen_buffer::value(std::size_t member, std::size_t size) noexcept {
   std::memset(value_, 0, size);
   if (member == unmarked) return value_;
   for (std::size_t index = 0; index != std::min(size / sizeof(address), word_index_mask); ++index) {
@@ -55,12 +55,12 @@ void* specimen_room::value(std::size_t member, std::size_t size) noexcept {
   return value_;
 }
 
-specimen_room::make_stand_in specimen_room::expect(std::size_t member) noexcept {
+specimen_buffer::make_stand_in specimen_buffer::expect(std::size_t member) noexcept {
   next_stand_in = &stand_ins_[std::min(member, stand_ins_.size() - 1)];
   return &new_stand_in;
 }
 
-std::size_t specimen_room::offset_of(std::size_t member) const {
+std::size_t specimen_buffer::offset_of(std::size_t member) const {
   if (const address offset = stand_ins_[member] - address_of(start_); offset < type_.size) return offset;
   // The member may start with padding, which need not have been copied.
   for (std::size_t offset = 0; offset + sizeof(address) <= type_.size; ++offset) {

@@ -1,5 +1,5 @@
 // fetch and audit, on structures built by hand, by a mirror and by a kernel.
-#include "clone/workshop.hpp"
+#include "inspecting/by_hand_heap.hpp"
 
 #include <memory>
 #include <numeric>
@@ -79,12 +79,35 @@ struct Guarded {
   Sizes* counted;
   int** rows;
 };
+struct Kinds {
+  [[nodiscard]] int size() const { return n; }
+  int n;
+  Header* headers;
+};
+struct User {
+  int index;
+  float* w;
+};
+struct Catalogue {
+  Kinds* kinds;
+  User* user;
+  float* w;
+};
 struct Halves {
   int low, high, low_again;
 };
 struct Guessed {
   int* values;
   Halves* halves;
+};
+struct Flagged {
+  int n;
+  Kind* kind;
+};
+struct TwoViews {
+  Flagged* flagged;
+  Sizes* sizes;
+  int* values;
 };
 struct Leaf {
   int* data;
@@ -157,6 +180,10 @@ class Sealed {
   int* data_;
   int size_;
 };
+struct Padded {
+  double value = 1;
+  char flag = 2;
+};
 struct Scaled {
   float* values;
 };
@@ -206,6 +233,11 @@ FERRY_DESCRIBE(Guarded, (tested, when(self.tested->kind != nullptr && self.teste
                (counted, array(self.live * sizeof(self.counted->lengths[0]))), (rows, array(self.rows[0][0], one())));
 FERRY_DESCRIBE(Guessed, (values, array(self.halves->low == self.halves->low_again ? 2 : -1)),
                (halves, when(self.halves->high != -1, one())));
+FERRY_DESCRIBE(Kinds, (headers, array(self.size())));
+FERRY_DESCRIBE(User, (w, array(outer<Catalogue>().kinds->headers[self.index].kind->id)));
+FERRY_DESCRIBE(Catalogue, (w, array(self.kinds->headers[self.user->index].kind->id)), (user, one()), (kinds, one()));
+FERRY_DESCRIBE(Flagged, (kind, tagged(1UL << 60U, one())));
+FERRY_DESCRIBE(TwoViews, (flagged, one()), (sizes, one()), (values, array(self.flagged->n + 20'000)));
 FERRY_DESCRIBE(Leaf, (data, array(outer<Trunk>().sizes->lengths[0])));
 FERRY_DESCRIBE(Trunk, (leaf, one()), (sizes, one()));
 FERRY_DESCRIBE(Packet, (owner, one()), (items, trailing(self.n, one())));
@@ -235,7 +267,7 @@ FERRY_DESCRIBE(Farm, (pet, one()), guard, (feed, function<twice>()));
 
 namespace fetching {
 
-using test::workshop;
+using test::by_hand_heap;
 using strings = std::vector<std::string>;
 
 strings summary_of(const std::vector<ferry::finding>& findings) {
@@ -250,14 +282,14 @@ std::vector<T> elements(const T* first, std::size_t count) {
   return {first, first + count};
 }
 
-/// Nodes numbered as in a heap, from 1.
-Node* build_tree(workshop& shop, std::size_t size) {
+/// Nodes numbered level by level, from 1.
+Node* build_tree(by_hand_heap& heap, std::size_t size) {
   std::vector<Node> nodes(size);
-  Node* there = shop.put(nodes);
+  Node* there = heap.put(nodes);
   for (std::size_t i = 1; i <= size; ++i) {
     nodes[i - 1] = {2 * i <= size ? there + 2 * i - 1 : nullptr, 2 * i < size ? there + 2 * i : nullptr, long(i)};
   }
-  return shop.write(there, nodes);
+  return heap.write(there, nodes);
 }
 
 /// The number of nodes that are numbered rightly.
@@ -269,13 +301,13 @@ std::size_t count_tree(const Node* node, long number = 1) {
 }  // namespace fetching
 
 BY_HAND_TEST(Fetch, AMesh) {
-  Cell* cells = shop.put(std::vector<Cell>(3));
+  Cell* cells = heap.put(std::vector<Cell>(3));
   auto* garbage = reinterpret_cast<float*>(0x1234);
-  shop.write(cells, {{2, shop.put<float>({1, 2}), cells + 2}, {0, garbage, cells + 3}, {5, nullptr, nullptr}});
+  heap.write(cells, {{2, heap.put<float>({1, 2}), cells + 2}, {0, garbage, cells + 3}, {5, nullptr, nullptr}});
   const std::string name(3000, 'm');
-  const Mesh* mesh = shop.put_one(Mesh{3, cells, shop.put_text(name), garbage});
+  const Mesh* mesh = heap.put_one(Mesh{3, cells, heap.put_text(name), garbage});
 
-  ferry::clone<Mesh> first = ferry::fetch(mesh, {.device = shop.device});
+  ferry::clone<Mesh> first = ferry::fetch(mesh, {.device = heap.device});
   const ferry::clone<Mesh> home = std::move(first);
   EXPECT_FALSE(first);  // NOLINT(bugprone-use-after-move)
   EXPECT_EQ(elements(home->cells[0].w, 2), (std::vector<float>{1, 2}));
@@ -285,25 +317,25 @@ BY_HAND_TEST(Fetch, AMesh) {
   EXPECT_EQ(home->cells[2].w, nullptr);
   EXPECT_EQ(home->name, name);
   EXPECT_EQ((*home).log, nullptr);
-  EXPECT_EQ(summary_of(ferry::audit(mesh, {.device = shop.device})), strings{});
-  EXPECT_FALSE(ferry::fetch(static_cast<Mesh*>(nullptr), {.device = shop.device}));
+  EXPECT_EQ(summary_of(ferry::audit(mesh, {.device = heap.device})), strings{});
+  EXPECT_FALSE(ferry::fetch(static_cast<Mesh*>(nullptr), {.device = heap.device}));
 }
 
 BY_HAND_TEST(Fetch, RulesReadThroughMembersInAnyOrder) {
-  Sizes* sizes = shop.put_one(Sizes{2, shop.put<int>({1, 3})});
-  int** rows = shop.put<int*>({shop.put<int>({2}), shop.put<int>({4, 5, 6})});
-  const Jagged jagged{sizes, rows, shop.put<int>({7, 8})};
-  const auto home = ferry::fetch(shop.put_one(jagged), {.device = shop.device});
+  Sizes* sizes = heap.put_one(Sizes{2, heap.put<int>({1, 3})});
+  int** rows = heap.put<int*>({heap.put<int>({2}), heap.put<int>({4, 5, 6})});
+  const Jagged jagged{sizes, rows, heap.put<int>({7, 8})};
+  const auto home = ferry::fetch(heap.put_one(jagged), {.device = heap.device});
   EXPECT_EQ(elements(home->rows[1], 3), (std::vector{4, 5, 6}));
   EXPECT_EQ(elements(home->tail, 2), (std::vector{7, 8}));
-  const auto reversed = ferry::fetch(shop.put_one(Reversed{jagged}), {.device = shop.device});
+  const auto reversed = ferry::fetch(heap.put_one(Reversed{jagged}), {.device = heap.device});
   EXPECT_EQ(elements(reversed->rows[1], 3), (std::vector{4, 5, 6}));
   EXPECT_EQ(elements(reversed->tail, 2), (std::vector{7, 8}));
 
-  Tagged live{sizes, shop.put<int>({12}), {shop.put<int>({13, 14, 15})}};
-  Tagged dead{shop.put_one(Sizes{1, shop.put<int>({1})}), live.maybe, {}};
+  Tagged live{sizes, heap.put<int>({12}), {heap.put<int>({13, 14, 15})}};
+  Tagged dead{heap.put_one(Sizes{1, heap.put<int>({1})}), live.maybe, {}};
   dead.bits = 77;
-  const auto both = ferry::fetch(shop.put<Tagged>({live, dead}), ferry::array(2), {.device = shop.device});
+  const auto both = ferry::fetch(heap.put<Tagged>({live, dead}), ferry::array(2), {.device = heap.device});
   EXPECT_EQ(*both->maybe, 12);
   EXPECT_EQ(both->numbers[2], 15);
   EXPECT_EQ(both.get()[1].maybe, nullptr);
@@ -313,38 +345,65 @@ BY_HAND_TEST(Fetch, RulesReadThroughMembersInAnyOrder) {
 BY_HAND_TEST(Fetch, ACountFarIntoABlockWhoseOwnCountComesLater) {
   std::vector<int> offsets(100'001);
   std::iota(offsets.begin(), offsets.end(), 0);
-  const Csr csr{shop.put_one(Sizes{100'000, nullptr}), shop.put(std::vector<float>(100'000, 3)), shop.put(offsets)};
-  const auto home = ferry::fetch(shop.put_one(csr), {.device = shop.device});
+  const Csr csr{heap.put_one(Sizes{100'000, nullptr}), heap.put(std::vector<float>(100'000, 3)), heap.put(offsets)};
+  const auto home = ferry::fetch(heap.put_one(csr), {.device = heap.device});
   ASSERT_NE(home->values, nullptr);
   EXPECT_EQ(std::count(home->values, home->values + 100'000, 3.0F), 100'000);
 }
 
+BY_HAND_TEST(Fetch, APointerFarIntoAnotherObjectsBlockWhoseCountIsACall) {
+  const std::vector<Header> headers(100'000, Header{heap.put_one(Kind{2})});
+  const Catalogue catalogue{heap.put_one(Kinds{100'000, heap.put(headers)}),
+                            heap.put_one(User{99'999, heap.put<float>({1, 2})}), heap.put<float>({3, 4})};
+  const auto home = ferry::fetch(heap.put_one(catalogue), {.device = heap.device});
+  EXPECT_EQ(home->user->w[1], 2);
+  EXPECT_EQ(home->w[1], 4);
+}
+
 BY_HAND_TEST(Fetch, ACountSurvivesBeingTakenForHalfOfAPointer) {
-  int* const anywhere = shop.put_one(0);
+  int* const anywhere = heap.put_one(0);
   const std::uint64_t bits = test::address(anywhere);
   const Halves halves{int(bits), int(bits >> 32U), int(bits)};
-  const Guessed guessed{shop.put<int>({4, 5}), shop.put_one(halves)};
-  EXPECT_EQ(ferry::fetch(shop.put_one(guessed), {.device = shop.device})->values[1], 5);
+  const Guessed guessed{heap.put<int>({4, 5}), heap.put_one(halves)};
+  EXPECT_EQ(ferry::fetch(heap.put_one(guessed), {.device = heap.device})->values[1], 5);
+}
+
+BY_HAND_TEST(Fetch, PointersAreGuessedAfterManyNumbers) {
+  // Two small ints look like an address.
+  std::vector<std::uint64_t> arena(100, 0x7'0000'0007);
+  arena.push_back(test::address(heap.put_one(Kind{2})));
+  arena.push_back(test::address(heap.put_one(9)));
+  auto* const object = reinterpret_cast<Header*>(heap.put(arena) + 100);
+  const SelfDescribing* there = heap.put_one(SelfDescribing{nullptr, object, nullptr, {}, 0});
+  EXPECT_EQ(*reinterpret_cast<Long*>(ferry::fetch(there, {.device = heap.device})->object)->extra, 9);
+}
+
+BY_HAND_TEST(Audit, EndsThoughTwoViewsTranslateASlotDifferently) {
+  auto* const kind = reinterpret_cast<Kind*>(test::address(heap.put_one(Kind{2})) | 1UL << 60U);
+  Flagged* const flagged = heap.put_one(Flagged{0, kind});
+  int* const values = heap.put(std::vector<int>(20'000));  // so long that it takes a second walk
+  const TwoViews* both = heap.put_one(TwoViews{flagged, reinterpret_cast<Sizes*>(flagged), values});
+  EXPECT_EQ(summary_of(ferry::audit(both, {.device = heap.device})), strings{});
 }
 
 BY_HAND_TEST(Fetch, CountsFromTwoPointers) {
   // Each array ends where the next allocation may start.
-  float* const a = shop.put(std::vector<float>(128, 1));
-  float* const b = shop.put(std::vector<float>(128, 2));
+  float* const a = heap.put(std::vector<float>(128, 1));
+  float* const b = heap.put(std::vector<float>(128, 2));
   auto* const nowhere = reinterpret_cast<float*>(0x40);
-  const Spans* spans = shop.put<Spans>({{{a, a + 128}, b, b + 128}, {{nowhere, nowhere}, nowhere, nowhere}});
-  const auto home = ferry::fetch(spans, ferry::array(2), {.device = shop.device});
+  const Spans* spans = heap.put<Spans>({{{a, a + 128}, b, b + 128}, {{nowhere, nowhere}, nowhere, nowhere}});
+  const auto home = ferry::fetch(spans, ferry::array(2), {.device = heap.device});
   EXPECT_EQ(std::vector(home->plain.first, home->plain.last), std::vector<float>(128, 1));
   EXPECT_EQ(std::vector(home->first, home->last), std::vector<float>(128, 2));
   EXPECT_EQ(home.get()[1].plain.size(), 0);
-  EXPECT_EQ(summary_of(ferry::audit(spans, ferry::array(2), {.device = shop.device})), strings{});
+  EXPECT_EQ(summary_of(ferry::audit(spans, ferry::array(2), {.device = heap.device})), strings{});
 }
 
 BY_HAND_TEST(Fetch, RulesReadTheirOwnTargetsAndCompareAddresses) {
-  SelfDescribing* there = shop.put_one(SelfDescribing{});
-  auto* const object = reinterpret_cast<Header*>(shop.put_one(Long{shop.put_one(Kind{2}), shop.put_one(9)}));
-  shop.write(there, {{shop.put<int>({2, 5, 6}), object, there->buffer, {3, 4}, -1}});
-  const auto home = ferry::fetch(there, {.device = shop.device});
+  SelfDescribing* there = heap.put_one(SelfDescribing{});
+  auto* const object = reinterpret_cast<Header*>(heap.put_one(Long{heap.put_one(Kind{2}), heap.put_one(9)}));
+  heap.write(there, {{heap.put<int>({2, 5, 6}), object, there->buffer, {3, 4}, -1}});
+  const auto home = ferry::fetch(there, {.device = heap.device});
   EXPECT_EQ(elements(home->prefixed, 3), (std::vector{2, 5, 6}));
   EXPECT_EQ(*reinterpret_cast<Long*>(home->object)->extra, 9);
   EXPECT_EQ(home->small, home->buffer);
@@ -352,74 +411,74 @@ BY_HAND_TEST(Fetch, RulesReadTheirOwnTargetsAndCompareAddresses) {
 
 BY_HAND_TEST(Audit, AWildPointerStopsOnlyTheRulesThatCouldReachIt) {
   auto* const wild = reinterpret_cast<Deep*>(0x10000);
-  float* const w = shop.put<float>({1, 2});
+  float* const w = heap.put<float>({1, 2});
   const auto chain = [&](int length) {
-    Deep* const last = shop.put_one(Deep{nullptr, nullptr, shop.put_one(Sizes{1, shop.put_one(length)})});
-    return shop.put_one(Deep{nullptr, last, nullptr});
+    Deep* const last = heap.put_one(Deep{nullptr, nullptr, heap.put_one(Sizes{1, heap.put_one(length)})});
+    return heap.put_one(Deep{nullptr, last, nullptr});
   };
-  const Deep* all = shop.put<Deep>({{w, wild, nullptr},
-                                    {w, shop.put_one(Deep{nullptr, wild, nullptr}), nullptr},
+  const Deep* all = heap.put<Deep>({{w, wild, nullptr},
+                                    {w, heap.put_one(Deep{nullptr, wild, nullptr}), nullptr},
                                     {w, chain(2), nullptr},
                                     {w, chain(-1), nullptr}});
-  EXPECT_EQ(summary_of(ferry::audit(all, ferry::array(4), {.device = shop.device})),
+  EXPECT_EQ(summary_of(ferry::audit(all, ferry::array(4), {.device = heap.device})),
             (strings{"fetching::Deep[0].next bad_pointer", "fetching::Deep[1].next.next bad_pointer",
                      "fetching::Deep[3].w bad_count"}));
-  EXPECT_FERRY_ERROR(bad_pointer, "fetching::Deep.next", (void)ferry::fetch(all, {.device = shop.device}));
+  EXPECT_FERRY_ERROR(bad_pointer, "fetching::Deep.next", (void)ferry::fetch(all, {.device = heap.device}));
 
-  Leaf* const leaf = shop.put_one(Leaf{shop.put<int>({7, 8})});
-  const Trunk* sound = shop.put_one(Trunk{leaf, shop.put_one(Sizes{1, shop.put_one(2)})});
-  EXPECT_EQ(ferry::fetch(sound, {.device = shop.device})->leaf->data[1], 8);
-  const Trunk* blind = shop.put_one(Trunk{leaf, reinterpret_cast<Sizes*>(wild)});
-  EXPECT_EQ(summary_of(ferry::audit(blind, {.device = shop.device})), strings{"fetching::Trunk.sizes bad_pointer"});
+  Leaf* const leaf = heap.put_one(Leaf{heap.put<int>({7, 8})});
+  const Trunk* sound = heap.put_one(Trunk{leaf, heap.put_one(Sizes{1, heap.put_one(2)})});
+  EXPECT_EQ(ferry::fetch(sound, {.device = heap.device})->leaf->data[1], 8);
+  const Trunk* blind = heap.put_one(Trunk{leaf, reinterpret_cast<Sizes*>(wild)});
+  EXPECT_EQ(summary_of(ferry::audit(blind, {.device = heap.device})), strings{"fetching::Trunk.sizes bad_pointer"});
 
-  const SelfDescribing* own = shop.put_one(SelfDescribing{reinterpret_cast<int*>(wild), nullptr, nullptr, {}, 0});
-  EXPECT_EQ(summary_of(ferry::audit(own, {.device = shop.device})),
+  const SelfDescribing* own = heap.put_one(SelfDescribing{reinterpret_cast<int*>(wild), nullptr, nullptr, {}, 0});
+  EXPECT_EQ(summary_of(ferry::audit(own, {.device = heap.device})),
             strings{"fetching::SelfDescribing.prefixed bad_pointer"});
 
-  int** const rows = shop.put<int*>({reinterpret_cast<int*>(wild)});
-  const Jagged* jagged = shop.put_one(Jagged{shop.put_one(Sizes{1, shop.put_one(1)}), rows, shop.put_one(1)});
-  EXPECT_EQ(summary_of(ferry::audit(jagged, {.device = shop.device})), strings{"fetching::Jagged.rows[0] bad_pointer"});
+  int** const rows = heap.put<int*>({reinterpret_cast<int*>(wild)});
+  const Jagged* jagged = heap.put_one(Jagged{heap.put_one(Sizes{1, heap.put_one(1)}), rows, heap.put_one(1)});
+  EXPECT_EQ(summary_of(ferry::audit(jagged, {.device = heap.device})), strings{"fetching::Jagged.rows[0] bad_pointer"});
 }
 
 BY_HAND_TEST(Audit, ARuleThatReadsThroughItsOwnMemberMeetsAWildPointer) {
   auto* const wild = reinterpret_cast<Header*>(0x10001);
-  Header* const wild_inside = shop.put_one(Header{reinterpret_cast<Kind*>(0x10000)});
-  Header* const null_inside = shop.put_one(Header{nullptr});
-  const SelfDescribing* all = shop.put<SelfDescribing>({{nullptr, wild, nullptr, {}, 0},
+  Header* const wild_inside = heap.put_one(Header{reinterpret_cast<Kind*>(0x10000)});
+  Header* const null_inside = heap.put_one(Header{nullptr});
+  const SelfDescribing* all = heap.put<SelfDescribing>({{nullptr, wild, nullptr, {}, 0},
                                                         {nullptr, wild_inside, nullptr, {}, 0},
                                                         {nullptr, null_inside, nullptr, {}, 0}});
   EXPECT_EQ(
-      summary_of(ferry::audit(all, ferry::array(3), {.device = shop.device})),
+      summary_of(ferry::audit(all, ferry::array(3), {.device = heap.device})),
       (strings{"fetching::SelfDescribing[0].object bad_pointer", "fetching::SelfDescribing[1].object.kind bad_pointer",
                "fetching::SelfDescribing[2].object.kind bad_pointer"}));
-  EXPECT_FERRY_ERROR(bad_pointer, "fetching::SelfDescribing.object", (void)ferry::fetch(all, {.device = shop.device}));
+  EXPECT_FERRY_ERROR(bad_pointer, "fetching::SelfDescribing.object", (void)ferry::fetch(all, {.device = heap.device}));
 
   // The first is sound, since its rules follow none of its wild or null pointers.
-  const Guarded* guarded = shop.put<Guarded>({{0, null_inside, wild, reinterpret_cast<Sizes*>(0x40), nullptr},
+  const Guarded* guarded = heap.put<Guarded>({{0, null_inside, wild, reinterpret_cast<Sizes*>(0x40), nullptr},
                                               {0, wild, nullptr, nullptr, nullptr},
                                               {0, wild_inside, nullptr, nullptr, nullptr},
                                               {0, nullptr, nullptr, nullptr, reinterpret_cast<int**>(0x40)}});
-  EXPECT_EQ(summary_of(ferry::audit(guarded, ferry::array(4), {.device = shop.device})),
+  EXPECT_EQ(summary_of(ferry::audit(guarded, ferry::array(4), {.device = heap.device})),
             (strings{"fetching::Guarded[1].tested bad_pointer", "fetching::Guarded[2].tested.kind bad_pointer",
                      "fetching::Guarded[3].rows bad_pointer"}));
-  EXPECT_EQ(ferry::fetch(guarded, {.device = shop.device})->stale, nullptr);
+  EXPECT_EQ(ferry::fetch(guarded, {.device = heap.device})->stale, nullptr);
 }
 
 BY_HAND_TEST(Fetch, KeepsIdentity) {
-  Node* nodes = shop.put(std::vector<Node>(4));
-  shop.write(nodes, {{nodes + 1, nodes + 1, 0}, {nodes, nullptr, 1}, {nodes + 2, nodes + 3, 2}, {nullptr, nullptr, 3}});
+  Node* nodes = heap.put(std::vector<Node>(4));
+  heap.write(nodes, {{nodes + 1, nodes + 1, 0}, {nodes, nullptr, 1}, {nodes + 2, nodes + 3, 2}, {nullptr, nullptr, 3}});
   std::vector<double> samples(1300);
   std::iota(samples.begin(), samples.end(), 0);
-  double* signal = shop.put(samples);
-  const char* word = shop.put_text("ferryman");
+  double* signal = heap.put(samples);
+  const char* word = heap.put_text("ferryman");
   const Views views{nodes + 2,
                     4,
                     nodes,
                     nodes + 4,
                     3,
-                    shop.put<double*>({signal + 300, signal, signal + 100}),
-                    shop.put<const char*>({word + 5, word, nullptr})};
-  const auto home = ferry::fetch(shop.put_one(views), {.device = shop.device});
+                    heap.put<double*>({signal + 300, signal, signal + 100}),
+                    heap.put<const char*>({word + 5, word, nullptr})};
+  const auto home = ferry::fetch(heap.put_one(views), {.device = heap.device});
   EXPECT_EQ(home->third, home->all + 2);
   EXPECT_EQ(home->end, home->all + 4);
   EXPECT_EQ(home->all[0].right, home->all + 1);
@@ -433,42 +492,48 @@ BY_HAND_TEST(Fetch, KeepsIdentity) {
 }
 
 BY_HAND_TEST(Fetch, FlexibleArraysHiddenPointersAndContext) {
-  Node* leaf = shop.put_one(Node{nullptr, nullptr, 2});
-  Node** words = shop.put<Node*>({reinterpret_cast<Node*>(3), leaf, nullptr, leaf, leaf});
+  Node* leaf = heap.put_one(Node{nullptr, nullptr, 2});
+  Node** words = heap.put<Node*>({reinterpret_cast<Node*>(3), leaf, nullptr, leaf, leaf});
   auto* packet = reinterpret_cast<Packet*>(words);
-  const auto post = ferry::fetch(shop.put_one(Post{packet, packet, shop.put<int>({5, 6})}), {.device = shop.device});
+  const auto post = ferry::fetch(heap.put_one(Post{packet, packet, heap.put<int>({5, 6})}), {.device = heap.device});
   EXPECT_EQ(post->first, post->again);
   EXPECT_EQ(elements<Node*>(post->first->items, 3),
             (std::vector<Node*>{nullptr, post->first->owner, post->first->owner}));
   EXPECT_EQ(post->sized_by_item[1], 6);
 
-  const auto sealed = ferry::fetch(shop.put_one(Sealed(shop.put<int>({1, 2, 3}), 3)), {.device = shop.device});
+  const auto sealed = ferry::fetch(heap.put_one(Sealed(heap.put<int>({1, 2, 3}), 3)), {.device = heap.device});
   EXPECT_EQ(elements(sealed->data(), 3), (std::vector{1, 2, 3}));
 
   const Sizes sizes{2, nullptr};
-  const Scaled* scaled = shop.put_one(Scaled{shop.put<float>({1, 2})});
-  EXPECT_EQ(ferry::fetch(scaled, {.device = shop.device, .context = ferry::with(sizes)})->values[1], 2);
-  EXPECT_FERRY_ERROR(missing_context, "fetching::Scaled.values", (void)ferry::fetch(scaled, {.device = shop.device}));
+  const Scaled* scaled = heap.put_one(Scaled{heap.put<float>({1, 2})});
+  EXPECT_EQ(ferry::fetch(scaled, {.device = heap.device, .context = ferry::with(sizes)})->values[1], 2);
+  EXPECT_FERRY_ERROR(missing_context, "fetching::Scaled.values", (void)ferry::fetch(scaled, {.device = heap.device}));
 }
 
 BY_HAND_TEST(Fetch, ATableWithARuleOfItsOwn) {
-  float** rows = shop.put<float*>({shop.put<float>({1, 2}), nullptr, shop.put(std::vector<float>(700'000, 3))});
+  float** rows = heap.put<float*>({heap.put<float>({1, 2}), nullptr, heap.put(std::vector<float>(700'000, 3))});
   const auto rule = ferry::array(3, [](std::size_t row) { return ferry::array(row == 0 ? 2 : 700'000); });
-  const ferry::clone<float*> home = ferry::fetch(rows, rule, {.device = shop.device});
+  const ferry::clone<float*> home = ferry::fetch(rows, rule, {.device = heap.device});
   EXPECT_EQ(home.get()[0][1], 2);
   EXPECT_EQ(home.get()[1], nullptr);
   EXPECT_EQ(std::count(home.get()[2], home.get()[2] + 700'000, 3.0F), 700'000);
 }
 
 BY_HAND_TEST(Fetch, AnAllocationThatHoldsOnlySpareElements) {
-  Node* const spare = shop.put<Node>({{reinterpret_cast<Node*>(64), nullptr, 0}, {}});
-  const auto home = ferry::fetch(shop.put_one(Pool{0, spare}), {.device = shop.device});
+  Node* const spare = heap.put<Node>({{reinterpret_cast<Node*>(64), nullptr, 0}, {}});
+  const auto home = ferry::fetch(heap.put_one(Pool{0, spare}), {.device = heap.device});
   ASSERT_NE(home->nodes, nullptr);
   EXPECT_EQ(home->nodes[0].left, nullptr);
 }
 
+// Only AddressSanitizer sees it fail.
+BY_HAND_TEST(Fetch, TheLastObjectHasItsTailPadding) {
+  const auto home = ferry::fetch(heap.put_one(Padded{}), {.device = heap.device});
+  EXPECT_EQ(elements(reinterpret_cast<const char*>(home.get()), sizeof(Padded))[sizeof(double)], 2);
+}
+
 BY_HAND_TEST(Fetch, ALargeTree) {
-  EXPECT_EQ(count_tree(ferry::fetch(build_tree(shop, 30'000), {.device = shop.device}).get()), 30'000);
+  EXPECT_EQ(count_tree(ferry::fetch(build_tree(heap, 30'000), {.device = heap.device}).get()), 30'000);
 }
 
 BY_HAND_TEST(Fetch, PagesThatArrivedEarlySurviveTheirChunksArrival) {
@@ -476,12 +541,12 @@ BY_HAND_TEST(Fetch, PagesThatArrivedEarlySurviveTheirChunksArrival) {
   constexpr std::size_t size = 6 * 1024 * 1024 / sizeof(Deep);
   constexpr std::size_t length = 600;
   std::vector<Deep> pool(size);
-  Deep* const there = shop.put(pool);
+  Deep* const there = heap.put(pool);
   const auto place = [](std::size_t index) { return index * 100'003 % size; };
   for (std::size_t i = 0; i + 1 != length; ++i) pool[place(i)].next = there + place(i + 1);
-  pool[0].w = shop.put<float>({1, 2});
-  pool[place(2)].sizes = shop.put_one(Sizes{1, shop.put_one(2)});
-  const auto home = ferry::fetch(shop.write(there, pool), {.device = shop.device});
+  pool[0].w = heap.put<float>({1, 2});
+  pool[place(2)].sizes = heap.put_one(Sizes{1, heap.put_one(2)});
+  const auto home = ferry::fetch(heap.write(there, pool), {.device = heap.device});
   std::size_t found = 0;
   for (const Deep* node = home.get(); node != nullptr; node = node->next) ++found;
   EXPECT_EQ(found, length);
@@ -490,14 +555,14 @@ BY_HAND_TEST(Fetch, PagesThatArrivedEarlySurviveTheirChunksArrival) {
 
 TEST(Fetch, TakesNoMoreRoundTripsThanLevels) {
   test::distant_device distant;
-  workshop shop(ferry::host, &distant);
-  EXPECT_EQ(count_tree(ferry::fetch(build_tree(shop, 4095), {.device = shop.device}).get()), 4095);
+  by_hand_heap heap(ferry::host, &distant);
+  EXPECT_EQ(count_tree(ferry::fetch(build_tree(heap, 4095), {.device = heap.device}).get()), 4095);
   EXPECT_LE(distant.round_trips.exchange(0), 12);
 
   std::vector<Node> list(20'000);
-  Node* const there = shop.put(list);
+  Node* const there = heap.put(list);
   for (std::size_t i = 0; i + 1 != list.size(); ++i) list[i].right = there + i + 1;
-  EXPECT_EQ(ferry::fetch(shop.write(there, list), {.device = shop.device}).get()[19'998].right->right, nullptr);
+  EXPECT_EQ(ferry::fetch(heap.write(there, list), {.device = heap.device}).get()[19'998].right->right, nullptr);
   EXPECT_LE(distant.round_trips, 20);
 }
 
@@ -569,6 +634,23 @@ DEVICE_TEST(Fetch, VirtualFunctionsAndFunctionPointers) {
   EXPECT_EQ(home->feed, &twice);
 }
 
+DEVICE_TEST(Audit, ChecksTheVtablePointerOfEachBase) {
+  Farm farm{nullptr, {}, &twice};
+  const ferry::mirror m(farm, {.device = device});
+  test::run(device, m.get(),
+            [] HD(Farm * there) { memset(static_cast<void*>(static_cast<Animal*>(&there->guard)), 1, sizeof(void*)); });
+  EXPECT_EQ(summary_of(ferry::audit(m.get(), {.device = device})), strings{"fetching::Farm.guard unknown_type"});
+  EXPECT_FERRY_ERROR(unknown_type, "fetching::Farm.guard", (void)ferry::fetch(m.get(), {.device = device}));
+}
+
+TEST(Audit, AFirstWordThatIsMappedNeedNotBeAVtable) {
+  const long numbers[] = {1, 2, 3};
+  const long* freed[] = {numbers + 2, nullptr};
+  Farm farm{reinterpret_cast<Animal*>(freed), {}, &twice};
+  EXPECT_EQ(summary_of(ferry::audit(&farm, {.device = ferry::host})), strings{"fetching::Farm.pet bad_pointer"});
+  EXPECT_FERRY_ERROR(bad_pointer, "fetching::Farm.pet", ferry::mirror(farm, {.device = ferry::host}));
+}
+
 DEVICE_TEST(Fetch, WhatAKernelGrewWithNew) {
   Node root{nullptr, nullptr, 1};
   Mesh mesh{};
@@ -622,72 +704,72 @@ DEVICE_TEST(Fetch, AKernelsLiteralsAndVariables) {
 }
 
 BY_HAND_TEST(Fetch, TablesOfTablesAndRecursionThroughThem) {
-  const auto list = [&](std::vector<int> numbers) { return shop.put(numbers); };
-  const Branch leaf{0, nullptr, shop.put<int**>({shop.put<int*>({list({1}), list({2, 3})}), nullptr})};
-  Branch* shared = shop.put_one(leaf);
-  Branch* middle = shop.put_one(Branch{1, shop.put<Branch*>({shared, nullptr}), nullptr});
-  const Branch top{3, shop.put<Branch*>({middle, shared, middle, nullptr}), leaf.cube};
-  const auto home = ferry::fetch(shop.put_one(top), {.device = shop.device});
+  const auto list = [&](std::vector<int> numbers) { return heap.put(numbers); };
+  const Branch leaf{0, nullptr, heap.put<int**>({heap.put<int*>({list({1}), list({2, 3})}), nullptr})};
+  Branch* shared = heap.put_one(leaf);
+  Branch* middle = heap.put_one(Branch{1, heap.put<Branch*>({shared, nullptr}), nullptr});
+  const Branch top{3, heap.put<Branch*>({middle, shared, middle, nullptr}), leaf.cube};
+  const auto home = ferry::fetch(heap.put_one(top), {.device = heap.device});
   EXPECT_EQ(home->children[0], home->children[2]);
   EXPECT_EQ(home->children[0]->children[0], home->children[1]);
   EXPECT_EQ(home->children[1]->cube, home->cube);
   EXPECT_EQ(elements(home->cube[0][1], 2), (std::vector{2, 3}));
 
-  const Branch broken{0, nullptr, shop.put<int**>({nullptr, shop.put<int*>({nullptr, reinterpret_cast<int*>(8)})})};
-  const Branch* above = shop.put_one(Branch{1, shop.put<Branch*>({shop.put_one(broken), nullptr}), nullptr});
-  EXPECT_EQ(summary_of(ferry::audit(above, {.device = shop.device})),
+  const Branch broken{0, nullptr, heap.put<int**>({nullptr, heap.put<int*>({nullptr, reinterpret_cast<int*>(8)})})};
+  const Branch* above = heap.put_one(Branch{1, heap.put<Branch*>({heap.put_one(broken), nullptr}), nullptr});
+  EXPECT_EQ(summary_of(ferry::audit(above, {.device = heap.device})),
             strings{"fetching::Branch.children[0].cube[1][1] bad_pointer"});
 }
 
 BY_HAND_TEST(Audit, NamesEachBadCountAndWildPointer) {
-  float* weights = shop.put<float>({1, 2});
+  float* weights = heap.put<float>({1, 2});
   auto* wild = reinterpret_cast<float*>(0x40);
   Cell* cells =
-      shop.put<Cell>({{2, weights, nullptr}, {-1, weights, nullptr}, {1, wild, reinterpret_cast<Cell*>(wild)}});
-  const Mesh* mesh = shop.put_one(Mesh{3, cells, reinterpret_cast<char*>(wild), wild});
-  const std::vector<ferry::finding> findings = ferry::audit(mesh, {.device = shop.device});
+      heap.put<Cell>({{2, weights, nullptr}, {-1, weights, nullptr}, {1, wild, reinterpret_cast<Cell*>(wild)}});
+  const Mesh* mesh = heap.put_one(Mesh{3, cells, reinterpret_cast<char*>(wild), wild});
+  const std::vector<ferry::finding> findings = ferry::audit(mesh, {.device = heap.device});
   EXPECT_EQ(summary_of(findings),
             (strings{"fetching::Mesh.cells[1].w bad_count", "fetching::Mesh.cells[2].neighbour bad_pointer",
                      "fetching::Mesh.cells[2].w bad_pointer", "fetching::Mesh.name bad_pointer"}));
   EXPECT_EQ(findings.at(1).message, "fetching::Mesh.cells[1].w: the count is -1; it must not be negative");
-  EXPECT_FERRY_ERROR(bad_pointer, "fetching::Mesh.name", (void)ferry::fetch(mesh, {.device = shop.device}));
+  EXPECT_FERRY_ERROR(bad_pointer, "fetching::Mesh.name", (void)ferry::fetch(mesh, {.device = heap.device}));
 
   // The rule of `maybe` reads through `sizes`.
-  const Tagged* blind = shop.put_one(Tagged{reinterpret_cast<Sizes*>(wild), shop.put_one(1), {}});
-  EXPECT_EQ(summary_of(ferry::audit(blind, {.device = shop.device})), strings{"fetching::Tagged.sizes bad_pointer"});
+  const Tagged* blind = heap.put_one(Tagged{reinterpret_cast<Sizes*>(wild), heap.put_one(1), {}});
+  EXPECT_EQ(summary_of(ferry::audit(blind, {.device = heap.device})), strings{"fetching::Tagged.sizes bad_pointer"});
 }
 
 BY_HAND_TEST(Audit, ALinkToWhatIsNotFetchedIsSoundButCannotBeCloned) {
-  const Cell* cell = shop.put_one(Cell{0, nullptr, shop.put(std::vector<Cell>(2)) + 1});
-  EXPECT_EQ(summary_of(ferry::audit(cell, {.device = shop.device})), strings{});
-  EXPECT_FERRY_ERROR(dangling_link, "fetching::Cell.neighbour", (void)ferry::fetch(cell, {.device = shop.device}));
+  const Cell* cell = heap.put_one(Cell{0, nullptr, heap.put(std::vector<Cell>(2)) + 1});
+  EXPECT_EQ(summary_of(ferry::audit(cell, {.device = heap.device})), strings{});
+  EXPECT_FERRY_ERROR(dangling_link, "fetching::Cell.neighbour", (void)ferry::fetch(cell, {.device = heap.device}));
 }
 
 BY_HAND_TEST(Audit, KnowsWhereAllocationsEnd) {
-  if (!shop.is_apart()) GTEST_SKIP() << "the host device knows only where mappings end";
-  float* freed = shop.put<float>({1});
-  Cell* cells = shop.put<Cell>({{3, shop.put<float>({1, 2}), nullptr}, {1, freed, nullptr}});
-  const Mesh* mesh = shop.put_one(Mesh{2, cells, shop.put<char>({'a', 'b'}), nullptr});
-  shop.release(freed);
-  EXPECT_EQ(summary_of(ferry::audit(mesh, {.device = shop.device})),
+  if (!heap.is_apart()) GTEST_SKIP() << "the host device knows only where mappings end";
+  float* freed = heap.put<float>({1});
+  Cell* cells = heap.put<Cell>({{3, heap.put<float>({1, 2}), nullptr}, {1, freed, nullptr}});
+  const Mesh* mesh = heap.put_one(Mesh{2, cells, heap.put<char>({'a', 'b'}), nullptr});
+  heap.release(freed);
+  EXPECT_EQ(summary_of(ferry::audit(mesh, {.device = heap.device})),
             (strings{"fetching::Mesh.cells[0].w bad_count", "fetching::Mesh.cells[1].w bad_pointer",
                      "fetching::Mesh.name bad_pointer"}));
 }
 
 BY_HAND_TEST(Audit, NamesEachHostPointer) {
-  if (shop.reaches_host()) GTEST_SKIP() << "this device can reach the host's memory";
+  if (heap.reaches_host()) GTEST_SKIP() << "this device can reach the host's memory";
   int lengths[] = {1, 2};
   int row[] = {1, 1};
   Sizes sizes{2, lengths};
-  const Jagged* jagged = shop.put_one(Jagged{&sizes, shop.put<int*>({shop.put_one(1), row}), row});
-  EXPECT_EQ(summary_of(ferry::audit(jagged, {.device = shop.device})),
+  const Jagged* jagged = heap.put_one(Jagged{&sizes, heap.put<int*>({heap.put_one(1), row}), row});
+  EXPECT_EQ(summary_of(ferry::audit(jagged, {.device = heap.device})),
             (strings{"fetching::Jagged.rows[1] host_pointer", "fetching::Jagged.sizes host_pointer",
                      "fetching::Jagged.tail host_pointer"}));
-  EXPECT_FERRY_ERROR(host_pointer, "fetching::Jagged.sizes", (void)ferry::fetch(jagged, {.device = shop.device}));
-  EXPECT_EQ(summary_of(ferry::audit(&sizes, {.device = shop.device})), strings{"fetching::Sizes host_pointer"});
+  EXPECT_FERRY_ERROR(host_pointer, "fetching::Jagged.sizes", (void)ferry::fetch(jagged, {.device = heap.device}));
+  EXPECT_EQ(summary_of(ferry::audit(&sizes, {.device = heap.device})), strings{"fetching::Sizes host_pointer"});
 
   Cell cell{};
-  const Mesh* mesh = shop.put_one(Mesh{1, shop.put_one(Cell{0, nullptr, &cell}), "a literal", nullptr});
-  EXPECT_EQ(summary_of(ferry::audit(mesh, {.device = shop.device})),
+  const Mesh* mesh = heap.put_one(Mesh{1, heap.put_one(Cell{0, nullptr, &cell}), "a literal", nullptr});
+  EXPECT_EQ(summary_of(ferry::audit(mesh, {.device = heap.device})),
             (strings{"fetching::Mesh.cells[0].neighbour host_pointer", "fetching::Mesh.name host_pointer"}));
 }

@@ -20,7 +20,7 @@ class distant_device {
   using address = ferry::detail::address;
 
  public:
-  distant_device() : channel_(std::make_unique<distant_backend>(*this)) { ferry::detail::device_override = &channel_; }
+  distant_device() : context_(std::make_unique<distant_backend>(*this)) { ferry::detail::device_override = &context_; }
   distant_device(const distant_device&) = delete;
   distant_device& operator=(const distant_device&) = delete;
   ~distant_device() {
@@ -96,7 +96,7 @@ class distant_device {
   std::unique_ptr<std::byte[]> contents_{new std::byte[capacity]};
   std::size_t used_ = 0;
   std::map<address, address> ends_;
-  ferry::detail::device_context channel_;
+  ferry::detail::device_context context_;
 };
 
 }  // namespace test

@@ -3,7 +3,7 @@
 
 namespace ferry::detail {
 
-enum class fault {
+enum class mistake {
   none,
   not_a_rule,
   not_a_pointer,
@@ -18,7 +18,6 @@ enum class fault {
   scratch_with_pointers,
   wrong_modifier,
   reference_member,
-  element_designator,
   erased_type,
   host_resource,
   unknown_layout,
@@ -33,7 +32,7 @@ enum class fault {
 
 /// What is known at compile time about a rule on a member, or about a whole description.
 struct facts {
-  fault problem = fault::none;
+  mistake problem = mistake::none;
   bool data_dependent = false;          ///< see `view`
   bool dynamic = false;                 ///< see `view`
   bool eager = false;                   ///< the rule is evaluated even for a null pointer
@@ -42,7 +41,7 @@ struct facts {
   bool reads_through_pointers = false;  ///< see `view`
 
   constexpr facts operator|(facts other) const {
-    return {problem != fault::none ? problem : other.problem,
+    return {problem != mistake::none ? problem : other.problem,
             data_dependent || other.data_dependent,
             dynamic || other.dynamic,
             eager || other.eager,
@@ -52,16 +51,16 @@ struct facts {
   }
 };
 
-constexpr facts fault_if(bool condition, fault problem) { return {.problem = condition ? problem : fault::none}; }
+constexpr facts mistake_if(bool condition, mistake problem) { return {.problem = condition ? problem : mistake::none}; }
 
 }  // namespace ferry::detail
 
 // A static_assert's text must be a literal, so each description has its own copy of these, with its type's name.
 #define FERRY_DETAIL_REFUSE(problem, which, where, text) \
-  static_assert((problem) != ::ferry::detail::fault::which, "ferry: " where ": " text);
+  static_assert((problem) != ::ferry::detail::mistake::which, "ferry: " where ": " text);
 
 // clang-format off
-#define FERRY_DETAIL_REFUSE_FAULTS(problem, where)                                                                     \
+#define FERRY_DETAIL_REFUSE_MISTAKES(problem, where)                                                                   \
   FERRY_DETAIL_REFUSE(problem, not_a_rule, where,                                                                      \
       "expected a rule; call it, as in one() or array(n). An entry is (member, array(self.n)), not (member, self.n)")  \
   FERRY_DETAIL_REFUSE(problem, not_a_pointer, where,                                                                   \
@@ -85,8 +84,6 @@ constexpr facts fault_if(bool condition, fault problem) { return {.problem = con
       "the modifier does not fit its rule, a const pointee, or another modifier")                                      \
   FERRY_DETAIL_REFUSE(problem, reference_member, where,                                                                \
       "a pair or tuple of references cannot travel; use std::reference_wrapper")                                        \
-  FERRY_DETAIL_REFUSE(problem, element_designator, where,                                                              \
-      "an entry names a whole member, not an element; use each() with a callable")                                     \
   FERRY_DETAIL_REFUSE(problem, erased_type, where,                                                                     \
       "std::function and std::any hide their type and cannot travel; use a pointer with function<f>(), a class with "  \
       "virtual functions or a variant, or skip() the member")                                                          \
@@ -118,10 +115,10 @@ constexpr facts fault_if(bool condition, fault problem) { return {.problem = con
 namespace ferry::detail {
 
 /// For rules that stand in no description: a root's, and those given to `follow`.
-template <fault Problem, class Member>
+template <mistake Problem, class Member>
 constexpr bool require_fit() {
-  FERRY_DETAIL_REFUSE_FAULTS(Problem, "a rule does not fit")
-  return Problem == fault::none;
+  FERRY_DETAIL_REFUSE_MISTAKES(Problem, "a rule does not fit")
+  return Problem == mistake::none;
 }
 
 }  // namespace ferry::detail
