@@ -35,6 +35,17 @@ struct ForgotBesideClass { Buffer buffer; int* lost; };
 MISTAKE(ForgotBesideClass, (buffer.data, one()));  // error: ferry: ForgotBesideClass holds a pointer
 struct ForgotBesideBaseClass : Buffer { int* lost; };
 MISTAKE(ForgotBesideBaseClass, (data, one()));  // error: ferry: ForgotBesideBaseClass holds a pointer
+struct Loose { int* lost; };
+struct ForgotInPartBesideClass { Buffer buffer; Loose part; };
+MISTAKE(ForgotInPartBesideClass, (buffer.data, one()));  // error: ferry: ForgotInPartBesideClass holds a pointer
+struct Span { Span(); int *first, *last; };
+struct ForgotInBaseBesideClass : Span, Loose {};
+MISTAKE(ForgotInBaseBesideClass, (first, one()), (last, link()));  // error: ferry: ForgotInBaseBesideClass holds a pointer
+struct ForgotBesideClassAndUnion { Span span; union { int* p; long n; }; int* lost; };
+MISTAKE(ForgotBesideClassAndUnion, (span.first, one()), (span.last, link()), (p, keep()));  // error: ferry: ForgotBesideClassAndUnion holds a pointer
+union Either { int* p; long n; };
+struct UnionBesideClass { Buffer buffer; Either lost; };
+MISTAKE(UnionBesideClass, (buffer.data, one()));  // error: ferry: UnionBesideClass holds a union
 struct ForgotBesideListedBase : Fine { float* lost; };
 MISTAKE(ForgotBesideListedBase, FERRY_BASE(Fine), (w, one()));  // error: ferry: ForgotBesideListedBase holds a pointer
 struct Twice { float* w; int* v; };

@@ -38,6 +38,13 @@ struct Switched { int tag; union { int* pointer; long number; }; int* handle; };
 struct Punned { int tag; union { int bits; float real; }; };
 struct Kept { int tag; union { int* pointer; long number; }; int* handle; };
 struct Halves { std::pair<std::vector<int>, std::vector<int>> both; std::vector<int> other; };
+struct Samples { Samples() : values(3) {} std::vector<int> values; };
+struct Weights { std::vector<int> values; };
+struct Fit { Samples samples; Weights weights; };
+struct Table { int* key; std::vector<int> rows; };
+struct Cursor { int* at; };
+struct Query { Cursor cursor; Table table; };
+struct Sorted : Table { std::vector<int> order; };
 struct TwoPointers { TwoPointers(int* a, int* b) : first(a), second(b) {} int *first, *second; };
 struct Inherits : TwoPointers {};
 struct First { int* a; };
@@ -87,6 +94,11 @@ FERRY_DESCRIBE(unlisted::Switched, (pointer, when(self.tag == 1, one(), keep()))
 FERRY_DESCRIBE(unlisted::Punned, bits);
 FERRY_DESCRIBE(unlisted::Kept, (number, keep()), FERRY_SKIP_REST);
 FERRY_DESCRIBE(unlisted::Halves, (both.first, nested().in()));
+FERRY_DESCRIBE(unlisted::Samples, values);
+FERRY_DESCRIBE(unlisted::Fit, (samples.values, nested().in()));
+FERRY_DESCRIBE(unlisted::Table, (key, one()));
+FERRY_DESCRIBE(unlisted::Query, (cursor.at, link()));
+FERRY_DESCRIBE(unlisted::Sorted, (key, skip()), rows);
 FERRY_DESCRIBE(unlisted::TwoPointers, (first, one()), (second, one()));
 FERRY_DESCRIBE(unlisted::Inherits, (first, one()));
 FERRY_DESCRIBE(unlisted::First, (a, one()));
@@ -126,6 +138,28 @@ TEST(Unlisted, KeepRestVouchesAndOnlyTheClassIsTrusted) {
   EXPECT_EQ(report_line(owner, "suspects"), "");
   const std::string trusted = report_line(owner, "trusted");
   EXPECT_TRUE(trusted.find("Vouched") != std::string::npos && trusted.find("Owner") == std::string::npos) << trusted;
+}
+
+TEST(Unlisted, AnEntryInAClassDoesNotStandForAnotherMemberOfItsType) {
+  Fit fit{{}, {{4, 5}}};
+  ferry::mirror m(fit, on_host);
+  ASSERT_NE(m.get()->weights.values.data(), fit.weights.values.data());
+  m.get()->weights.values[1] = m.get()->samples.values[1] = 9;
+  m.pull();
+  EXPECT_TRUE(fit.weights.values[1] == 9 && fit.samples.values[1] == 0);
+}
+
+TEST(Unlisted, EntriesReplaceOnlyTheDescriptionThatTheyReachInto) {
+  int key = 3;
+  Query query{{&key}, {&key, {}}};
+  const ferry::mirror by_table(query, on_host);
+  EXPECT_TRUE(by_table.get()->cursor.at == by_table.get()->table.key && by_table.get()->cursor.at != &key);
+
+  Sorted sorted{{&key, {1}}, {2}};
+  const ferry::mirror by_entries(sorted, on_host);
+  EXPECT_EQ(by_entries.get()->key, nullptr);
+  EXPECT_TRUE(by_entries.get()->rows.data() != sorted.rows.data() && by_entries.get()->rows == sorted.rows);
+  EXPECT_TRUE(by_entries.get()->order.data() != sorted.order.data() && by_entries.get()->order == sorted.order);
 }
 
 TEST(Unlisted, PaddingIsNoSuspect) {

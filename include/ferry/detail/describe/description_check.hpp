@@ -104,8 +104,7 @@ constexpr description_check judge() {
       const bool sound = result.what.problem == mistake::none && result.repeated.empty();
       result.lacks_opaque = sound && covered::lacks_opaque && !vouches;
       result.lacks_pointer = sound && !result.lacks_opaque && covered::lacks_pointer;
-      result.trusted = result.trusted || covered::parts_of_classes != 0 || covered::parts_of_unions != 0 ||
-                       (covered::opaque > 0 && (vouches || count_hidden(entries{}) != 0));
+      result.trusted |= covered::parts_of_classes != 0 || covered::parts_of_unions != 0 || covered::opaque > 0;
       if constexpr (enumerable<T>) {
         const facts unlisted = all_treated_facts<typename covered::treatment>(members_of<T>{});
         result.unlisted_misfit = sound && unlisted.problem != mistake::none;

@@ -7,6 +7,7 @@
 
 #include <ferry/detail/describe/data_size.hpp>
 #include <ferry/detail/describe/entries.hpp>
+#include <ferry/detail/describe/entry_paths.hpp>
 #include <ferry/detail/describe/member_kinds.hpp>
 #include <ferry/detail/describe/type_lists.hpp>
 
@@ -57,6 +58,11 @@ constexpr auto list_leaves() {
 template <member_kind Kind, class... Leaves>
 constexpr int count_kind(type_list<Leaves...>) {
   return count_true({kind_of<Leaves> == Kind...});
+}
+
+template <class... Leaves>
+constexpr int count_opaque_classes(type_list<Leaves...>) {
+  return count_true({(kind_of<Leaves> == member_kind::opaque && !std::is_union_v<Leaves>)...});
 }
 
 template <class... Leaves>
@@ -118,19 +124,30 @@ struct open_for_skipping {
   static constexpr bool lists_described = false;
 };
 
-template <class M, class... Listed>
-constexpr bool has_any_visible_member(type_list<Listed...>) {
-  return any_of({has_visible_member<M, Listed>()...});
+template <class T, std::size_t Index>
+inline constexpr entry_path path_of_entry(entry_name<T>(Index));
+
+/// The entry of `T` at `Index`, whose member is an `M`.
+template <std::size_t Index, class M>
+struct inner_entry {};
+
+template <class T, class Through, std::size_t... Index, class... M>
+constexpr bool any_may_pass_through(type_list<inner_entry<Index, M>...>) {
+  return any_of({may_name_visible<T, M, Through>(path_of_entry<T, Index>)...});
 }
 
 /// An entry may name a member of a base, or of a member, as in `part.data`. It then replaces the description of that
 /// base or member, so all the rest of that must be listed too.
-template <class T, class Inherited, class Dotted>
+template <class T, class InnerEntries>
 struct open_for_entries {
   template <class M>
-  static constexpr bool opens = kind_of<M> == member_kind::aggregate ||
-                                (described<M> && (has_any_visible_member<M>(Dotted{}) ||
-                                                  (std::is_base_of_v<M, T> && has_any_visible_member<M>(Inherited{}))));
+  static constexpr bool opens = [] {
+    if constexpr (described<M> && aggregate_class<M>) {
+      return any_may_pass_through<T, M>(InnerEntries{});
+    } else {
+      return kind_of<M> == member_kind::aggregate;
+    }
+  }();
   static constexpr bool lists_described = true;
 };
 
@@ -149,10 +166,13 @@ concept inherited_entry = is_member_entry<Entry> && (base_count<T> != 0) &&
 template <class T, std::size_t Index>
 concept dotted_entry = (std::string_view(entry_name<T>(Index)).find('.') != std::string_view::npos);
 
-template <bool IsWanted, class Entry>
-constexpr auto member_if(std::type_identity<Entry>) {
-  if constexpr (IsWanted) {
-    return type_list<innermost<typename Entry::member>>{};
+template <class T, std::size_t Index, class Entry>
+concept is_inner_entry = is_member_entry<Entry> && (inherited_entry<T, Entry> || dotted_entry<T, Index>);
+
+template <class T, std::size_t Index, class Entry>
+constexpr auto list_if_inner(std::type_identity<Entry>) {
+  if constexpr (is_inner_entry<T, Index, Entry>) {
+    return type_list<inner_entry<Index, innermost<typename Entry::member>>>{};
   } else {
     return type_list<>{};
   }
@@ -163,10 +183,8 @@ constexpr auto choose_opening(type_list<Entries...> entries, std::index_sequence
   if constexpr (rest_in(decltype(entries){}) == rest_kind::skip) {
     return open_for_skipping{};
   } else {
-    using inherited = joined<decltype(member_if<inherited_entry<T, Entries>>(std::type_identity<Entries>{}))...>;
-    using dotted = joined<decltype(member_if<dotted_entry<T, Index>>(std::type_identity<Entries>{}))...>;
-    return std::conditional_t<inherited::size + dotted::size == 0, open_undescribed,
-                              open_for_entries<T, inherited, dotted>>{};
+    using inner = joined<decltype(list_if_inner<T, Index>(std::type_identity<Entries>{}))...>;
+    return std::conditional_t<inner::size == 0, open_undescribed, open_for_entries<T, inner>>{};
   }
 }
 
@@ -179,46 +197,58 @@ constexpr std::size_t offset_of_entry(std::type_identity<Entry>) {
   }
 }
 
+template <class T, class... Entries>
+inline constexpr std::size_t entry_offsets[] = {offset_of_entry<T>(std::type_identity<Entries>{})...};
+
 /// Whether an earlier entry has the offset of that one, and so stands for the same union.
 template <class T, class... Entries>
 constexpr bool shares_union(type_list<Entries...>, std::size_t index) {
-  const std::size_t offsets[] = {offset_of_entry<T>(std::type_identity<Entries>{})...};
+  const std::size_t* const offsets = entry_offsets<T, Entries...>;
   for (std::size_t earlier = 0; earlier != index; ++earlier) {
     if (offsets[earlier] == offsets[index] && offsets[index] != no_offset) return true;
   }
   return false;
 }
 
-template <class M, class... Owners>
-constexpr bool is_visible_in_any(type_list<Owners...>) {
-  return any_of({has_visible_member<innermost<Owners>, M>()...});
+template <class Entry, class Base>
+concept lies_in = (Entry::template offset_in<Base>() != no_offset);
+
+template <class Entry, class... Bases>
+constexpr bool lies_in_base_class(type_list<Bases...>) {
+  return any_of({(!aggregate_class<Bases> && lies_in<Entry, Bases>)...});
 }
 
-/// Whether the entry names an `M` in a base or member whose own members cannot be enumerated.
-template <class T, std::size_t Index, class Entry, class M>
-concept names_part_of_class = (dotted_entry<T, Index> && !is_visible_in_any<M>(members_of<T>{})) ||
-                              (inherited_entry<T, Entry> && !is_visible_in_any<M>(probed_bases<T>{}));
+/// Whether the entry names an `M` in a base or member whose own members cannot be enumerated. Where it is not sure to
+/// enter one, a union may hold the `M` instead.
+template <class T, bool HasUnion, std::size_t Index, class Entry, class M>
+concept names_part_of_class =
+    !plain<M> && ((inherited_entry<T, Entry> && lies_in_base_class<Entry>(probed_bases<T>{})) ||
+                  (is_inner_entry<T, Index, Entry> && !may_name_visible<T, M>(path_of_entry<T, Index>) &&
+                   (!HasUnion || enters_class<T>(path_of_entry<T, Index>))));
 
 template <class T, class... Members>
 constexpr bool has_union_at(type_list<Members...>, std::size_t offset) {
   std::size_t index = 0;
-  return any_of({(natural_offset<T>(type_list<Members...>{}, index++) == offset && std::is_union_v<Members> &&
-                  kind_of<Members> == member_kind::opaque)...});
+  for (const bool is_union : {false, (std::is_union_v<Members> && kind_of<Members> == member_kind::opaque)...}) {
+    if (is_union && natural_offset<T>(type_list<Members...>{}, index - 1) == offset) return true;
+    ++index;
+  }
+  return false;
 }
 
 /// `keep()` and a condition speak for all that a union may hold.
 template <class Entry, class M, class Rule = rule_from<decltype(Entry::make_rule)>>
 concept covers_whole_union = std::is_same_v<Rule, keep_rule> || binding<M, Rule, place<>>::what.dynamic;
 
-/// Whether an entry for an `M` is taken to be for a member of a union. Where neither its type nor its offset tells, its
+/// Whether an entry for an `M` is taken to be for a member of a union. Where neither its name nor its offset tells, its
 /// rule does: a number has a use for `keep()`, or for a condition, only in a union.
-template <class T, class Entry, class M>
-concept stands_for_union = (!has_visible_member<T, M>()) ||
+template <class T, std::size_t Index, class Entry, class M>
+concept stands_for_union = (!may_name_visible<T, M>(path_of_entry<T, Index>)) ||
                            ((base_count<T> == 0) && has_union_at<T>(members_of<T>{}, Entry::template offset_in<T>())) ||
                            (plain<M> && covers_whole_union<Entry, M>);
 
 template <class Entry, class Other>
-concept lies_in_base = (Entry::template offset_in<typename Other::base>() != no_offset);
+concept lies_in_base = lies_in<Entry, typename Other::base>;
 
 /// Whether a FERRY_BASE already accounts for the entry's member.
 template <class T, class Entry, class... Entries>
@@ -229,6 +259,11 @@ constexpr bool is_in_listed_base(type_list<Entries...>) {
     return false;
   }
 }
+
+/// Whether the entry takes the place of one in the description of a base or member.
+template <class T, class Opening, std::size_t Index, class Entry, class M>
+concept replaces_entry = Opening::lists_described && is_inner_entry<T, Index, Entry> &&
+                         (may_name_visible<T, M, any_described>(path_of_entry<T, Index>));
 
 /// The leaves that the entry at `Index` accounts for.
 template <class T, class Opening, bool HasUnion, class Entries, std::size_t Index, class Entry>
@@ -241,24 +276,25 @@ constexpr auto list_covered_leaves(std::type_identity<Entry>) {
     }
   } else {
     using member = innermost<typename Entry::member>;
+    using leaves = decltype(list_leaves<Opening, member, replaces_entry<T, Opening, Index, Entry, member>>());
     if constexpr (size_of_member<typename Entry::member>() == 0) {
       return type_list<>{};  // a flexible array is not among the members
     } else if constexpr (is_in_listed_base<T, Entry>(Entries{})) {
       return type_list<>{};
     } else if constexpr (std::is_reference_v<member> && !has_visible_member<T, member>()) {
       return list_leaves<Opening, innermost<std::remove_reference_t<member>>>();  // as `members_of` mistakes it
-    } else if constexpr (!HasUnion && !plain<member> && names_part_of_class<T, Index, Entry, member>) {
+    } else if constexpr (names_part_of_class<T, HasUnion, Index, Entry, member>) {
       return type_list<part_of_class>{};
     } else if constexpr (!HasUnion) {
-      return list_leaves<Opening, member>();
+      return leaves{};
     } else if constexpr (shares_union<T>(Entries{}, Index)) {
       return type_list<>{};
-    } else if constexpr (stands_for_union<T, Entry, member>) {
+    } else if constexpr (stands_for_union<T, Index, Entry, member>) {
       // A member of an anonymous union stands for all of that.
       return std::conditional_t<covers_whole_union<Entry, member>, type_list<must_be_listed>,
                                 type_list<must_be_listed, part_of_union>>{};
     } else {
-      return list_leaves<Opening, member>();
+      return leaves{};
     }
   }
 }
@@ -321,14 +357,17 @@ struct member_coverage {
   static constexpr int parts_of_classes = count_type<part_of_class>(listed{});
   static constexpr int parts_of_unions = count_type<part_of_union>(listed{});
 
+  static constexpr int classes = count_opaque_classes(needed{}) - count_opaque_classes(listed{});
+  /// The opaque leaves that none of those parts can lie in.
+  static constexpr int unentered = opaque - (parts_of_classes < classes ? parts_of_classes : classes);
+
   /// Entries that match no member's type. Each names something in an opaque member, and so accounts for that.
   static constexpr int surplus = (pointers < 0 ? -pointers : 0) + count_hidden(Entries{}) +
                                  count_surplus_holders<needed>(listed{}, std::make_index_sequence<listed::size>{});
 
-  static constexpr bool lacks_opaque = opaque > surplus + parts_of_classes;
+  static constexpr bool lacks_opaque = unentered > surplus;
   static constexpr bool lacks_pointer = !lacks_opaque && rest_in(Entries{}) == rest_kind::nested &&
-                                        pointers >
-                                            surplus - (opaque > parts_of_classes ? opaque - parts_of_classes : 0);
+                                        pointers > surplus - (unentered > 0 ? unentered : 0);
 };
 
 /// With no entries every holder travels. One treatment for all such structs lets them share their members' code.

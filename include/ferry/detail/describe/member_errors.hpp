@@ -92,7 +92,7 @@ constexpr bool is_left_out(type_list<Entries...>) {
     return count_members_of_type<member>(members_of<T>{}) > count_true({lists_type<Entries, member>()...});
   } else {
     for (std::size_t entry = 0; entry != sizeof...(Entries); ++entry) {
-      if (member_in(entry_name<Described>(entry)) == member_name_in_error<T, Index>()) return false;
+      if (member_in(entry_name<Described>(entry)) == constant_member_name<T, Index>()) return false;
     }
     return true;
   }
@@ -123,22 +123,13 @@ constexpr bool is_at_fault() {
   }
 }
 
-template <class T, std::size_t Index>
-constexpr std::string_view name_in_error() {
-  if constexpr (has_member_names<T>) {
-    return member_name_in_error<T, Index>();
-  } else {
-    return found_name<T, Index>();
-  }
-}
-
 /// Refuses the first leaf of that kind in `T` that the entries of `Described` leave out.
 template <class Described, class T, class Entries, class Treatment, member_kind Kind>
 constexpr auto name_member_at_fault() {
   constexpr std::size_t index = member_at_fault<Described, T, Entries, Treatment, Kind>;
   if constexpr (index != members_of<T>::size) {
     using member = type_at<members_of<T>, index>;
-    constexpr std::string_view name = name_in_error<T, index>();
+    constexpr std::string_view name = known_name<T, index>();
     [[maybe_unused]] constexpr T* object = nullptr;
     [[maybe_unused]] constexpr std::type_identity<member> type;
     if constexpr (Treatment::template opens<innermost<member>>) {

@@ -118,9 +118,9 @@ struct with_known_name {
 template <class T>
 concept needs_typed_address = has_member_names<T> && member_name<with_known_name<T>, 0> != "known";
 
-/// Like `member_name`, for a compile error.
+/// Like `member_name`, but nvcc's front end can tell it too, so it may decide a compile error.
 template <class T, std::size_t Index>
-consteval std::string_view member_name_in_error() {
+consteval std::string_view constant_member_name() {
   if constexpr (Index >= base_count<T> && needs_typed_address<T>) {
     return name_of_typed_address<typed_member_address<T, Index>()>();
   } else {

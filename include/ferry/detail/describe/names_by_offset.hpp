@@ -166,4 +166,14 @@ std::string_view name_by_offset(const std::byte* /*object*/, [[maybe_unused]] st
 
 #endif
 
+/// The name of the member at `Index`, which is not plain, by whichever way can tell it at compile time. Empty if none.
+template <class T, std::size_t Index>
+constexpr std::string_view known_name() {
+  if constexpr (has_member_names<T>) {
+    return constant_member_name<T, Index>();
+  } else {
+    return found_name<T, Index>();
+  }
+}
+
 }  // namespace ferry::detail
