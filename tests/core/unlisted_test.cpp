@@ -60,6 +60,11 @@ struct Dual { double* gradient; };
 
 struct Header { double scale = 1; int id = 0; };
 struct Record : Header { int host_only = 0; };
+struct Flagged { std::vector<int> v; unsigned kind : 7, depth : 5; };
+struct FinalFlagged final { double scale = 1; unsigned kind : 7, depth : 5; };
+struct alignas(64) WideFlagged { double scale = 1; unsigned kind : 7, depth : 5; };
+struct __attribute__((packed)) PackedFlagged { unsigned kind : 7 = 0, depth : 5 = 0; };
+struct AfterFlags : Flagged { char host_only; };
 struct Cache { void* table = nullptr; int hits = 0; };
 struct Logger {};
 struct Model { [[no_unique_address]] Cache cache; int steps = 0; [[no_unique_address]] Logger log; };
@@ -259,6 +264,30 @@ TEST(DataSize, ABaseDoesNotCoverTheMembersInItsTailPadding) {
   of_all.pull(static_cast<Header&>(record));
   EXPECT_EQ(record.host_only, 7);
   EXPECT_EQ(of_base.value().scale, 1);
+}
+
+template <class T>
+void expect_last_bits_to_travel() {
+  T object{};
+  object.depth = 30;
+  ferry::mirror m(object, on_host);
+  EXPECT_EQ(+m.get()->depth, 30);
+  m.get()->depth = 17;
+  m.pull();
+  EXPECT_EQ(+object.depth, 17);
+}
+
+TEST(DataSize, ALastBitFieldThatReachesIntoAFurtherByteTravelsWhole) {
+  expect_last_bits_to_travel<Flagged>();
+  expect_last_bits_to_travel<FinalFlagged>();
+  expect_last_bits_to_travel<WideFlagged>();
+  expect_last_bits_to_travel<PackedFlagged>();
+
+  AfterFlags after{};
+  ferry::mirror of_base(static_cast<Flagged&>(after), on_host);
+  after.host_only = 7;
+  of_base.pull();
+  EXPECT_EQ(after.host_only, 7);
 }
 
 TEST(DataSize, ASkippedMemberBlanksOnlyItsOwnBytes) {

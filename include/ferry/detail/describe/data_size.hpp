@@ -62,6 +62,35 @@ constexpr std::size_t reusable_tail() {
   }
 }
 
+struct ends_across_bytes {
+  ends_across_bytes();
+  unsigned first : 7, last : 2;
+};
+
+/// g++ takes a [[no_unique_address]] member to end a byte early if its last bit-field reaches into a further byte. It
+/// measures a base rightly.
+inline constexpr bool misses_last_bits = reusable_tail<ends_across_bytes>() > sizeof(ends_across_bytes) - 2;
+
+template <class Base>
+struct with_derived_unnamed_byte : Base {
+  char : 8;
+};
+
+/// Where it cannot be told whether a byte holds such bits, it is taken to.
+template <class T>
+constexpr std::size_t tail_padding() {
+  constexpr std::size_t tail = reusable_tail<T>();
+  if constexpr (tail == 0 || !misses_last_bits) {
+    return tail;
+  } else if constexpr (std::is_union_v<T> || std::is_final_v<T> || has_vtable<T>) {
+    return tail - 1;
+  } else if constexpr (sizeof(with_derived_unnamed_byte<T>) > sizeof(T)) {
+    return 0;
+  } else {
+    return 1 + reusable_tail<with_derived_unnamed_byte<T>>();
+  }
+}
+
 template <class M>
 constexpr std::size_t data_size_of() {
   if constexpr (!std::is_class_v<M> && !std::is_union_v<M>) {
@@ -71,7 +100,7 @@ constexpr std::size_t data_size_of() {
   } else if constexpr (std::is_abstract_v<M> || anonymous_type<M>) {
     return sizeof(M);
   } else {
-    return sizeof(M) - reusable_tail<std::remove_cv_t<M>>();
+    return sizeof(M) - tail_padding<std::remove_cv_t<M>>();
   }
 }
 
