@@ -1,10 +1,12 @@
 #include <ferry/detail/bridge/specimen_buffer.hpp>
 
 #include "support/buffer.hpp"
+#include "support/bytes.hpp"
 #include "support/text.hpp"
 
 #include <algorithm>
 #include <atomic>
+#include <csetjmp>
 #include <cstdint>
 #include <cstring>
 
@@ -21,15 +23,21 @@ address next_marker_prefix() noexcept {
 constexpr unsigned word_index_bits = 24;
 constexpr address word_index_mask = (address{1} << word_index_bits) - 1;
 
-/// Receives the address of the next stand-in, unless an earlier element of the same member has given one.
-thread_local address* next_stand_in = nullptr;
+struct expected_stand_in {
+  address* place;  ///< receives its address, unless an earlier element of the same member has given one
+  range allowed;
+};
+thread_local expected_stand_in next_stand_in;
+thread_local std::jmp_buf start_of_specimen;
 
 specimen_buffer::stand_in new_stand_in() { return {}; }
 
 }  // namespace
 
 specimen_buffer::stand_in::stand_in() noexcept {
-  if (*next_stand_in == 0) *next_stand_in = address_of(this);
+  // An exception would destroy the members so far, which are no real objects.
+  if (!next_stand_in.allowed.contains(address_of(this))) std::longjmp(start_of_specimen, 1);
+  if (*next_stand_in.place == 0) *next_stand_in.place = address_of(this);
 }
 
 specimen_buffer::stand_in::~stand_in() = default;
@@ -40,6 +48,11 @@ specimen_buffer::specimen_buffer(const type_tag& type, std::size_t alignment, st
       start_(aligned_room(specimen_bytes_, type.size, alignment)),
       value_(aligned_room(value_bytes_, type.size, std::max(alignment, alignof(std::max_align_t)))),
       stand_ins_(members + 1) {}
+
+void specimen_buffer::fill(void (*make)(specimen_buffer&)) {
+  if (setjmp(start_of_specimen) != 0) refuse();
+  make(*this);
+}
 
 address specimen_buffer::marker(std::size_t member) const noexcept {
   return (prefix_ << 16U | member) << word_index_bits;
@@ -55,8 +68,9 @@ void* specimen_buffer::value(std::size_t member, std::size_t size) noexcept {
   return value_;
 }
 
-specimen_buffer::make_stand_in specimen_buffer::expect(std::size_t member) noexcept {
-  next_stand_in = &stand_ins_[std::min(member, stand_ins_.size() - 1)];
+specimen_buffer::make_stand_in specimen_buffer::expect(std::size_t member, bool is_empty) noexcept {
+  next_stand_in = {&stand_ins_[std::min(member, stand_ins_.size() - 1)],
+                   is_empty ? everything : range{address_of(start_), address_of(start_) + type_.size}};
   return &new_stand_in;
 }
 
@@ -68,6 +82,10 @@ std::size_t specimen_buffer::offset_of(std::size_t member) const {
     std::memcpy(&found, start_ + offset, sizeof found);
     if ((found & ~word_index_mask) == marker(member)) return offset - (found & word_index_mask) * sizeof found;
   }
+  refuse();
+}
+
+void specimen_buffer::refuse() const {
   const std::string name = tidy_type_name(type_.name);
   throw error(errc::unsupported, name,
               "a member cannot be located; list each that holds a pointer in FERRY_DESCRIBE(" + name + ", ...)");

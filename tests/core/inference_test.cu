@@ -36,6 +36,11 @@ struct Referring { ints first; int& counter; ints second; };
 
 struct Cell { int n; int* values; };
 struct Partly { ints before; int* raw; ints skipped; Cell cell; ints after; };
+struct Body : Cell, Material {};
+struct Bodies : Material { Body bodies[3]; Body single; Cell last; };
+struct Lists : Agent, Named {};
+struct Flagged { int flag : 1; Lists lists[2]; };
+struct AfterUnion { int flag : 1; int : 0; int : 32; int : 8; union { int* chosen; long number; }; int* next; ints rest; };
 struct Deep { int* values; };
 struct Above { int n; Deep deep; };
 struct __attribute__((packed)) Packed { char tag; int* log; int* values; };
@@ -69,6 +74,7 @@ FERRY_DESCRIBE(unlisted::DescribedElsewhere, (v, skip()));
 using namespace inferred;
 
 FERRY_DESCRIBE(inferred::Cell, (values, array(self.n)));
+FERRY_DESCRIBE(AfterUnion, (chosen, one()), (next, link()));
 FERRY_DESCRIBE(Referring, (counter, one()));
 FERRY_DESCRIBE(Partly, (raw, one()), (skipped, skip()));
 FERRY_DESCRIBE(Deep, (values, array(outer<Above>().n)));
@@ -102,6 +108,27 @@ DEVICE_TEST(Inference, AWorldNeedsNoMacro) {
   EXPECT_EQ(world.materials["lead"]->density, 14);
   EXPECT_EQ(world.agents[0].memory, (ints{4, 6}));
   EXPECT_NE(m.report().find("Agent.memory"), std::string::npos) << m.report();
+}
+
+TEST(Inference, EveryElementOfAnArrayOfStructsWithTwoBasesTravels) {
+  int value = 4;
+  const Body body{{1, &value}, {}};
+  Bodies all{{}, {body, body, body}, body, body};
+  const ferry::mirror m(all, on_host);
+  for (const Body& each : m.get()->bodies) EXPECT_EQ(each.values, m.translate(&value));
+  EXPECT_TRUE(m.get()->single.values == m.translate(&value) && m.get()->last.values == m.translate(&value));
+
+  const Lists lists{{{1, 2, 3}, {5}}, {.id = 0, .code = {}, .name = {}}};
+  Flagged flagged{0, {lists, lists}};
+  EXPECT_TRUE(is_copy(ferry::mirror(flagged, on_host).get()->lists[1].memory, flagged.lists[1].memory));
+}
+
+TEST(Inference, APointerMayFollowAnAnonymousUnionOfItsType) {
+  int value = 4;
+  AfterUnion after{0, {&value}, &value, {5}};
+  const ferry::mirror m(after, on_host);
+  EXPECT_TRUE(m.get()->chosen == m.translate(&value) && m.get()->next == m.get()->chosen);
+  EXPECT_TRUE(is_copy(m.get()->rest, after.rest));
 }
 
 TEST(Inference, RecursiveAndLocalTypesWork) {

@@ -67,6 +67,9 @@ struct __attribute__((packed)) PackedFlagged { unsigned kind : 7 = 0, depth : 5 
 struct AfterFlags : Flagged { char host_only; };
 struct Cache { void* table = nullptr; int hits = 0; };
 struct Logger {};
+struct Counted { Counted() = default; Counted(Counted&&) noexcept { ++moves; } static inline int moves = 0; int id = 0; char kind = 0; };
+struct Overlapping : Header { [[no_unique_address]] Counted counted; std::vector<int> v; };
+struct Allocating : Header { [[no_unique_address]] std::allocator<int> allocator; std::vector<int> v; };
 struct Model { [[no_unique_address]] Cache cache; int steps = 0; [[no_unique_address]] Logger log; };
 
 class Hides { public: Hides(); private: void* p_[2]; };
@@ -114,6 +117,7 @@ FERRY_DESCRIBE(unlisted::PairInUnion, (two.a, one()));
 FERRY_DESCRIBE(unlisted::PackedClass, (a, one()));
 FERRY_DESCRIBE(unlisted::Handle, (file, skip()), (where, as<int>(one())));
 FERRY_DESCRIBE(unlisted::Foreign, FERRY_SKIP_REST);
+FERRY_DESCRIBE(unlisted::Counted);
 FERRY_DESCRIBE(unlisted::Leaf);
 FERRY_DESCRIBE(unlisted::Locked, (lock, skip()));
 FERRY_DESCRIBE(unlisted::Model, (cache, skip()), (log, skip()));
@@ -294,6 +298,19 @@ TEST(DataSize, ASkippedMemberBlanksOnlyItsOwnBytes) {
   Model model{{&model, 1}, 7, {}};
   const ferry::mirror m(model, on_host);
   EXPECT_TRUE(m.get()->cache.table == nullptr && m.get()->cache.hits == 0 && m.get()->steps == 7);
+}
+
+TEST(Unlisted, AnOverlappingMemberIsNeverMoved) {
+  Allocating allocating{{}, {}, {3}};
+  EXPECT_NE(ferry::mirror(allocating, on_host).get()->v.data(), allocating.v.data());
+  Overlapping overlapping;
+  overlapping.v = {3};
+  try {
+    EXPECT_NE(ferry::mirror(overlapping, on_host).get()->v.data(), overlapping.v.data());
+  } catch (const ferry::error& refusal) {  // g++ cannot make such a member in place
+    EXPECT_EQ(refusal.path(), "unlisted::Overlapping");
+  }
+  EXPECT_EQ(Counted::moves, 0);
 }
 
 TEST(Unlisted, AUnionsMemberMayHaveTheTypeOfAnUnlistedOne) {

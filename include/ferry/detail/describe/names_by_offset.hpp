@@ -103,13 +103,33 @@ constexpr std::size_t search_from() {
 template <class T, std::size_t Index>
 constexpr std::size_t least_offset();
 
+template <class T, std::size_t Index>
+constexpr std::size_t least_aligned_offset() {
+  constexpr std::size_t unit = alignment_in<T, innermost<type_at<members_of<T>, Index>>>;
+  return (least_offset<T, Index>() + unit - 1) / unit * unit;
+}
+
 /// The offset of a member that is not plain, and so cannot be mistaken for part of one that is.
 template <class T, std::size_t Index>
 constexpr std::size_t found_offset() {
-  using member = innermost<type_at<members_of<T>, Index>>;
-  constexpr std::size_t unit = alignment_in<T, member>;
-  return search_from<T, member, (least_offset<T, Index>() + unit - 1) / unit * unit>();
+  return search_from<T, innermost<type_at<members_of<T>, Index>>, least_aligned_offset<T, Index>()>();
 }
+
+template <class T>
+concept has_natural_layout =
+    base_count<T> == 0 && alignof(T) <= alignof(void*) && (natural_offset<T>(members_of<T>{}, 0) == 0);
+
+template <class... Members>
+constexpr bool any_is_anonymous_holder(type_list<Members...>) {
+  return any_of({(may_be_anonymous<Members>() && !plain<Members>)...});
+}
+
+/// g++ crashes if the search meets a member of an anonymous union, so it must be able to step over those that may hold
+/// an `M`.
+template <class T, class M>
+concept can_search_for =
+    !std::is_reference_v<M> && !may_be_anonymous<M>() &&
+    (!std::is_trivially_copyable_v<M> || has_natural_layout<T> || !any_is_anonymous_holder(members_of<T>{}));
 
 /// The least that the base or member at `Index` can end at.
 template <class T, std::size_t Index>
@@ -121,10 +141,11 @@ constexpr std::size_t least_end() {
     return start + sizeof(void*);
   } else if constexpr (std::is_integral_v<probed> || std::is_enum_v<probed>) {
     return start;  // it may be a bit-field
-  } else if constexpr (may_be_anonymous<member>() && natural_offset<T>(members_of<T>{}, Index) < sizeof(T)) {
-    // g++ crashes if the search meets a member of an anonymous union.
+  } else if constexpr (may_be_anonymous<member>() && has_natural_layout<T>) {
     return natural_offset<T>(members_of<T>{}, Index) + data_size_of<probed>();
-  } else if constexpr (Index < base_count<T> || plain<member> || may_be_anonymous<member>()) {
+  } else if constexpr (Index < base_count<T> && !std::is_empty_v<member>) {
+    return least_aligned_offset<T, Index>() + data_size_of<probed>();
+  } else if constexpr (plain<member> || !can_search_for<T, innermost<member>>) {
     return start + data_size_of<probed>();
   } else {
     return found_offset<T, Index>() + data_size_of<probed>();
@@ -145,7 +166,7 @@ template <class T, std::size_t Index>
 constexpr std::string_view found_name() {
   using member = innermost<type_at<members_of<T>, Index>>;
   if constexpr (finds_members_by_offset<std::conditional_t<true, int, T>> && Index >= base_count<T> &&
-                !std::is_reference_v<member> && !may_be_anonymous<member>() && !may_be_anonymous<T>()) {
+                can_search_for<T, member> && !may_be_anonymous<T>()) {
     if constexpr (constexpr std::size_t found = found_offset<T, Index>(); found != not_found) {
       constexpr std::string_view name = member_in_signature(
           signature_with_member<member_at{member_at_offset<member>(__builtin_addressof(some<T>.object), found)}>());

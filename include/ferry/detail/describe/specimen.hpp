@@ -24,9 +24,23 @@ template <class M>
 concept copies_as_bytes = std::is_trivially_destructible_v<M> &&
                           (std::is_trivially_move_constructible_v<M> || std::is_trivially_copy_constructible_v<M>);
 
+template <class M, class Value>
+concept takes_list_of = std::is_class_v<M> && requires { M{any_value<Value>(), any_value<Value>()}; };
+
+template <class M>
+struct converts_only_to {
+  template <class U>
+    requires std::is_same_v<U, M>
+  operator U() const;
+};
+
+/// What to give for each `M` in braces. An aggregate with two bases would take a list of its own kind, one for each.
+template <class M>
+using list_element = std::conditional_t<std::is_aggregate_v<M> && takes_list_of<M, M>, converts_only_to<M>, M>;
+
 /// Braces round an `M` may call a constructor that takes a list, as those of `nlohmann::json` do.
 template <class M>
-concept takes_list_of_itself = std::is_class_v<M> && requires { M{any_value<M>(), any_value<M>()}; };
+concept takes_list_of_itself = takes_list_of<M, list_element<M>>;
 
 template <class T, class M, class... Before, class... After, std::size_t... Element>
 constexpr bool takes_elements(type_list<Before...>, type_list<After...>, std::index_sequence<Element...>) {
@@ -41,10 +55,11 @@ constexpr bool takes_so_many() {
   using all = typename probed_members<T>::types;
   using member = type_at<all, Index>;
   if constexpr (takes_elements<T, member>(sublist<all, 0, Index>{}, type_list<>{}, std::make_index_sequence<1>{})) {
-    return takes_elements<T, member>(sublist<all, 0, Index>{}, type_list<>{}, std::make_index_sequence<Count>{});
+    return takes_elements<T, list_element<member>>(sublist<all, 0, Index>{}, type_list<>{},
+                                                   std::make_index_sequence<Count>{});
   } else {
-    return takes_elements<T, member>(sublist<all, 0, Index>{}, sublist<all, Index + 1>{},
-                                     std::make_index_sequence<Count>{});
+    return takes_elements<T, list_element<member>>(sublist<all, 0, Index>{}, sublist<all, Index + 1>{},
+                                                   std::make_index_sequence<Count>{});
   }
 }
 
@@ -90,7 +105,7 @@ struct marked_value {
     } else if constexpr (anonymous_type<M>) {
       return __builtin_bit_cast(M, *static_cast<const bytes_for<M>*>(buffer.value(Member, sizeof(M))));
     } else if constexpr (!copies_as_bytes<M>) {
-      return reinterpret_cast<M (*)()>(reinterpret_cast<void (*)()>(buffer.expect(Member)))();
+      return reinterpret_cast<M (*)()>(reinterpret_cast<void (*)()>(buffer.expect(Member, std::is_empty_v<M>)))();
     } else if constexpr (std::is_trivially_move_constructible_v<M>) {
       return M(static_cast<M&&>(*static_cast<M*>(buffer.value(Member, sizeof(M)))));
     } else {
@@ -144,7 +159,8 @@ constexpr auto list_flat_values(std::index_sequence<Index...>) {
 template <class T, std::size_t Index>
 constexpr bool takes_braced_value() {
   using member = innermost<type_at<members_of<T>, Index>>;
-  if constexpr (std::is_reference_v<member> || std::is_trivial_v<member>) {
+  if constexpr (std::is_reference_v<member> || (std::is_trivial_v<member> && (plain<member> || Index < base_count<T> ||
+                                                                              !takes_list_of_itself<member>))) {
     return true;
   } else if constexpr (Index < base_count<T>) {
     return copies_as_bytes<member>;
