@@ -38,9 +38,12 @@ struct Cell { int n; int* values; };
 struct Partly { ints before; int* raw; ints skipped; Cell cell; ints after; };
 struct Body : Cell, Material {};
 struct Bodies : Material { Body bodies[3]; Body single; Cell last; };
-struct Lists : Agent, Named {};
-struct Flagged { int flag : 1; Lists lists[2]; };
-struct AfterUnion { int flag : 1; int : 0; int : 32; int : 8; union { int* chosen; long number; }; int* next; ints rest; };
+struct Memory { ints memory; };
+struct Lists : Memory, Named {};
+struct Ray { Vec3 from, to; };
+struct Duel { Ray rays[2]; Agent agents[2]; Agent referee; };
+struct Flagged { unsigned flag : 1; Lists lists[2]; };
+struct AfterUnion { unsigned flag : 1; int : 0; int : 32; int : 8; union { int* chosen; long number; }; int* next; ints rest; };
 struct Deep { int* values; };
 struct Above { int n; Deep deep; };
 struct __attribute__((packed)) Packed { char tag; int* log; int* values; };
@@ -118,9 +121,19 @@ TEST(Inference, EveryElementOfAnArrayOfStructsWithTwoBasesTravels) {
   for (const Body& each : m.get()->bodies) EXPECT_EQ(each.values, m.translate(&value));
   EXPECT_TRUE(m.get()->single.values == m.translate(&value) && m.get()->last.values == m.translate(&value));
 
-  const Lists lists{{{1, 2, 3}, {5}}, {.id = 0, .code = {}, .name = {}}};
+  const Lists lists{{{5}}, {.id = 0, .code = {}, .name = {}}};
   Flagged flagged{0, {lists, lists}};
   EXPECT_TRUE(is_copy(ferry::mirror(flagged, on_host).get()->lists[1].memory, flagged.lists[1].memory));
+}
+
+TEST(Inference, AnArraysElementsNeedNoDefaultConstructor) {
+  const Ray ray{{1, 2, 3}, {4, 5, 6}};
+  const Agent agent{ray.to, {7}};
+  Duel duel{{ray, ray}, {agent, agent}, agent};
+  const ferry::mirror m(duel, on_host);
+  EXPECT_EQ(m.get()->rays[1].to.z, 6);
+  EXPECT_TRUE(is_copy(m.get()->agents[1].memory, duel.agents[1].memory));
+  EXPECT_TRUE(is_copy(m.get()->referee.memory, duel.referee.memory));
 }
 
 TEST(Inference, APointerMayFollowAnAnonymousUnionOfItsType) {

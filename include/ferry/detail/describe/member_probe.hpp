@@ -63,10 +63,32 @@ using logged = typename decltype(recall(log_line<Log, Line>{}))::type;
 template <class Log, class U>
 struct bound_as_reference;
 
+/// Whether this compiler considers the initialisers that follow a wrong one.
+template <class Unused>
+constexpr bool carries_on_after_errors();
+
+/// If a list has only some elements of an array of these, nvcc's front end stops with an error even inside a
+/// `requires`. It does not if one of the list's initialisers is wrong, so there these types are given wrong ones.
+template <class U>
+concept needs_wrong_initialiser =
+#if defined(__NVCC__) && !defined(__clang__)
+    std::is_class_v<U> && complete_object<U> && std::is_aggregate_v<U> &&
+    carries_on_after_errors<std::conditional_t<true, void, U>>() && !std::is_default_constructible_v<U>;
+#else
+    false;
+#endif
+
+template <class U>
+struct wrong_initialiser {
+  operator U() = delete;
+};
+
 template <class T, std::size_t Index>
 struct spy {
   template <class U>
   operator U() &&;
+  template <needs_wrong_initialiser U>
+  operator U() && = delete;
   template <class U, bool = append_to_log<spy, U>()>
   operator U&() const& noexcept(append_to_log<bound_as_reference<spy, U>, U>());
 };
@@ -78,6 +100,10 @@ U any_value();
 template <class M>
 using initialiser = std::remove_all_extents_t<M>;
 
+template <class M>
+using probe_value =
+    std::conditional_t<needs_wrong_initialiser<initialiser<M>>, wrong_initialiser<initialiser<M>>, initialiser<M>>;
+
 /// The members found so far. Those in `Loose` are given without braces, an array as all its elements.
 template <class All, class Front = All, class Loose = type_list<>, class Back = type_list<>>
 struct found_members;
@@ -86,7 +112,7 @@ struct found_members;
 template <class T, class... Next, class All, class... Front, class... Loose, class... Back>
 constexpr bool can_initialise(found_members<All, type_list<Front...>, type_list<Loose...>, type_list<Back...>>) {
   return requires {
-    T{{any_value<initialiser<Front>>()}..., any_value<Loose>()..., {any_value<initialiser<Back>>()}..., Next{}...};
+    T{{any_value<probe_value<Front>>()}..., any_value<Loose>()..., {any_value<probe_value<Back>>()}..., Next{}...};
   };
 }
 
@@ -94,14 +120,14 @@ constexpr bool can_initialise(found_members<All, type_list<Front...>, type_list<
 template <class T, class All, class... Front, class... Loose, class... Back>
 constexpr bool leave_one(found_members<All, type_list<Front...>, type_list<Loose...>, type_list<Back...>>) {
   return requires {
-    T{{any_value<initialiser<Front>>()}..., any_value<Loose>()..., {any_value<initialiser<Back>>()}..., {}};
+    T{{any_value<probe_value<Front>>()}..., any_value<Loose>()..., {any_value<probe_value<Back>>()}..., {}};
   };
 }
 
 template <class T, class All, class... Front, class... Loose, class... Back>
 constexpr bool leave_two(found_members<All, type_list<Front...>, type_list<Loose...>, type_list<Back...>>) {
   return requires {
-    T{{any_value<initialiser<Front>>()}..., any_value<Loose>()..., {any_value<initialiser<Back>>()}..., {}, {}};
+    T{{any_value<probe_value<Front>>()}..., any_value<Loose>()..., {any_value<probe_value<Back>>()}..., {}, {}};
   };
 }
 
@@ -189,7 +215,6 @@ constexpr auto find_all_members(Found found) {
   }
 }
 
-/// Whether this compiler considers the initialisers that follow a wrong one.
 template <class Unused>
 constexpr bool carries_on_after_errors() {
   struct sample {
