@@ -37,7 +37,11 @@ check_finds_deleted_calls() {
 
 moved_install() {
   install_and_move "$FERRY_BUILD" "moved here"
-  if grep -rF -e "$FERRY_SOURCE/" -e "$FERRY_BUILD/" "moved here/$FERRY_LIBDIR"/{cmake,pkgconfig}; then exit 1; fi
+  local files
+  files=$(grep -r . "moved here/$FERRY_LIBDIR"/{cmake,pkgconfig})
+  # ferry.pc names the CUDA toolkit, which `make compilers` installs inside the checkout.
+  if ((WITH_CUDA)); then files=${files//"-L${CUDACXX%/bin/*}/"/}; fi
+  if grep -F -e "$FERRY_SOURCE/" -e "$FERRY_BUILD/" <<<"$files"; then exit 1; fi
   build_and_run build CXX -DWAY=package -DCMAKE_PREFIX_PATH="$work/moved here" -DWITH_MPI="$WITH_MPI"
 }
 
