@@ -8,6 +8,9 @@
 #include "mirror/resized_vectors.hpp"
 #include "mirror/stale_spare.hpp"
 
+#include <algorithm>
+#include <iterator>
+
 namespace ferry::detail {
 namespace {
 
@@ -77,7 +80,12 @@ void image::pull(const mirror_call& call, const coverage& what, shape_check chec
              !are_unchanged_pointers(call.history(), what)) {
     check_pulled_counts(call, what, transaction);
     if (next != sent || differs_from_history) change.part = next;
-    change.moved = values_for_other_rules(call, what, *next, flow::any_back, transaction);
+    // What a kernel has unlinked from the part comes back once more, with its counts.
+    for (const shared_plan& pulled : {next, change.unlinked}) {
+      if (!pulled) continue;
+      std::ranges::move(values_for_other_rules(call, what, *pulled, flow::any_back, transaction),
+                        std::back_inserter(change.moved));
+    }
   }
 
   resized_vectors resized(call, what, *next, transaction);
