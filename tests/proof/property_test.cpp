@@ -79,7 +79,7 @@ TEST(World, EachDeviceCallFailsInTurn) {
   run_worlds(&device, test::failing::device_calls, 3'000'000, 100);
 }
 
-TEST(Property, Host) { run_trials(ferry::host, 0, 100); }
+TEST(Property, Host) { run_trials(ferry::host, 0, 200); }
 
 TEST(Property, SeedsThatFoundFaults) {
   test::step_counts taken;
