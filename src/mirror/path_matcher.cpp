@@ -108,7 +108,7 @@ path_matcher::origin path_matcher::find_origin(std::size_t index) {
   const std::optional<match> old = way ? counterpart(child.parent, *way) : std::nullopt;
   if (old && !is_node) {
     const range bytes{old->recorded.target + (child.first - way->target), old->recorded.bytes().end};
-    // What was there is still there.
+    // The elements that this path led to are still in use at their own address, so these ones are new.
     if (old->within == nullptr && stable_blocks_.overlaps(bytes)) return {};
     return {bytes, origins_[child.parent].by_address, old->within};
   }

@@ -200,7 +200,7 @@ void expect_pushed_count_to_send_elements(Root& root, std::vector<int>& pool, Co
   m.pull();
   EXPECT_EQ(std::pair(pool[9], pool[11]), std::pair(9, 9));
   count = 6;
-  EXPECT_EQ(test::error_of([&] { push_count(m); }).value().code(), ferry::errc::shape_changed);
+  EXPECT_FERRY_CODE(shape_changed, push_count(m));
 }
 
 TEST(Parts, APushedCountSendsWhatItAddsToTheRowsOfATable) {

@@ -5,6 +5,8 @@
 #error "ferry needs C++20; compile with -std=c++20"
 #endif
 
+#include <ferry/detail/bridge/host_device.hpp>
+
 #include <cstddef>
 #include <type_traits>
 #include <utility>
@@ -15,6 +17,10 @@ template <class T>
 struct ferry_description {};
 
 namespace ferry::detail {
+
+FERRY_DETAIL_HOST_DEVICE constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
+  return (size + unit - 1) / unit * unit;
+}
 
 template <class... Ts>
 struct type_list {

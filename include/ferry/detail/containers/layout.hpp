@@ -15,10 +15,6 @@ namespace ferry::detail {
 
 inline constexpr std::size_t word_size = sizeof(address);
 
-FERRY_DETAIL_HOST_DEVICE constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
-  return (size + unit - 1) / unit * unit;
-}
-
 template <class T>
 FERRY_DETAIL_HOST_DEVICE const std::byte* object_bytes(const T& object) {
   return &reinterpret_cast<const std::byte&>(object);

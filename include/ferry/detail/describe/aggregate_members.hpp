@@ -167,7 +167,7 @@ void add_own_members(unlisted_table& table, const std::byte* object, type_list<I
          true)...};
   } else {
     specimen_buffer buffer(tag_of<T>, alignof(T), members_of<T>::size);
-    buffer.fill([](specimen_buffer& room) { make_specimen<T>(room, specimen_values<T>{}); });
+    buffer.fill([](specimen_buffer& into) { make_specimen<T>(into, specimen_values<T>{}); });
     [[maybe_unused]] const bool done[] = {
         (add_member_at<Treatment, T, Index::value>(table, object, buffer.offset_of(Index::value)), true)...};
   }

@@ -76,7 +76,7 @@ struct with_derived_unnamed_byte : Base {
   char : 8;
 };
 
-/// Where it cannot be told whether a byte holds such bits, it is taken to.
+/// A class that cannot be measured as a base gives up its first byte of padding, since that may hold such bits.
 template <class T>
 constexpr std::size_t tail_padding() {
   constexpr std::size_t tail = reusable_tail<T>();
@@ -124,7 +124,7 @@ template <class T, class... Members>
 constexpr std::size_t natural_offset(type_list<Members...>, std::size_t index) {
   std::size_t end = 0;
   const auto place = [&](std::size_t size, std::size_t alignment) {
-    const std::size_t start = (end + alignment - 1) / alignment * alignment;
+    const std::size_t start = round_up(end, alignment);
     return end = start + size, start;
   };
   const std::size_t starts[] = {place(size_of_member<Members>(), alignof(Members))..., place(0, alignof(T))};

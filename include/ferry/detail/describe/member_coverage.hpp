@@ -229,8 +229,8 @@ concept names_part_of_class =
 template <class T, class... Members>
 constexpr bool has_union_at(type_list<Members...>, std::size_t offset) {
   std::size_t index = 0;
-  for (const bool is_union : {false, (std::is_union_v<Members> && kind_of<Members> == member_kind::opaque)...}) {
-    if (is_union && natural_offset<T>(type_list<Members...>{}, index - 1) == offset) return true;
+  for (const bool is_union : {(std::is_union_v<Members> && kind_of<Members> == member_kind::opaque)...}) {
+    if (is_union && natural_offset<T>(type_list<Members...>{}, index) == offset) return true;
     ++index;
   }
   return false;
@@ -248,13 +248,13 @@ concept stands_for_union = (!may_name_visible<T, M>(path_of_entry<T, Index>)) ||
                            (plain<M> && covers_whole_union<Entry, M>);
 
 template <class Entry, class Other>
-concept lies_in_base = lies_in<Entry, typename Other::base>;
+concept lies_in_base_of_entry = lies_in<Entry, typename Other::base>;
 
 /// Whether a FERRY_BASE already accounts for the entry's member.
 template <class T, class Entry, class... Entries>
 constexpr bool is_in_listed_base(type_list<Entries...>) {
   if constexpr (inherited_entry<T, Entry>) {
-    return any_of({lies_in_base<Entry, Entries>...});
+    return any_of({lies_in_base_of_entry<Entry, Entries>...});
   } else {
     return false;
   }

@@ -105,8 +105,7 @@ constexpr std::size_t least_offset();
 
 template <class T, std::size_t Index>
 constexpr std::size_t least_aligned_offset() {
-  constexpr std::size_t unit = alignment_in<T, innermost<type_at<members_of<T>, Index>>>;
-  return (least_offset<T, Index>() + unit - 1) / unit * unit;
+  return round_up(least_offset<T, Index>(), alignment_in<T, innermost<type_at<members_of<T>, Index>>>);
 }
 
 /// The offset of a member that is not plain, and so cannot be mistaken for part of one that is.

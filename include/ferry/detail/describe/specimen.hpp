@@ -159,9 +159,10 @@ constexpr auto list_flat_values(std::index_sequence<Index...>) {
 template <class T, std::size_t Index>
 constexpr bool takes_braced_value() {
   using member = innermost<type_at<members_of<T>, Index>>;
-  if constexpr (std::is_reference_v<member> || (std::is_trivial_v<member> && (plain<member> || Index < base_count<T> ||
-                                                                              !takes_list_of_itself<member>))) {
+  if constexpr (std::is_reference_v<member>) {
     return true;
+  } else if constexpr (std::is_trivial_v<member>) {
+    return plain<member> || Index < base_count<T> || !takes_list_of_itself<member>;
   } else if constexpr (Index < base_count<T>) {
     return copies_as_bytes<member>;
   } else {

@@ -27,7 +27,7 @@ class parameter_block {
     std::array<std::size_t, sizeof...(Stored) + 1> found{};
     std::size_t index = 0;
     const auto add = [&](std::size_t length, std::size_t alignment) {
-      found[index] = (found[index] + alignment - 1) / alignment * alignment;
+      found[index] = round_up(found[index], alignment);
       found[index + 1] = found[index] + length;
       ++index;
     };
