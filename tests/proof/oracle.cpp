@@ -414,6 +414,15 @@ pull_outcome oracle::foresee_pull(scope part, std::span<const unsigned char> act
   return outcome;
 }
 
+bool oracle::may_refuse_pull(scope part) const {
+  memory rewritten = host;
+  for (std::size_t at = 0; at != host.size(); ++at) {
+    if (device[at] != agreed_[at]) rewritten[at] = device[at];
+  }
+  return foresee_pull(part, host).refusal != verdict::succeeds ||
+         foresee_pull(part, rewritten).refusal != verdict::succeeds;
+}
+
 void oracle::finish_pull(scope part, pull_outcome outcome) {
   host = std::move(outcome.host);
   for (std::size_t at = 0; at != host.size(); ++at) {

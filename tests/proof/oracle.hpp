@@ -85,6 +85,9 @@ class oracle {
   std::vector<bool> push(scope part, std::vector<word> new_places, bool is_rebuild);
   /// `actual` is the host after ferry's pull. It settles only what the contract leaves to ferry.
   [[nodiscard]] pull_outcome foresee_pull(scope part, std::span<const unsigned char> actual) const;
+  /// A refusal hides which of the spare elements that kernels rewrote ferry chose to bring, so any of them may cause
+  /// it.
+  [[nodiscard]] bool may_refuse_pull(scope part) const;
   void finish_pull(scope part, pull_outcome outcome);
 
  private:

@@ -525,12 +525,12 @@ class trial {
       unsigned char* const first = pointer_to(part->first);
       same_shape ? mirror_.pull(first, part->size, ferry::same_shape) : mirror_.pull(first, part->size);
     });
-    pull_outcome outcome = model_.foresee_pull(part, subject_.bytes());
     if (refused) {
-      if (outcome.refusal == verdict::succeeds) throw disagreement{refusal_};
+      if (!model_.may_refuse_pull(part)) throw disagreement{refusal_};
       ++taken_["refused pull"];
       return push({}, false);
     }
+    pull_outcome outcome = model_.foresee_pull(part, subject_.bytes());
     if (outcome.refusal == verdict::is_refused) throw disagreement{"a kernel reached what a push had dropped"};
     accept_either_value(outcome);
     model_.finish_pull(part, outcome);
@@ -567,7 +567,7 @@ class trial {
     write_image(there, s->how != rule::link && random_.one_in(2) ? reinterpret_cast<word>(mirror_.target(root().work))
                                                                  : word{4096});
     // Another refusal may come first.
-    const bool is_sound = model_.foresee_pull({}, model_.host).refusal == verdict::succeeds;
+    const bool is_sound = !model_.may_refuse_pull({});
     expect({errc::foreign_pointer, is_sound ? errc::foreign_pointer : errc::shape_changed}, [&] { mirror_.pull(); });
     write_image(there, translate(load<word>(model_.device, s->at)));
   }
