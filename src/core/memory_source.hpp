@@ -78,6 +78,7 @@ struct waiting_entry {
   address slot;        ///< of its member if that is a raw pointer; if it is 0, any word of the element may be one
   std::size_t stride;  ///< of those words
   const char* rule;    ///< its text
+  bool leads_to_pointers;
 };
 
 /// All of a walk's threads call the const members at once. The others run alone.
@@ -148,6 +149,8 @@ class memory_source {
   [[nodiscard]] virtual std::optional<broken_chain> check_rule(const site& /*entry*/, const std::byte* /*self*/) const {
     return std::nullopt;
   }
+  /// Whether the bytes are the host's own, and can be read where they are.
+  [[nodiscard]] virtual bool is_in_place(range /*bytes*/) const { return false; }
   /// Gives the object that rules see the host's vtable pointers.
   [[nodiscard]] virtual vtable_lookup adopt_vtables(address object, const code_table& /*table*/) const {
     return vtable_of(object);

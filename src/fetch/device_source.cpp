@@ -150,6 +150,11 @@ std::optional<address> device_source::code_on_host(const code_table& table, addr
   return device_.code().to_host(table, value);
 }
 
+bool device_source::is_in_place(range bytes) const {
+  const allocation_info& in = *allocations_.find(bytes.begin, allocation_table::certainty::perhaps_a_number).in;
+  return in.is_read_in_place() && in.bounds.contains(bytes);
+}
+
 std::optional<broken_chain> device_source::check_rule(const site& entry, const std::byte* self) const {
   return find_broken_chain(entry, self, [&](const std::byte* slot) { return inputs_.check_seen_pointer(slot); });
 }

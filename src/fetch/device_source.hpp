@@ -39,6 +39,7 @@ class device_source final : public host_memory {
     return inputs_.turns_since_flawed(object);
   }
 
+  [[nodiscard]] bool is_in_place(range bytes) const override;
   [[nodiscard]] std::optional<broken_chain> check_rule(const site& entry, const std::byte* self) const override;
 
   void prepare(const object_graph& walking, range frames) override;

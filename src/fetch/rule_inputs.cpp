@@ -12,9 +12,13 @@ using certainty = allocation_table::certainty;
 
 constexpr std::size_t low_words = std::size_t{1} << 32U;
 
-/// Of a block whose size is not known yet, this much is downloaded, and pointers are guessed to this depth from it.
+/// Of a block whose size is not known yet, this much is downloaded at a time.
 constexpr std::size_t first_reach = 64 * kib;
-constexpr std::uint8_t guessed_depth = 3;
+
+/// How deep pointers are guessed from such a block. One of numbers has none unless a rule casts it, and guesses among
+/// its neighbours would spread through the whole allocation.
+constexpr std::uint8_t any_depth = 254;
+constexpr std::uint8_t depth_among_numbers = 3;
 
 /// Asking CUDA about a word is slow, so once this many have led nowhere, only those near known memory are asked about.
 constexpr int most_wrong_guesses = 32;
@@ -116,8 +120,9 @@ void rule_inputs::show(address slot, address value) {
 void rule_inputs::guess_targets(std::span<const waiting_entry> entries) {
   std::vector<unknown_bytes> level;
   for (const waiting_entry& entry : entries) {
+    const std::uint8_t depth = entry.leads_to_pointers ? any_depth : depth_among_numbers;
     if (entry.slot == 0) {
-      guess_pointers({entry.element, entry.stride}, first_reach, guessed_depth, level);
+      guess_pointers({entry.element, entry.stride, depth, true}, level);
       continue;
     }
     const auto [seen, raw] = copies_.at(entry.slot);
@@ -127,33 +132,42 @@ void rule_inputs::guess_targets(std::span<const waiting_entry> entries) {
         allocations_.at_or_before(target, target == value ? certainty::pointer : certainty::perhaps_a_number);
     const address flags = in.is_readable() ? value - target : 0;
     if (load_word(seen) == value) show(entry.slot, translated(target, in) + flags);
-    bring_target(in, {target, target + first_reach}, guessed_depth, level);
+    bring_target(in, {target, target + first_reach}, depth, level);
   }
-  for (std::uint8_t depth = guessed_depth; depth-- != 0;) {
+  while (!level.empty()) {
     copies_.download(pages_);
-    for (const unknown_bytes& page : std::exchange(level, {})) guess_pointers(page, least_page, depth, level);
+    for (const unknown_bytes& page : std::exchange(level, {})) {
+      // An array of pointers may go on for as long as pointers turn up.
+      if (!guess_pointers(page, level) || page.depth != any_depth) continue;
+      if (allocation_info& in = allocations_.at(page.bytes.begin); in.kind == address_kind::device)
+        bring_target(in, {page.bytes.end, page.bytes.end + first_reach}, any_depth, level);
+    }
   }
   copies_.download(pages_);
 }
 
-/// Takes each word that lies in an allocation for a pointer, unless it is known to be something else.
-void rule_inputs::guess_pointers(unknown_bytes in, std::size_t reach, std::uint8_t depth,
-                                 std::vector<unknown_bytes>& further) {
+/// Takes each word that lies in an allocation for a pointer, unless it is known to be something else. Returns whether
+/// there was any.
+bool rule_inputs::guess_pointers(unknown_bytes in, std::vector<unknown_bytes>& further) {
   const auto [seen, raw] = copies_.at(in.bytes.begin);
+  const std::size_t reach = in.is_owner ? first_reach : least_page;
   int wrong_guesses = 0;
+  bool found = false;
   for (std::size_t at = 0; at + sizeof(address) <= in.bytes.size(); at += in.stride) {
     const address value = load_word(raw + at);
     if (value < 64 * kib || value >> 48U != 0) continue;
     if (wrong_guesses >= most_wrong_guesses && !copies_.is_near_a_copy(value)) continue;
     allocation_info& target = allocations_.at_or_before(value, certainty::perhaps_a_number);
     // A word in a block that is not known yet need not be translated if the host can follow it as it is.
-    if (!target.is_readable() || (depth != guessed_depth && target.is_read_in_place())) {
+    if (!target.is_readable() || (!in.is_owner && target.is_read_in_place())) {
       wrong_guesses += in.stride == sizeof(address) && value >= low_words ? 1 : 0;
       continue;
     }
+    found = true;
     if (load_word(seen + at) == value) show(in.bytes.begin + at, copies_.seen_address(target, value));
-    bring_target(target, {value, value + reach}, depth, further);
+    bring_target(target, {value, value + reach}, in.depth, further);
   }
+  return found;
 }
 
 /// Claims what can safely be read of `wanted`, and adds to `further` the pages whose pointers are yet to be guessed.
@@ -175,7 +189,7 @@ void rule_inputs::bring_target(allocation_info& in, range wanted, std::uint8_t d
     state = depth + 1;
     further.push_back(
         {range{page, page + least_page} & range{align_up(in.bounds.begin, sizeof(address)), in.bounds.end},
-         sizeof(address)});
+         sizeof(address), static_cast<std::uint8_t>(depth == any_depth ? depth : depth - 1)});
   }
 }
 

@@ -2,7 +2,7 @@
 //
 // What a rule reads cannot be known, and a wrong read would end the process. So before such a rule runs:
 // - every block that the walk has found is downloaded, and every pointer that it has found leads to a seen copy;
-// - the members whose own rules have yet to run lead to the start of their targets, whose pointers are guessed;
+// - the members whose own rules have yet to run lead to copies of their targets, whose pointers are guessed;
 // - an object from which a flaw can be reached is marked, and runs no more such rules;
 // - the pointers that the rule's text spells out are checked.
 #pragma once
@@ -42,13 +42,15 @@ class rule_inputs {
   struct unknown_bytes {
     range bytes;
     std::size_t stride;
+    std::uint8_t depth;     ///< to which pointers are guessed from their targets
+    bool is_owner = false;  ///< it is the object whose entry is waiting
   };
 
   void forget_changes() noexcept;
   void translate_frames(const object_graph& walking, std::span<const std::size_t> frames);
   void translate_slots(const frame& holder, const edge& e);
   void guess_targets(std::span<const waiting_entry> entries);
-  void guess_pointers(unknown_bytes in, std::size_t reach, std::uint8_t depth, std::vector<unknown_bytes>& further);
+  bool guess_pointers(unknown_bytes in, std::vector<unknown_bytes>& further);
   void bring_target(allocation_info& in, range wanted, std::uint8_t depth, std::vector<unknown_bytes>& further);
   void show(address slot, address value);
   address translated(address value, allocation_info& in);

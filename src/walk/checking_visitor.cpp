@@ -114,7 +114,8 @@ bool checking_visitor::has_its_turn(const entry_preview& entry) {
   if (rank + turns_lost < turn) return running_reader_ = rank, can_run_rule(entry);
   if (turns_lost == 0) {
     waiting_entries_.push_back({element, entry.is_pointer ? home(entry.slot) : 0,
-                                std::min(type.alignment, sizeof first), current_entry()->rule});
+                                std::min(type.alignment, sizeof first), current_entry()->rule,
+                                entry.leads_to_pointers});
   }
   return false;
 }

@@ -67,6 +67,9 @@ class frame_visitor : public visitor {
   }
   bool admits(const entry_preview& entry) override { return in_frame(entry.slot) || admits_on_the_way(entry); }
   bool adopts(const std::byte* object, const code_table& table) override;
+  bool is_in_place(address first, std::size_t size) override {
+    return in_rounds_ && copies_->is_in_place({first, first + size});
+  }
   /// The frame must be visited again, once the source has gone beyond `searched`.
   virtual void wait_for_more(range /*searched*/) {}
   /// A rule is about to be given that object by `outer`.

@@ -93,6 +93,21 @@ struct Catalogue {
   User* user;
   float* w;
 };
+struct Chains {
+  [[nodiscard]] int size() const { return n; }
+  [[nodiscard]] long far_value() const { return firsts[n - 1].left->left->left->left->left->value; }
+  int n;
+  float* w;
+  Node* firsts;
+};
+struct Rows {
+  [[nodiscard]] int size() const { return n; }
+  int n;
+  float* w;
+};
+struct Watcher {
+  std::weak_ptr<int> live, expired;
+};
 struct Halves {
   int low, high, low_again;
 };
@@ -233,6 +248,8 @@ FERRY_DESCRIBE(Guarded, (tested, when(self.tested->kind != nullptr && self.teste
                (counted, array(self.live * sizeof(self.counted->lengths[0]))), (rows, array(self.rows[0][0], one())));
 FERRY_DESCRIBE(Guessed, (values, array(self.halves->low == self.halves->low_again ? 2 : -1)),
                (halves, when(self.halves->high != -1, one())));
+FERRY_DESCRIBE(Chains, (w, array(self.far_value())), (firsts, array(self.size())));
+FERRY_DESCRIBE(Rows, (w, array(self.size())));
 FERRY_DESCRIBE(Kinds, (headers, array(self.size())));
 FERRY_DESCRIBE(User, (w, array(outer<Catalogue>().kinds->headers[self.index].kind->id)));
 FERRY_DESCRIBE(Catalogue, (w, array(self.kinds->headers[self.user->index].kind->id)), (user, one()), (kinds, one()));
@@ -358,6 +375,40 @@ BY_HAND_TEST(Fetch, APointerFarIntoAnotherObjectsBlockWhoseCountIsACall) {
   const auto home = ferry::fetch(heap.put_one(catalogue), {.device = heap.device});
   EXPECT_EQ(home->user->w[1], 2);
   EXPECT_EQ(home->w[1], 4);
+}
+
+BY_HAND_TEST(Fetch, AFunctionReadsFarAndDeepIntoABlockWhoseCountIsACall) {
+  Node* chain = heap.put_one(Node{nullptr, nullptr, 2});
+  for (int link = 0; link != 4; ++link) {
+    std::vector<Node> apart(4'000);  // so that no link arrives with another
+    apart.front().left = chain;
+    chain = heap.put(apart);
+  }
+  const int n = heap.is_apart() ? 50'000 : 2'000;  // pageable memory is copied only as far as 64 KiB
+  std::vector<Node> firsts(n, Node{heap.put_one(Node{}), nullptr, 0});
+  firsts.back().left = chain;
+  const Chains* there = heap.put_one(Chains{n, heap.put<float>({3, 4}), heap.put(firsts)});
+  EXPECT_EQ(ferry::fetch(there, {.device = heap.device})->w[1], 4);
+  EXPECT_EQ(summary_of(ferry::audit(there, {.device = heap.device})), strings{});
+}
+
+TEST(Fetch, NumbersWhoseCountIsACallDoNotBringTheirNeighbours) {
+  test::distant_device distant;
+  by_hand_heap heap(ferry::host, &distant);
+  std::vector<Node> arena(200'000);
+  Node* const there = heap.put(arena);
+  for (Node& node : arena) node.left = there;
+  heap.write(there, arena);
+  EXPECT_NE(ferry::fetch(heap.put_one(Rows{2, reinterpret_cast<float*>(there)}), {.device = heap.device})->w, nullptr);
+  EXPECT_LE(distant.round_trips, 4);
+}
+
+TEST(Fetch, AnExpiredWeakPointerInHostMemoryIsNull) {
+  const auto owner = std::make_shared<int>(7);
+  const Watcher watcher{owner, std::shared_ptr<int>(std::make_unique<int>(8))};
+  const auto home = ferry::fetch(&watcher, {.device = ferry::host});
+  EXPECT_EQ(*ferry::get(home->live), 7);
+  EXPECT_EQ(ferry::get(home->expired), nullptr);
 }
 
 BY_HAND_TEST(Fetch, ACountSurvivesBeingTakenForHalfOfAPointer) {

@@ -127,6 +127,7 @@ struct entry_preview {
   bool dynamic;                 ///< even outlining it would evaluate that rule
   bool is_pointer;              ///< a raw pointer, whose value only the visitor needs
   bool reads_through_pointers;  ///< see `view`
+  bool leads_to_pointers;       ///< its block may hold some
 };
 
 class visitor {
@@ -164,6 +165,8 @@ class visitor {
   virtual bool admits(const entry_preview& /*entry*/) { return true; }
   /// Asked while `staged`, before an object's vtable pointers are read: whether they are now the host's.
   virtual bool adopts(const std::byte* /*object*/, const code_table& /*table*/) { return true; }
+  /// Asked while `staged`: whether bytes that no rule leads to are the host's own, and can be read where they are.
+  virtual bool is_in_place(address /*first*/, std::size_t /*size*/) { return false; }
 
   /// Whether any of these bytes is of interest. Rules for other slots are not evaluated.
   [[nodiscard]] bool wants(const std::byte* first, std::size_t size) const noexcept {

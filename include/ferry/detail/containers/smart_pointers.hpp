@@ -126,9 +126,10 @@ struct container_adapter<C, template_named("std::weak_ptr")> : smart_pointer_ada
   static const char* check_layout() { return check_weak_layout<decltype(sample_of<C, char>().lock())>(); }
 
   static bool report_rest(visitor& v, const std::byte* object) {
-    // What a staged visitor sees came from a device, and has no counts, whatever that word holds.
-    const auto* counts = reinterpret_cast<const std::byte*>(v.staged ? 0 : v.load(object + word_size));
-    const bool is_live = v.load(object) != 0 && (counts == nullptr || has_owner(counts));
+    // What a staged visitor sees may have come from a device, and then has no counts, whatever that word holds.
+    const address counts = v.load(object + word_size);
+    const bool has_counts = counts != 0 && (!v.staged || v.is_in_place(counts, 2 * word_size));
+    const bool is_live = v.load(object) != 0 && (!has_counts || has_owner(reinterpret_cast<const std::byte*>(counts)));
     if (!is_live) v.blank(object, word_size);
     v.blank(object + word_size, word_size);
     return is_live;

@@ -35,8 +35,12 @@ inline void run_entry(visitor& v, const std::byte* slot, const MakeRule& make_ru
     using bound = binding<M, given, place<>>;
     constexpr facts what = bound::what;
     // Named, because nvcc 12.9 drops the braces of a list that is passed directly.
-    const entry_preview preview{slot, !is_stateless<given>, what.dynamic, needs_no_rule_if_null<M, bound>,
-                                reads_through_pointers};
+    const entry_preview preview{slot,
+                                !is_stateless<given>,
+                                what.dynamic,
+                                needs_no_rule_if_null<M, bound>,
+                                reads_through_pointers,
+                                what.leads_to_pointers || what.dynamic};
     if (!v.admits(preview)) return;
   }
   visit_member<M>(v, slot, place<>{}, make_rule);

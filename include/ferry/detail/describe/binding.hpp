@@ -194,7 +194,9 @@ constexpr facts block_facts() {
     facts result = mistake_if(std::popcount(bits_of(directions)) > 1, mistake::wrong_modifier) |
                    mistake_if(has(given, slot_trait::out) && std::is_const_v<E> && plain<E>, mistake::wrong_modifier) |
                    mistake_if(scratch && !plain_elements<E, Element>, mistake::scratch_with_pointers) |
-                   facts{.data_dependent = has(given, slot_trait::capacity | slot_trait::aligned), .eager = scratch};
+                   facts{.data_dependent = has(given, slot_trait::capacity | slot_trait::aligned),
+                         .eager = scratch,
+                         .leads_to_pointers = !plain_elements<E, Element>};
     // A struct answers for itself when its view is made. Asking here would never end for a recursive type.
     if constexpr (std::is_same_v<Element, nested_rule> &&
                   (described<bare<E>> || has_vtable<E> ||

@@ -191,7 +191,7 @@ class entry_runner {
   void run(const site*, end_of_entries) const {}
 
   [[nodiscard]] bool admits_hidden(bool reads_through) const {
-    const entry_preview preview{object(), true, true, false, reads_through};
+    const entry_preview preview{object(), true, true, false, reads_through, true};
     return !visitor_.staged || visitor_.admits(preview);
   }
 

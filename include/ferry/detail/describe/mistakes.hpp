@@ -38,6 +38,7 @@ struct facts {
   bool eager = false;                   ///< the rule is evaluated even for a null pointer
   bool has_unlisted = false;            ///< see `view`
   bool invalid_if_zero = false;         ///< a vtable pointer lies in the member itself, not in what it points to
+  bool leads_to_pointers = false;       ///< some block that it leads to may hold pointers
   bool reads_through_pointers = false;  ///< see `view`
 
   constexpr facts operator|(facts other) const {
@@ -47,6 +48,7 @@ struct facts {
             eager || other.eager,
             has_unlisted || other.has_unlisted,
             invalid_if_zero || other.invalid_if_zero,
+            leads_to_pointers || other.leads_to_pointers,
             reads_through_pointers || other.reads_through_pointers};
   }
 };
