@@ -30,8 +30,10 @@ void copy_racing_bytes(std::byte* to, range bytes) noexcept;
 #pragma GCC unroll 8
     for (std::size_t at = 0; at != 8 * step; at += step)
       std::memcpy(to + std::min(at, last), from + std::min(at, last), step);
-  } else if (size == sizeof(address)) {
-    std::memcpy(to, from, sizeof(address));
+  } else if (constexpr std::size_t quarter = step / 4; size - quarter < 3 * quarter) {
+#pragma GCC unroll 4
+    for (std::size_t at = 0; at != step; at += quarter)
+      std::memcpy(to + std::min(at, size - quarter), from + std::min(at, size - quarter), quarter);
   } else {
     std::memcpy(to, from, size);
   }

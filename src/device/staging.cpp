@@ -29,6 +29,16 @@ staging_pool::lease::~lease() {
   pool_->returned_.notify_all();
 }
 
+void staging_pool::lease::note_copy(stream on) {
+  held_.front().may_be_busy = true;
+  pool_->device_.record(on, held_.front().last_copy);
+}
+
+void staging_pool::lease::wait_for_copy() {
+  pool_->device_.wait(held_.front().last_copy);
+  held_.front().may_be_busy = false;
+}
+
 staging_pool::lease staging_pool::acquire(std::size_t size, stream user, need urgency,
                                           const std::atomic<bool>* cancelled) {
   FERRY_ASSERT(size >= staging_sizes::least);
@@ -37,7 +47,7 @@ staging_pool::lease staging_pool::acquire(std::size_t size, stream user, need ur
     const auto oldest_that = [&](const auto& fits) {
       return std::ranges::find_if(idle_, [&](const pinned_buffer& b) { return b.size == size && fits(b); });
     };
-    auto chosen = oldest_that([&](const pinned_buffer& b) { return device_.reached(b.last_copy); });
+    auto chosen = oldest_that([&](const pinned_buffer& b) { return !b.may_be_busy || device_.reached(b.last_copy); });
     if (chosen != idle_.end()) return take(chosen, user);
 
     if (urgency != need::if_idle && may_grow(size)) return grow(size, user, lock);
@@ -48,7 +58,7 @@ staging_pool::lease staging_pool::acquire(std::size_t size, stream user, need ur
     if (chosen != idle_.end()) {
       lease busy = take(chosen, user);
       lock.unlock();
-      device_.wait(busy.last_copy());
+      busy.wait_for_copy();
       return busy;
     }
 

@@ -31,11 +31,12 @@ class staging_pool {
     std::size_t size = 0;
     event last_copy = nullptr;
     stream last_user = nullptr;  ///< the mirror's stream, which the last copy was ordered after
+    bool may_be_busy = false;    ///< asking the device takes a tenth of a short transfer's time
   };
   using buffer_list = std::list<pinned_buffer>;
 
  public:
-  /// The use of one buffer. Whoever starts a copy on it records `last_copy()` afterwards, and may then let go.
+  /// The use of one buffer. Whoever starts a copy on it calls `note_copy` afterwards, and may then let go.
   class lease {
    public:
     lease() = default;
@@ -49,7 +50,9 @@ class staging_pool {
 
     explicit operator bool() const noexcept { return !held_.empty(); }
     [[nodiscard]] std::byte* data() const noexcept { return held_.front().data; }
-    [[nodiscard]] event last_copy() const noexcept { return held_.front().last_copy; }
+    /// The buffer is busy until the stream's work so far is done.
+    void note_copy(stream on);
+    void wait_for_copy();
 
    private:
     friend staging_pool;

@@ -39,7 +39,9 @@ void future_host::for_each_piece(std::size_t task, selection chosen, const Leave
 bool future_host::restore_slots() {
   const trace_range traced("ferry: compare objects");
   const auto restore = [](const patch& p, range slot, std::byte* copy) {
-    if (p.kind != patch_kind::blank) copy_bytes(copy, bytes_at(slot.begin), slot.size());
+    if (p.kind == patch_kind::blank) return true;
+    slot.size() == sizeof(address) ? void(std::memcpy(copy, bytes_at(slot.begin), sizeof(address)))
+                                   : copy_bytes(copy, bytes_at(slot.begin), slot.size());
     return true;
   };
   parallel_for(staged_.tasks(), [&](std::size_t task, unsigned) {
@@ -83,21 +85,26 @@ std::vector<segment> future_host::flat_segments(const plan& next) const {
   return flat;
 }
 
-void future_host::require_writable(const plan& next, std::span<const segment> flat) const {
+range future_host::first_unwritable_in_plan() {
+  if (!routes_.pages) routes_.pages = pages_written_by(sent);
+  if (!unwritable_) unwritable_ = writable_check(call.bounds().mappings).first_unwritable_page(*routes_.pages);
+  return *unwritable_;
+}
+
+void future_host::require_writable(const plan& next, std::span<const segment> flat) {
   writable_check check(call.bounds().mappings);
-  const auto require = [&](range bytes) {
-    if (check.is_writable(bytes)) return;
-    const range refused = check.first_unwritable_page(bytes);
+  const auto refuse_unless_empty = [&](range refused) {
+    if (refused.empty()) return;
     std::string path = next.path_to_block(refused, call.names(this));
     throw check.explain(refused, path.empty() ? sent.path_to_block(refused, call.names()) : path);
   };
+  const auto require = [&](range bytes) { refuse_unless_empty(check.first_unwritable_page({&bytes, 1})); };
   const auto require_if_changed = [&](range bytes, const std::byte* copy) {
     if (!check.is_writable(bytes) &&
         (!check.is_readable(bytes) || std::memcmp(bytes_at(bytes.begin), copy, bytes.size()) != 0))
       require(bytes);
   };
-  if (!routes_.pages) routes_.pages = pages_written_by(sent);
-  std::ranges::for_each(*routes_.pages, require);
+  refuse_unless_empty(first_unwritable_in_plan());
   for (const segment& s : flat) require(s.on_host());
   late_.for_each(everything,
                  [&](range bytes, address distance) { require_if_changed(bytes, bytes_at(bytes.begin + distance)); });
@@ -141,19 +148,23 @@ void future_host::commit(const plan& next) {
   backend& device = call.device_side().to.device();
   const bool is_as_planned = &next == &sent && late_.empty();
   const std::vector<segment> flat = is_as_planned ? std::vector<segment>() : flat_segments(next);
-  require_writable(next, flat);
+  const auto check_host = [&] { require_writable(next, flat); };
+  const function_ref<void()> before_writing = check_host;
 
   // Flat data goes straight from staging. The objects follow, when no call is left that could fail.
   const bool is_tracked = call.state().tracker.has_value();
   if (is_tracked) {
+    check_host();
     is_as_planned ? download_changes(next, sent.segments(), staged_.the_rest())
                   : download_changes(next, flat, {flow::any_back});
-  } else if (!is_as_planned) {
-    if (!flat.empty()) download(call.device_side(), route(device, flat, {flow::any_back}, direction::down));
-  } else if (!has(staged_.the_rest().none, flow::back)) {
+  } else if (!flat.empty()) {
+    download(call.device_side(), route(device, flat, {flow::any_back}, direction::down), {&before_writing});
+  } else if (is_as_planned && !has(staged_.the_rest().none, flow::back)) {
     if (!routes_.flat || !routes_.flat->current())
       routes_.flat.emplace(device, sent.segments(), staged_.the_rest(), direction::down);
-    download(call.device_side(), *routes_.flat);
+    download(call.device_side(), *routes_.flat, {&before_writing});
+  } else {
+    check_host();
   }
 
   const trace_range traced("ferry: write objects");

@@ -27,7 +27,8 @@ future_host::future_host(const mirror_call& of, const plan& planned, download_ro
       call(of),
       sent(planned),
       routes_(routes),
-      staged_(of.device_side(), planned, routes.staged, reserved_tracker(of, planned)),
+      staged_(of.device_side(), planned, routes.staged, reserved_tracker(of, planned),
+              [this] { static_cast<void>(first_unwritable_in_plan()); }),
       reader_(of.device_side(), of.image()),
       task_differs_(staged_.tasks(), 1) {}
 

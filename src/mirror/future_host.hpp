@@ -111,11 +111,14 @@ class future_host : public copied_host {
   template <class LeavesOut, class Use>
   void for_each_piece(std::size_t task, selection chosen, const LeavesOut& leaves_out, const Use& use) const;
   [[nodiscard]] std::vector<segment> flat_segments(const plan& next) const;
-  void require_writable(const plan& next, std::span<const segment> flat) const;
+  /// The first page that `sent` always brings back and that cannot be written. Empty if there is none.
+  range first_unwritable_in_plan();
+  void require_writable(const plan& next, std::span<const segment> flat);
   void download_changes(const plan& next, std::span<const segment> flat, selection wanted);
   void store(range bytes, const std::byte* copy, flow flows) const noexcept;
 
   download_routes& routes_;
+  std::optional<range> unwritable_;  // worked out while `staged_` arrives, if that waits for the link
   snapshot staged_;
   image_reader reader_;
   bool is_restored_ = false;

@@ -171,7 +171,6 @@ std::unique_ptr<image_state> image::plan_and_allocate() {
   const shared_plan first =
       plan_walk(call, cover_whole(call), std::move(walked), std::move(blocks), source, on_flaw::raise, {});
   if (options_.check_pointers) require_writable(*first, mappings, names);
-  note_unlisted(*fresh, {&first, 1}, mappings, names);
   fresh->history.emplace(first);
   fresh->growth.revisable = {first};
   if (options_.track_changes) fresh->tracker.emplace(allocator_).reserve(fresh->placed, *first);
@@ -206,7 +205,14 @@ void image::send_first(image_state& fresh) {
       copy_on_device(link(fresh), copies);
     }
   }
-  send(fresh, first, way);
+  const mapping_probe mappings;
+  const auto read_mappings = [&] { mappings.expect_many_bytes(); };
+  const function_ref<void()> beside = read_mappings;
+  const bool has_unlisted_bytes = has(first[0]->walked().traits, graph_trait::has_unlisted_bytes);
+  upload(link(fresh), way, {.beside = has_unlisted_bytes ? &beside : nullptr});
+  // This runs while the last chunks are on the link. If it throws, nothing refers to the image yet.
+  note_unlisted(fresh, first, mappings, {options_.context});
+  finish_sending(fresh, first);
   if (symbol_.receives_pointer) {
     const address value = root_in(fresh, 0);
     upload({context_, on(), static_cast<std::byte*>(symbol_at_.where), totals_.moved}, &value, {0, sizeof value});

@@ -90,7 +90,9 @@ class image {
   /// Returns the elements that the counts in `covered` add. If there are any, it has pushed nothing.
   std::vector<range> push_together(const mirror_call& call, const coverage& covered, shape_check check);
   [[nodiscard]] route route_for(std::span<const shared_plan> plans) const;
-  void send(image_state& to, std::span<const shared_plan> plans, const route& way);
+  void send(std::span<const shared_plan> plans, const route& way);
+  /// Brings all that depends on the image up to date with an upload of those plans.
+  void finish_sending(image_state& to, std::span<const shared_plan> plans);
   void send_word_updates();
   void record_resized();
   void clear_symbol();

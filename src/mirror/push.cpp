@@ -100,7 +100,7 @@ void image::push(shape_check check) {
   state.history->catch_up();
   const std::span sent(&history.current(), 1);
   if (!state.up || !state.up->current()) state.up = route_for(sent);
-  send(state, sent, *state.up);
+  send(sent, *state.up);
 }
 
 void image::push(std::span<const range> parts, shape_check check) {
@@ -115,7 +115,7 @@ void image::push(std::span<const range> parts, shape_check check) {
   note_unlisted(*state_, groups.plans, call.bounds().mappings, call.names());
   for (const shared_plan& sent : groups.plans) mark_newly_spare(call, *sent);
   state_->record(std::move(groups.change));
-  send(*state_, groups.plans, route_for(groups.plans));
+  send(groups.plans, route_for(groups.plans));
 }
 
 std::vector<range> image::push_together(const mirror_call& call, const coverage& covered, shape_check check) {
@@ -147,7 +147,7 @@ std::vector<range> image::push_together(const mirror_call& call, const coverage&
   generation_ += growth && growth->gives_new_addresses(*sent) ? 1 : 0;
   growth ? growth->commit(std::move(change)) : state.record(std::move(change));
   send_word_updates();
-  send(state, {&sent, 1}, route_for({&sent, 1}));
+  send({&sent, 1}, route_for({&sent, 1}));
   return {};
 }
 
@@ -157,8 +157,12 @@ route image::route_for(std::span<const shared_plan> plans) const {
   return {context_.device(), schedules, {flow::send}, direction::up};
 }
 
-void image::send(image_state& to, std::span<const shared_plan> plans, const route& way) {
-  upload(link(to), way);
+void image::send(std::span<const shared_plan> plans, const route& way) {
+  upload(link(*state_), way);
+  finish_sending(*state_, plans);
+}
+
+void image::finish_sending(image_state& to, std::span<const shared_plan> plans) {
   if (to.tracker) to.tracker->note_sent(link(to), plans);
   for (const shared_plan& sent : plans) {
     if (to.placed.symbol != 0) {

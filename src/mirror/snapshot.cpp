@@ -72,14 +72,15 @@ flow flows_that_rules_read(graph_trait traits) noexcept {
 }
 
 snapshot::snapshot(const device_image& image, const plan& sent, std::optional<snapshot_extent>& extent,
-                   const change_tracker* tracker)
+                   const change_tracker* tracker, function_ref<void()> meanwhile)
     : segments_(sent.segments()) {
   if (!extent) extent = extent_for(sent, tracker);
   kinds_ = extent->kinds;
   compared_ = extent->compared;
   const std::span<const range> offsets = extent->offsets;
   if (offsets.empty()) {
-    image.to.device().wait(image.on);
+    const auto is_downloaded_later = [](const segment& s) { return has(s.flows, flow::back); };
+    if (tracker != nullptr || std::ranges::none_of(segments_, is_downloaded_later)) image.to.device().wait(image.on);
     return;
   }
   ranges_ = buffer<segment>(offsets.size());
@@ -95,11 +96,12 @@ snapshot::snapshot(const device_image& image, const plan& sent, std::optional<sn
   bytes_ = aligned_copies(size);
   for (segment& copied : ranges_) copied.host += address_of(bytes_.data());
   tasks_ = tasks_for(size / 32);
-  tracker != nullptr ? download_changes(image, sent, *tracker) : download_all(image, sent, total);
+  tracker != nullptr ? download_changes(image, sent, *tracker) : download_all(image, sent, total, meanwhile);
 }
 
 /// Long ranges are compared with their patches on the way, while they are in the cache.
-void snapshot::download_all(const device_image& image, const plan& sent, std::size_t total) {
+void snapshot::download_all(const device_image& image, const plan& sent, std::size_t total,
+                            function_ref<void()> meanwhile) {
   std::atomic<std::size_t> intact{0};
   const auto compare = [&](range part, const std::byte* bytes) {
     bool same = true;
@@ -111,7 +113,7 @@ void snapshot::download_all(const device_image& image, const plan& sent, std::si
   };
   const inspector inspect = compare;
   download(image, route(image.to.device(), ranges_, {flow::back}, direction::down),
-           bytes_.size() / ranges_.size() >= parallel_grain ? &inspect : nullptr);
+           {&meanwhile, bytes_.size() / ranges_.size() >= parallel_grain ? &inspect : nullptr});
   known_intact_ = intact == total;
 }
 

@@ -24,9 +24,10 @@ struct snapshot_extent {
 class snapshot {
  public:
   /// `extent` is that of the last snapshot of this plan, and is worked out if there was none.
-  /// With a tracker it downloads only what kernels changed, and the rest is what a push would send.
+  /// With a tracker it downloads only what kernels changed, and the rest is what a push would send. It may call
+  /// `meanwhile` as it waits for the link.
   snapshot(const device_image& image, const plan& sent, std::optional<snapshot_extent>& extent,
-           const change_tracker* tracker);
+           const change_tracker* tracker, function_ref<void()> meanwhile);
 
   /// With a tracker: offsets outside which kernels changed nothing.
   [[nodiscard]] std::span<const range> changes() const noexcept { return changes_; }
@@ -109,7 +110,7 @@ class snapshot {
     } while ((at += cache_line) < size);
   }
 
-  void download_all(const device_image& image, const plan& sent, std::size_t total);
+  void download_all(const device_image& image, const plan& sent, std::size_t total, function_ref<void()> meanwhile);
   void download_changes(const device_image& image, const plan& sent, const change_tracker& tracker);
   [[nodiscard]] std::uint64_t cut(std::size_t task) const noexcept;
 

@@ -37,16 +37,17 @@ std::vector<range> pages_written_by(const plan& planned) {
 
 void require_writable(const plan& planned, const mapping_probe& mappings, const path_context& names) {
   writable_check check(mappings);
-  for (const range bytes : pages_written_by(planned)) {
-    if (check.is_writable(bytes)) continue;
-    const range refused = check.first_unwritable_page(bytes);
+  if (const range refused = check.first_unwritable_page(pages_written_by(planned)); !refused.empty())
     throw check.explain(refused, planned.path_to_block(refused, names));
-  }
 }
 
-range writable_check::first_unwritable_page(range bytes) const {
-  const address first = std::max(bytes.begin, mappings_.accessible(bytes, access::write).end);
-  return bytes & range{first, align_up(first + 1, least_page_size)};
+range writable_check::first_unwritable_page(std::span<const range> all) {
+  for (const range bytes : all) {
+    if (is_writable(bytes)) continue;
+    const address first = std::max(bytes.begin, writable_.end);
+    return bytes & range{first, align_up(first + 1, least_page_size)};
+  }
+  return {};
 }
 
 error writable_check::explain(range unwritable, std::string path) const {

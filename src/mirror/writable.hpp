@@ -30,8 +30,8 @@ class writable_check {
     return mappings_.accessible(bytes, access::read).contains(bytes);
   }
 
-  /// The page from the first of the bytes that cannot be written.
-  [[nodiscard]] range first_unwritable_page(range bytes) const;
+  /// The page from the first of the bytes that cannot be written. Empty if all can.
+  [[nodiscard]] range first_unwritable_page(std::span<const range> all);
   [[nodiscard]] error explain(range unwritable, std::string path) const;
 
  private:

@@ -29,6 +29,8 @@ class mapping_probe {
 
   /// For a value that is most likely no address at all. A no costs as little as a yes.
   [[nodiscard]] bool is_accessible(address byte, access kind) const;
+  /// Does ahead of time what many such questions would have to wait for.
+  void expect_many_bytes() const { below_heap_.take(); }
 
  private:
   /// The process's mappings that start below some address, read when they are first asked about.
@@ -41,10 +43,9 @@ class mapping_probe {
     [[nodiscard]] bool is_empty() const noexcept { return readable_.empty(); }
     /// The run of accessible mappings that holds `where`, or an empty range at `where`.
     [[nodiscard]] range run_at(address where, access kind);
-
-   private:
     void take();
 
+   private:
     address end_;
     std::atomic<bool> is_taken_{false};
     spin_mutex mutex_;

@@ -30,7 +30,7 @@ class piece_list {
     backend& device = image_.to.device();
     try {
       device.copy_pieces(image_.on, list_.first(std::exchange(listed_, 0)));
-      device.record(image_.on, buffer_.last_copy());
+      buffer_.note_copy(image_.on);
     } catch (...) {
       device.wait_ignoring_errors(image_.on);  // no copy may outlive the buffer
       throw;

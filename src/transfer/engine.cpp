@@ -7,8 +7,8 @@
 namespace ferry::detail {
 namespace {
 
-void run_on_this_thread(const device_image& image, const route& way, const inspector* inspect) {
-  const traffic moved = transfer_job(image, way, inspect).run();
+void run_on_this_thread(const device_image& image, const route& way, transfer_hooks hooks) {
+  const traffic moved = transfer_job(image, way, hooks).run();
   image.tally.copies += moved.copies;
   image.tally.bytes_up += moved.bytes_up;
   image.tally.bytes_down += moved.bytes_down;
@@ -16,10 +16,10 @@ void run_on_this_thread(const device_image& image, const route& way, const inspe
 
 }  // namespace
 
-void upload(const device_image& image, const route& way) {
+void upload(const device_image& image, const route& way, transfer_hooks hooks) {
   const trace_range traced("ferry: upload");
   FERRY_ASSERT(way.way() == direction::up);
-  run_on_this_thread(image, way, nullptr);
+  run_on_this_thread(image, way, hooks);
 }
 
 void upload(const device_image& image, const void* from, range offsets) {
@@ -27,10 +27,10 @@ void upload(const device_image& image, const void* from, range offsets) {
   upload(image, route(image.to.device(), {&only, 1}, {flow::send}, direction::up));
 }
 
-void download(const device_image& image, const route& way, const inspector* inspect) {
+void download(const device_image& image, const route& way, transfer_hooks hooks) {
   const trace_range traced("ferry: download");
   FERRY_ASSERT(way.way() == direction::down);
-  run_on_this_thread(image, way, inspect);
+  run_on_this_thread(image, way, hooks);
 }
 
 void download(const device_image& image, range offsets, void* into) {

@@ -31,15 +31,24 @@ struct device_image {
   }
 };
 
+/// Other work that a transfer can hide the time of.
+struct transfer_hooks {
+  /// Runs before a download's first write to the host, which in a short one is while the bytes are on the link.
+  const function_ref<void()>* before_writing = nullptr;
+  const inspector* inspect = nullptr;  ///< for a download
+  /// Runs on one thread while others copy. It is left out if the transfer is too short for that.
+  const function_ref<void()>* beside = nullptr;
+};
+
 /// Returns once the host's bytes have been read. Later work on the stream sees them, with the patches applied.
-void upload(const device_image& image, const route& way);
+void upload(const device_image& image, const route& way, transfer_hooks hooks = {});
 
 /// Uploads one range of the image.
 void upload(const device_image& image, const void* from, range offsets);
 
 /// Waits for the stream, and returns with the host's bytes written. It allocates nothing after its first write, so from
 /// then on only the device or `inspect` can fail.
-void download(const device_image& image, const route& way, const inspector* inspect = nullptr);
+void download(const device_image& image, const route& way, transfer_hooks hooks = {});
 
 /// Downloads one range of the image.
 void download(const device_image& image, range offsets, void* into);

@@ -16,16 +16,16 @@ constexpr std::size_t few_spans = 3;
 
 }  // namespace
 
-transfer_job::transfer_job(const device_image& image, const route& way, const inspector* inspect)
+transfer_job::transfer_job(const device_image& image, const route& way, transfer_hooks hooks)
     : context_(image.to),
       device_(image.to.device()),
       on_(image.on),
       image_(image),
       route_(way),
-      inspect_(inspect),
+      hooks_(hooks),
       workers_(std::min<std::size_t>(route_.workers(), route_.slices().size())),
       chunks_(route_.chunks().size()) {
-  FERRY_ASSERT(route_.way() == direction::down || inspect == nullptr);
+  FERRY_ASSERT(route_.way() == direction::down || (hooks.before_writing == nullptr && hooks.inspect == nullptr));
 }
 
 traffic transfer_job::run() {
@@ -34,7 +34,8 @@ traffic transfer_job::run() {
   try {
     // The per-thread default stream is a different one on each worker, so several share a stream of ferry's own.
     if (workers_ > 1 && chunks_.size() > 1) context_.order(on_, side_.emplace(context_).get());
-    if (!is_upload && !route_.direct().empty()) request_first_chunks();
+    if (!is_upload && (chunks_.size() == 1 || !route_.direct().empty())) request_first_chunks();
+    if (hooks_.before_writing != nullptr) (*hooks_.before_writing)();
     for (const segment& s : route_.direct()) copy(on_, bytes_at(s.host), s.in_image());
     run_chunks();
     if (side_ && is_upload) context_.order(side_->get(), on_);
@@ -50,7 +51,11 @@ traffic transfer_job::run() {
 
 /// A lone chunk needs no side stream, since the caller makes all its calls to the device.
 void transfer_job::run_chunks() {
-  if (chunks_.size() != 1) return parallel_for(workers_, [&](std::size_t, unsigned) { work(); });
+  if (chunks_.size() != 1) {
+    const std::size_t others = hooks_.beside != nullptr && workers_ > 1 ? 1 : 0;
+    return parallel_for(others + workers_,
+                        [&](std::size_t task, unsigned) { task < others ? (*hooks_.beside)() : work(); });
+  }
   open(0);
   parallel_for(workers_, [&](std::size_t, unsigned) {
     for (std::size_t index = 0; (index = next_slice_++) < route_.slices().size();) copy_slice(route_.slices()[index]);
@@ -80,7 +85,7 @@ void transfer_job::work() {
 
 void transfer_job::copy_slice(const slice& which) {
   std::byte* const buffer = chunks_[which.chunk].buffer.data();
-  if (route_.way() == direction::down) return scatter_slice(route_, which, buffer, inspect_);
+  if (route_.way() == direction::down) return scatter_slice(route_, which, buffer, hooks_.inspect);
   gather_slice(route_, which, buffer);
   if (is_copied_by_kernel(which.chunk)) list_pieces(which);
 }
@@ -94,7 +99,7 @@ void transfer_job::open(std::size_t index) {
     if (index == 0 && requested_ == 0) request_first_chunks();
     await([&] { return requested_ > index || failed_; });
     if (failed_) return;
-    device_.wait(state.buffer.last_copy());
+    state.buffer.wait_for_copy();
   }
   state.open = true;
 }
@@ -148,7 +153,7 @@ void transfer_job::fail() noexcept {
 void transfer_job::start(std::size_t index) {
   const trace_range traced("ferry: copy");
   const chunk& which = route_.chunks()[index];
-  const staging_pool::lease& buffer = chunks_[index].buffer;
+  staging_pool::lease& buffer = chunks_[index].buffer;
   FERRY_ASSERT(buffer);
   if (!is_copied_by_kernel(index)) {
     route_.for_each_span(
@@ -160,7 +165,7 @@ void transfer_job::start(std::size_t index) {
     device_.copy_pieces(copy_stream(), pieces_of(index));
     ++copies_;
   }
-  device_.record(copy_stream(), buffer.last_copy());
+  buffer.note_copy(copy_stream());
 }
 
 piece transfer_job::piece_for(std::byte* on_host, range offsets) const noexcept {

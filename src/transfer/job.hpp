@@ -7,6 +7,7 @@
 #include "device/borrowed_stream.hpp"
 #include "transfer/engine.hpp"
 
+#include <array>
 #include <atomic>
 #include <mutex>
 #include <optional>
@@ -18,8 +19,8 @@ namespace ferry::detail {
 /// Owns the staging buffers with their events, and the side stream.
 class transfer_job {
  public:
-  /// The arguments must outlive the job. Only a download has an inspector. The image's tally is not used.
-  transfer_job(const device_image& image, const route& way, const inspector* inspect);
+  /// The arguments must outlive the job. The image's tally is not used.
+  transfer_job(const device_image& image, const route& way, transfer_hooks hooks);
 
   /// Call it once. It returns when the host's bytes have been read or written. If it throws, no copy is still running.
   /// A download allocates nothing after its first write to the host.
@@ -28,10 +29,12 @@ class transfer_job {
  private:
   using need = staging_pool::need;
 
-  struct alignas(cache_line) chunk_state {
+  struct chunk_state {
     staging_pool::lease buffer;
     std::atomic<bool> open{false};  ///< its slices may be copied
     std::atomic<std::size_t> slices_done{0};
+    /// Keeps neighbours out of each other's cache lines. An aligned allocation would slow a short transfer.
+    std::array<std::byte, cache_line> padding;
   };
 
   [[nodiscard]] stream copy_stream() const noexcept { return side_ ? side_->get() : on_; }
@@ -58,7 +61,7 @@ class transfer_job {
   stream on_;
   device_image image_;
   const route& route_;
-  const inspector* inspect_;
+  transfer_hooks hooks_;
   std::size_t workers_;
   std::optional<borrowed_stream> side_;
   std::vector<chunk_state> chunks_;

@@ -125,7 +125,7 @@ class scan_pipeline {
     if (!reaches(turn_, batch)) return;
     ++turn_;
     (device_.*pass_.launch)(stream_of(batch), mine.scans);
-    device_.record(stream_of(batch), mine.buffer.last_copy());
+    mine.buffer.note_copy(stream_of(batch));
     ++mine.launched;
   }
 
@@ -133,7 +133,7 @@ class scan_pipeline {
     batch_buffer& mine = buffers_[batch % buffer_count_];
     if (!reaches(mine.launched, batch / buffer_count_ + 1)) return;
     const trace_range traced("ferry: wait for scans");
-    device_.wait(mine.buffer.last_copy());
+    mine.buffer.wait_for_copy();
     ++mine.arrived;
   }
 

@@ -89,8 +89,9 @@ bool is_unchanged(const object_graph& walked, const memory_source& source, const
   FERRY_ASSERT(source.way_of_reading() == memory_source::reading::in_place);
   const trace_range traced("ferry: check");
   std::atomic<bool> same{true};
+  frame_replay callers(walked, source, objects);
   // Each is made by its own thread, so malloc keeps them apart.
-  std::array<std::unique_ptr<frame_replay>, most_threads> replays;
+  std::array<std::unique_ptr<frame_replay>, most_threads> helpers;
   std::size_t begin = 0;
   for (auto level = walked.stages.begin(); level != walked.stages.end() && same; begin = level++->end) {
     const std::size_t frames = level->end - begin;
@@ -98,8 +99,9 @@ bool is_unchanged(const object_graph& walked, const memory_source& source, const
     parallel_for(tasks, [&](std::size_t task, unsigned worker) {
       if (!same) return;
       const range share = share_of(frames, tasks, task);
-      if (!replays[worker]) replays[worker] = std::make_unique<frame_replay>(walked, source, objects);
-      if (!replays[worker]->are_unchanged({begin + share.begin, begin + share.end})) same = false;
+      if (worker != 0 && !helpers[worker]) helpers[worker] = std::make_unique<frame_replay>(walked, source, objects);
+      frame_replay& replay = worker == 0 ? callers : *helpers[worker];
+      if (!replay.are_unchanged({begin + share.begin, begin + share.end})) same = false;
     });
   }
   return same;
