@@ -103,11 +103,8 @@ range rest_of_image::meaning_of(const edge& recorded) const {
 }
 
 interval_set rest_of_image::make_way_for(const object_graph& walked) {
-  // Most blocks lie in the same gap of the rest as the one before.
-  const auto if_into_rest = [&, gap = range{}](const edge& e, const auto& emit) mutable {
-    if (gap.contains(e.bytes()) || !e.has_block()) return;
-    gap = gap_at(reach_, e.target);
-    if (!gap.contains(e.bytes())) emit(e);
+  const auto if_into_rest = [rest = range_finder(reach_)](const edge& e, const auto& emit) mutable {
+    if (e.has_block() && rest.first_overlapping(e.bytes()) != nullptr) emit(e);
   };
   const buffer<edge> into_rest = collect_from_edges<edge>(walked, if_into_rest);
   if (into_rest.empty()) return {};

@@ -49,8 +49,18 @@ template <class Use>
   return slots.size() == 1 ? each_element(std::array{slots[0]}) : each_element(slots);
 }
 
-/// Calls `use(first, bits)` for the blocks of a frame's edges, but for those that other frames stand in for. An edge
-/// gives two at most.
+/// Calls `use(first, bits)` for the blocks of an edge, which are two at most.
+template <class Use>
+[[gnu::always_inline]] inline void for_each_block(const edge& e, const Use& use) {
+  if (e.kind == edge_kind::bridge && e.size != 0) use(e.target, block::pack(e.size, 0, flow::none, block_flag::glued));
+  if (!e.has_block() && e.kind != edge_kind::exclusion) return;
+  use(e.target, block::pack(e));
+  // A bridge that moves nothing makes a flexible array overlap its header, so no alignment can part them.
+  if (has(e.flags, edge_flag::glued) && e.target != e.slot)
+    use(e.target - 1, block::pack(2, 0, flow::none, block_flag::glued));
+}
+
+/// The same for the blocks of a frame's edges, but for those that other frames stand in for.
 template <class Use>
 [[gnu::always_inline]] inline void for_each_block(const frame& which, const Use& use) {
   if (which.follows != nullptr) {
@@ -58,15 +68,7 @@ template <class Use>
       for_each_block_by_pattern(which, [&](address first, std::uint64_t bits) { return use(first, bits), true; });
     return;
   }
-  for (const edge& e : which.listed != nullptr ? which.listed->all() : std::span<const edge>()) {
-    if (e.kind == edge_kind::bridge && e.size != 0)
-      use(e.target, block::pack(e.size, 0, flow::none, block_flag::glued));
-    if (!e.has_block() && e.kind != edge_kind::exclusion) continue;
-    use(e.target, block::pack(e));
-    // A bridge that moves nothing makes a flexible array overlap its header, so no alignment can part them.
-    if (has(e.flags, edge_flag::glued) && e.target != e.slot)
-      use(e.target - 1, block::pack(2, 0, flow::none, block_flag::glued));
-  }
+  for (const edge& e : which.listed != nullptr ? which.listed->all() : std::span<const edge>()) for_each_block(e, use);
 }
 
 }  // namespace ferry::detail

@@ -155,12 +155,9 @@ std::vector<block> blocks_that_part_old_runs(const matched_runs& matched, const 
 bool has_block_in(const object_graph& walked, std::span<const range> ranges) {
   std::atomic<bool> found{false};
   walked.in_parallel([&](range share) {
-    range gap;  // most blocks lie in the same one as the block before
+    range_finder finder(ranges);
     const auto look_at = [&](range bytes) __attribute__((always_inline)) {
-      if (gap.contains(bytes)) [[likely]]
-        return;
-      gap = gap_at(ranges, bytes.begin);
-      if (!gap.contains(bytes)) found.store(true, std::memory_order_relaxed);
+      if (finder.first_overlapping(bytes) != nullptr) found.store(true, std::memory_order_relaxed);
     };
     for (std::size_t index = share.begin; index != share.end && !found.load(std::memory_order_relaxed); ++index) {
       const frame& holder = walked.frames[index];

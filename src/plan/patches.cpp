@@ -2,6 +2,7 @@
 
 #include "plan/revision.hpp"
 #include "plan/rooms.hpp"
+#include "support/interval_map.hpp"
 #include "support/text.hpp"
 
 #include <algorithm>

@@ -22,9 +22,9 @@ class changed_blocks {
   [[nodiscard]] bool are_too_many() const noexcept { return bytes.size() > most_; }
 
   void add(const edge& e) {
-    const bool has_bytes = e.has_block() || e.kind == edge_kind::bridge || e.kind == edge_kind::exclusion;
-    const bool is_tied_to_byte_before = has(e.flags, edge_flag::glued) && e.target != e.slot;
-    if (has_bytes && !are_too_many()) bytes.push_back({e.target - (is_tied_to_byte_before ? 1 : 0), e.bytes().end});
+    if (are_too_many()) return;
+    for_each_block(e,
+                   [&](address first, std::uint64_t bits) { bytes.push_back({first, first + (bits & most_bytes)}); });
   }
   void add_all(const frame& holder) {
     for (const edge& e : holder.all_edges()) add(e);

@@ -41,26 +41,6 @@ struct revision {
   std::vector<frame_state> frames;
 };
 
-/// Tells whether addresses lie in some ascending ranges. Most lie in the same gap as the one before.
-class range_finder {
- public:
-  explicit range_finder(std::span<const range> ranges) noexcept : ranges_(ranges) {}
-
-  /// The range that holds the address or ends there. Null if there is none.
-  [[gnu::always_inline]] const range* at(address point) noexcept {
-    if (gap_.contains(point)) [[likely]]
-      return nullptr;
-    const auto next = std::ranges::lower_bound(ranges_, point, {}, &range::end);
-    if (next != ranges_.end() && next->begin <= point) return &*next;
-    gap_ = {next != ranges_.begin() ? next[-1].end + 1 : 0, next != ranges_.end() ? next->begin : everything.end};
-    return nullptr;
-  }
-
- private:
-  std::span<const range> ranges_;
-  range gap_;
-};
-
 /// Whether a revision of that graph may be quicker than planning it afresh.
 bool is_worth_revising(const revisable_plan& last, const object_graph& walked);
 

@@ -126,10 +126,28 @@ inline std::span<const range> ranges_overlapping(std::span<const range> ranges, 
   return {first, std::ranges::lower_bound(first, ranges.end(), wanted.end, {}, &range::begin)};
 }
 
-/// The gap among ascending ranges that holds the point, or else the one before the range that does.
-inline range gap_at(std::span<const range> ranges, std::uint64_t point) noexcept {
-  const auto next = std::ranges::upper_bound(ranges, point, {}, &range::end);
-  return {next != ranges.begin() ? next[-1].end : 0, next != ranges.end() ? next->begin : everything.end};
-}
+/// Searches ascending, disjoint ranges, for callers whose bytes mostly lie in the same gap as those before.
+class range_finder {
+ public:
+  explicit range_finder(std::span<const range> ranges) noexcept : ranges_(ranges) {}
+
+  /// Null if there is none.
+  [[gnu::always_inline]] const range* first_overlapping(range bytes) noexcept {
+    if (gap_.contains(bytes)) [[likely]]
+      return nullptr;
+    const auto next = std::ranges::upper_bound(ranges_, bytes.begin, {}, &range::end);
+    gap_ = {next != ranges_.begin() ? next[-1].end : 0, next != ranges_.end() ? next->begin : everything.end};
+    return next == ranges_.end() || gap_.contains(bytes) ? nullptr : &*next;
+  }
+
+  /// The range that holds the point or ends there. Null if there is none.
+  [[gnu::always_inline]] const range* at(std::uint64_t point) noexcept {
+    return first_overlapping({point - (point != 0 ? 1 : 0), point + 1});
+  }
+
+ private:
+  std::span<const range> ranges_;
+  range gap_;
+};
 
 }  // namespace ferry::detail
