@@ -43,6 +43,11 @@ struct ForgotInBaseBesideClass : Span, Loose {};
 MISTAKE(ForgotInBaseBesideClass, (first, one()), (last, link()));  // error: ferry: ForgotInBaseBesideClass holds a pointer
 struct ForgotBesideClassAndUnion { Span span; union { int* p; long n; }; int* lost; };
 MISTAKE(ForgotBesideClassAndUnion, (span.first, one()), (span.last, link()), (p, keep()));  // error: ferry: ForgotBesideClassAndUnion holds a pointer
+struct Hidden { Hidden(); int* lost; };
+struct ForgotClassBesideClass { Span span; Hidden lost; };
+MISTAKE(ForgotClassBesideClass, (span.first, one()), (span.last, link()));  // error: ferry: ForgotClassBesideClass holds a
+struct ForgotClassBesideBaseClass : Span { Hidden lost; };
+MISTAKE(ForgotClassBesideBaseClass, (first, one()), (last, link()));  // error: ForgotClassBesideBaseClass, Hidden
 union Either { int* p; long n; };
 struct UnionBesideClass { Buffer buffer; Either lost; };
 MISTAKE(UnionBesideClass, (buffer.data, one()));  // error: ferry: UnionBesideClass holds a union

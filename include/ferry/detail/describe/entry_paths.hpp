@@ -74,35 +74,40 @@ constexpr bool may_name_visible([[maybe_unused]] const entry_path& path) {
   }
 }
 
-/// Whether `path` is sure to go into a member of an `Owner`, at any depth, that is a class but no aggregate.
+/// If `path` is sure to go into a member of an `Owner`, at any depth, that is a class but no aggregate: the rest of it
+/// from there. Otherwise empty.
 template <class Owner>
-constexpr bool enters_class(const entry_path& path);
+constexpr std::string_view path_within_class(const entry_path& path);
 
 template <class Owner, std::size_t Index>
-constexpr bool enters_class_in([[maybe_unused]] const entry_path& path) {
+constexpr std::string_view path_within_class_at([[maybe_unused]] const entry_path& path) {
   using member = innermost<type_at<members_of<Owner>, Index>>;
   if constexpr (plain<member> || !std::is_class_v<member>) {
-    return false;
+    return {};
   } else if constexpr (Index < base_count<Owner>) {
-    return enters_class<member>(path);
+    return path_within_class<member>(path);
   } else {
     constexpr std::string_view known = known_name<Owner, Index>();
-    return !path.rest.empty() && known == path.first &&
-           (!aggregate_class<member> || enters_class<member>(entry_path(path.rest)));
+    if (path.rest.empty() || known != path.first) return {};
+    return aggregate_class<member> ? path_within_class<member>(entry_path(path.rest)) : path.rest;
   }
 }
 
 template <class Owner, std::size_t... Index>
-constexpr bool enters_class_in_any([[maybe_unused]] const entry_path& path, std::index_sequence<Index...>) {
-  return any_of({enters_class_in<Owner, Index>(path)...});
+constexpr std::string_view path_within_any_class([[maybe_unused]] const entry_path& path,
+                                                 std::index_sequence<Index...>) {
+  for (const std::string_view rest : {std::string_view(), path_within_class_at<Owner, Index>(path)...}) {
+    if (!rest.empty()) return rest;
+  }
+  return {};
 }
 
 template <class Owner>
-constexpr bool enters_class([[maybe_unused]] const entry_path& path) {
+constexpr std::string_view path_within_class([[maybe_unused]] const entry_path& path) {
   if constexpr (aggregate_class<Owner>) {
-    return enters_class_in_any<Owner>(path, std::make_index_sequence<members_of<Owner>::size>{});
+    return path_within_any_class<Owner>(path, std::make_index_sequence<members_of<Owner>::size>{});
   } else {
-    return false;
+    return {};
   }
 }
 

@@ -224,7 +224,33 @@ template <class T, bool HasUnion, std::size_t Index, class Entry, class M>
 concept names_part_of_class =
     !plain<M> && ((inherited_entry<T, Entry> && lies_in_base_class<Entry>(probed_bases<T>{})) ||
                   (is_inner_entry<T, Index, Entry> && !may_name_visible<T, M>(path_of_entry<T, Index>) &&
-                   (!HasUnion || enters_class<T>(path_of_entry<T, Index>))));
+                   (!HasUnion || !path_within_class<T>(path_of_entry<T, Index>).empty())));
+
+template <class Entry, class Other, class... Bases>
+constexpr bool share_base_class(type_list<Bases...>) {
+  return any_of({(!aggregate_class<Bases> && lies_in<Entry, Bases> && lies_in<Other, Bases>)...});
+}
+
+/// Whether the entry at `Earlier` is sure to name a part of the same class as the one at `Index` does.
+template <class T, std::size_t Index, class Entry, std::size_t Earlier, class Other>
+constexpr bool is_in_same_class() {
+  if constexpr (Earlier >= Index || !is_member_entry<Other>) {
+    return false;
+  } else if constexpr (plain<innermost<typename Other::member>>) {
+    return false;
+  } else if constexpr (inherited_entry<T, Entry> && share_base_class<Entry, Other>(probed_bases<T>{})) {
+    return true;
+  } else {
+    const std::string_view name = entry_name<T>(Index);
+    const std::size_t inside = path_within_class<T>(path_of_entry<T, Index>).size();
+    return inside != 0 && std::string_view(entry_name<T>(Earlier)).starts_with(name.substr(0, name.size() - inside));
+  }
+}
+
+template <class T, std::size_t Index, class Entry, class... Others, std::size_t... Earlier>
+constexpr bool shares_class(type_list<Others...>, std::index_sequence<Earlier...>) {
+  return any_of({is_in_same_class<T, Index, Entry, Earlier, Others>()...});
+}
 
 template <class T, class... Members>
 constexpr bool has_union_at(type_list<Members...>, std::size_t offset) {
@@ -284,7 +310,9 @@ constexpr auto list_covered_leaves(std::type_identity<Entry>) {
     } else if constexpr (std::is_reference_v<member> && !has_visible_member<T, member>()) {
       return list_leaves<Opening, innermost<std::remove_reference_t<member>>>();  // as `members_of` mistakes it
     } else if constexpr (names_part_of_class<T, HasUnion, Index, Entry, member>) {
-      return type_list<part_of_class>{};
+      // A class counts once, or its second entry would account for another class.
+      constexpr bool is_counted = shares_class<T, Index, Entry>(Entries{}, std::make_index_sequence<Entries::size>{});
+      return std::conditional_t<is_counted, type_list<>, type_list<part_of_class>>{};
     } else if constexpr (!HasUnion) {
       return leaves{};
     } else if constexpr (shares_union<T>(Entries{}, Index)) {

@@ -98,6 +98,11 @@ constexpr bool is_left_out(type_list<Entries...>) {
   }
 }
 
+template <class Base, class... Entries>
+constexpr bool any_lies_in(type_list<Entries...>) {
+  return any_of({lies_in<Entries, Base>...});
+}
+
 template <class Described, class T, class Entries, class Treatment, member_kind Kind, std::size_t Index>
 constexpr bool is_at_fault();
 
@@ -118,6 +123,8 @@ constexpr bool is_at_fault() {
   } else if constexpr (Index < base_count<T> && Treatment::template opens<member>) {
     return is_left_out<Described, T, Index>(Entries{}) &&
            member_at_fault<Described, member, Entries, Treatment, Kind> != members_of<member>::size;
+  } else if constexpr (Index < base_count<T>) {
+    return is_left_out<Described, T, Index>(Entries{}) && !any_lies_in<member>(Entries{});
   } else {
     return is_left_out<Described, T, Index>(Entries{});
   }
