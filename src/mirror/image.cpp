@@ -67,14 +67,23 @@ void image::clear_symbol() {
   copy_words(symbol_at_.where, words.data());
 }
 
+/// It is too late to plan those vectors, since the host may have changed its shape since.
 mirror_call image::begin_call() {
+  if (state_->resized) {
+    throw error(errc::out_of_memory, {},
+                "the last pull brought all its results, but the host then had no memory to record the vectors that "
+                "kernels had resized; free some, and push() everything or rebuild()");
+  }
+  return begin_whole_push();
+}
+
+mirror_call image::begin_whole_push() {
   context_.require_ready(on());
   {
     const std::lock_guard lock(state_->mutex);
     state_->history->catch_up();
   }
   send_word_updates();
-  record_resized();
   return {*state_, options_, link(*state_), root_holder()};
 }
 
@@ -198,7 +207,7 @@ void image::send_first(image_state& fresh) {
   if (!way.covers(fresh.placed.first_section)) {
     context_.device().fill_zero(on(), fresh.memory.data(), fresh.placed.first_section.end);
     if (state_) {
-      static_cast<void>(begin_call());
+      static_cast<void>(begin_whole_push());
       std::vector<device_copy> copies;
       device_only_memory(first[0]->walked(), *state_->history, state_->placed, state_->growth.detached)
           .add_copies(state_->placed, fresh.placed, copies);

@@ -58,6 +58,14 @@ class image {
     std::optional<bad_index> mistake;
   };
 
+  /// What a pull has written to the host.
+  struct pulled {
+    shared_plan next;
+    // With a tracker, the offsets of the elements that kernels appended, and of those slots that the host did not get.
+    std::vector<range> appended = {};
+    std::vector<range> unlike_host = {};
+  };
+
   struct running_totals {
     traffic moved;
     std::size_t allocations = 0;
@@ -74,6 +82,8 @@ class image {
   [[nodiscard]] stream on() const noexcept { return stream_; }
   /// Throws unless a transfer can be made now.
   [[nodiscard]] mirror_call begin_call();
+  /// The same for a call that sends everything, and so can do with a history that lacks a pull's resized vectors.
+  [[nodiscard]] mirror_call begin_whole_push();
   [[nodiscard]] device_image link(const image_state& of) noexcept {
     return {context_, on(), of.memory.data(), totals_.moved, of.added.all()};
   }
@@ -100,6 +110,8 @@ class image {
   static void note_unlisted(image_state& state, std::span<const shared_plan> sent, const mapping_probe& mappings,
                             const path_context& names);
   void pull(const mirror_call& call, const coverage& what, shape_check check);
+  pulled write_host(const mirror_call& call, const coverage& what, shape_check check);
+  void update_records(const mirror_call& call, const pulled& done);
   void remember_root(image_state& of, const plan& moved, flow flows) const noexcept;
 
   roots roots_;

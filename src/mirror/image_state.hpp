@@ -46,8 +46,8 @@ struct image_state {
   std::optional<transfer_history> history;
   /// Whether no block has moved on the device since the history's current plan was made.
   bool is_current_in_place = true;
-  /// Set from when a pull resizes vectors until they are planned again. It holds the slots that changed, or nothing
-  /// after a whole pull.
+  /// Set from when a pull resizes vectors until they are planned again, which it tries at once. It holds the slots that
+  /// changed, or nothing after a whole pull.
   std::optional<std::optional<std::vector<range>>> resized;
   /// The routes of the current plan.
   std::optional<route> up;

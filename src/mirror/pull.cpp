@@ -7,6 +7,7 @@
 #include "mirror/pull_transaction.hpp"
 #include "mirror/resized_vectors.hpp"
 #include "mirror/stale_spare.hpp"
+#include "support/page_cache.hpp"
 
 #include <algorithm>
 #include <iterator>
@@ -62,7 +63,19 @@ void image::pull(std::span<const range> parts, shape_check check) {
   pull(call, cover_parts(call, parts, direction::down), check);
 }
 
+/// The host has the results by then, so a failure to bring the records up to date is not the pull's.
 void image::pull(const mirror_call& call, const coverage& what, shape_check check) {
+  const pulled done = write_host(call, what, check);
+  for (int tries = 0; tries != 2; ++tries) {
+    try {
+      return update_records(call, done);
+    } catch (...) {
+      empty_page_cache();
+    }
+  }
+}
+
+image::pulled image::write_host(const mirror_call& call, const coverage& what, shape_check check) {
   const auto [sent, differs_from_history] = check_host(call, what, check);
   refresh_symbol_copy(call.device_side(), call.image());
   mark_stale_spare(call, call.history().newly_spare_in(*sent));
@@ -81,9 +94,9 @@ void image::pull(const mirror_call& call, const coverage& what, shape_check chec
     check_pulled_counts(call, what, transaction);
     if (next != sent || differs_from_history) change.part = next;
     // What a kernel has unlinked from the part comes back once more, with its counts.
-    for (const shared_plan& pulled : {next, change.unlinked}) {
-      if (!pulled) continue;
-      std::ranges::move(values_for_other_rules(call, what, *pulled, flow::any_back, transaction),
+    for (const shared_plan& moved : {next, change.unlinked}) {
+      if (!moved) continue;
+      std::ranges::move(values_for_other_rules(call, what, *moved, flow::any_back, transaction),
                         std::back_inserter(change.moved));
     }
   }
@@ -91,10 +104,12 @@ void image::pull(const mirror_call& call, const coverage& what, shape_check chec
   resized_vectors resized(call, what, *next, transaction);
 
   std::vector<std::byte> root_value;
-  std::vector<range> appended;
+  pulled done{next};
   if (state.tracker) {
     root_value = root_on_device(call, *next, transaction.reader(), roots_.where());
-    state.tracker->reserve(call.image(), appended = resized.appended_offsets());
+    done.appended = resized.appended_offsets();
+    done.unlike_host.assign(resized.unlike_host().begin(), resized.unlike_host().end());
+    state.tracker->reserve(call.image(), done.appended);
   }
 
   transaction.commit(*next);
@@ -103,16 +118,22 @@ void image::pull(const mirror_call& call, const coverage& what, shape_check chec
   remember_root(state, *next, flow::any_back);
   state.record(std::move(change));
   resized.commit();
-  try {
-    if (!appended.empty()) {
-      state.tracker->note_agreed(call.device_side(), appended);
-      for (const range slot : resized.unlike_host()) state.tracker->forget(slot);
-    }
+  return done;
+}
+
+/// Doing it twice is harmless. What needs the host as the pull has left it comes first.
+void image::update_records(const mirror_call& call, const pulled& done) {
+  image_state& state = *state_;
+  {
+    const std::lock_guard lock(state.mutex);
     state.history->catch_up();
-    if (update_stale_copy(call, *next, direction::down) || !appended.empty()) context_.device().wait(on());
-    record_resized();
-  } catch (...) {  // NOLINT(bugprone-empty-catch): the pull is done, and the next call tries again
   }
+  record_resized();
+  if (!done.appended.empty()) {
+    state.tracker->note_agreed(call.device_side(), done.appended);
+    for (const range slot : done.unlike_host) state.tracker->forget(slot);
+  }
+  if (update_stale_copy(call, *done.next, direction::down) || !done.appended.empty()) context_.device().wait(on());
 }
 
 }  // namespace ferry::detail

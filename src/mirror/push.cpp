@@ -74,12 +74,12 @@ bool has_detached_pointer(const image_state& state) noexcept { return !state.gro
 }  // namespace
 
 void image::push(shape_check check) {
-  const mirror_call call = begin_call();
+  const mirror_call call = begin_whole_push();
   image_state& state = *state_;
   const transfer_history& history = call.history();
   const bool in_doubt = history.is_amended() || history.may_have_recounted() || options_.check_pointers;
   const bool may_differ = check == shape_check::checked || in_doubt;
-  if (has_detached_pointer(state) || (may_differ && !is_host_as_planned(call))) {
+  if (state.resized || has_detached_pointer(state) || (may_differ && !is_host_as_planned(call))) {
     const coverage whole = cover_whole(call);
     pushed_memory source(call.bounds().mappings, context_.device());
     object_graph walked = walk_for_push(call, whole, source, on_flaw::raise);
@@ -92,6 +92,7 @@ void image::push(shape_check check) {
     zero_stale_spare(growth.grown(), *next);
     generation_ += growth.gives_new_addresses(*next) ? 1 : 0;
     growth.commit({.whole = next, .is_push = true});
+    state.resized.reset();
   } else {
     note_unlisted(state, {&history.current(), 1}, call.bounds().mappings, call.names());
     zero_stale_spare(call, *history.current());

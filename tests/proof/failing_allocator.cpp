@@ -8,18 +8,26 @@
 namespace {
 
 std::atomic<long> countdown{0};
+std::atomic<bool> fails_for_good{false};
 
 void* allocate(std::size_t size, std::size_t alignment) {
   void* block = nullptr;
-  if ((countdown > 0 && --countdown == 0) || posix_memalign(&block, alignment, std::max<std::size_t>(size, 1)) != 0)
-    throw std::bad_alloc();
+  const bool fails = countdown > 0 ? --countdown == 0 : fails_for_good.load();
+  if (fails || posix_memalign(&block, alignment, std::max<std::size_t>(size, 1)) != 0) throw std::bad_alloc();
   return block;
 }
 
 }  // namespace
 
-void test::fail_allocation(std::size_t successes) noexcept { countdown = static_cast<long>(successes) + 1; }
-bool test::recover_allocations() noexcept { return countdown.exchange(0) <= 0; }
+void test::fail_allocation(std::size_t successes, bool for_good) noexcept {
+  countdown = static_cast<long>(successes) + 1;
+  fails_for_good = for_good;
+}
+
+bool test::recover_allocations() noexcept {
+  fails_for_good = false;
+  return countdown.exchange(0) <= 0;
+}
 
 void* operator new(std::size_t size) { return allocate(size, alignof(std::max_align_t)); }
 void* operator new(std::size_t size, std::align_val_t alignment) {

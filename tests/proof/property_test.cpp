@@ -1,7 +1,9 @@
 // Random structures against the oracle. FERRY_PROPERTY_TRIALS sets how many each test takes, and FERRY_PROPERTY_SEED
 // the first seed, so a long run can be shared among processes and a failure can be run alone.
+#include "proof/failing_allocator.hpp"
 #include "proof/lazy_backend.hpp"
 #include "proof/trial.hpp"
+#include "proof/world.hpp"
 #include "proof/world_trial.hpp"
 #include "support/on_device.hpp"
 #include "support/tiny_limits.hpp"
@@ -72,6 +74,48 @@ TEST(World, LazyDeviceWithThreads) {
 }
 
 TEST(World, EachHostAllocationFailsInTurn) { run_worlds(nullptr, test::failing::host_allocations, 2'000'000, 10); }
+
+TEST(World, SeedsThatFoundFaults) {
+  test::step_counts taken;
+  for (const std::uint64_t seed : {20000052, 20000202, 20001017, 20001048})
+    EXPECT_EQ(test::run_world_trial(seed, nullptr, test::failing::host_allocations, taken), "");
+}
+
+TEST(World, APullThatRunsOutOfMemoryAtItsEndAsksForAWholePush) {
+  int refusals = 0;
+  for (std::size_t successes = 0;; ++successes) {
+    living::World world;
+    world.log = {1};
+    world.table[0] = {2};
+    ferry::mirror m(world, {.device = ferry::host});
+    ferry::push_back(m.get()->log, 3);
+    test::fail_allocation(successes, true);
+    try {
+      m.pull();
+    } catch (const std::bad_alloc&) {
+      test::recover_allocations();
+      ASSERT_EQ(world.log, std::vector{1});
+      continue;
+    }
+    const bool has_failed = test::recover_allocations();
+    ASSERT_EQ(world.log, (std::vector{1, 3}));
+    world.log.assign(5, 4);
+    world.table[1] = {5};
+    try {
+      m.push(world.table);
+      ASSERT_EQ(m.get()->log, (std::vector{1, 3}));
+    } catch (const ferry::error& failure) {
+      ASSERT_EQ(failure.code(), ferry::errc::out_of_memory);
+      ++refusals;
+    }
+    successes % 2 == 0 ? m.push() : m.rebuild();
+    ferry::push_back(m.get()->log, 6);
+    m.pull(world.log);
+    ASSERT_EQ(world.log, (std::vector{4, 4, 4, 4, 4, 6}));
+    if (!has_failed) break;
+  }
+  EXPECT_NE(refusals, 0);
+}
 
 TEST(World, EachDeviceCallFailsInTurn) {
   const test::lazy_device device;
