@@ -1,8 +1,11 @@
 #!/usr/bin/env python3
-"""Compares two builds of ferry_bench: compare.py OLD NEW [--rounds N] [--json FILE] [REGEX ...]
+"""Compares two builds of ferry_bench: compare.py OLD NEW [--rounds N] [--again N] [REGEX ...]
 
 The builds take turns on the rows of each REGEX, so that both meet the same load on a shared host. A row's figure is its
-median over the rounds. Rows that only one build has are left out. Exits with 1 if a row is more than 5% worse.
+median over the rounds. Rows that only one build has are left out.
+
+Among many rows, some look worse by chance. So those that look more than 5% worse are measured again from nothing, for
+more rounds. Exits with 1 if one is then still that much worse.
 """
 
 import argparse
@@ -25,32 +28,37 @@ def measure(program, rows):
                 for row in json.load(file)["benchmarks"]}
 
 
+def worse_rows(old_program, new_program, filters, rounds):
+    """Prints the medians and their ratio for each row, and returns the names of those that are too much worse."""
+    old, new = defaultdict(list), defaultdict(list)
+    turns = [(old_program, old), (new_program, new)]
+    for _ in range(rounds):
+        for rows in filters:
+            for program, figures in turns:
+                for name, figure in measure(program, rows).items():
+                    figures[name].append(figure)
+        turns.reverse()
+
+    medians = {name: (statistics.median(old[name]), statistics.median(new[name])) for name in old.keys() & new.keys()}
+    for name, (before, after) in sorted(medians.items(), key=lambda row: row[1][1] / row[1][0]):
+        print(f"{name:32} {before:14.1f} {after:14.1f} {after / before:6.2f}")
+    worse = [name for name, (before, after) in medians.items() if after / before > WORST_RATIO]
+    print(f"{len(worse)} of {len(medians)} rows are more than 5% worse over {rounds} rounds", flush=True)
+    return worse
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("old")
     parser.add_argument("new")
     parser.add_argument("rows", nargs="*", default=["."])
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--json", help="where to keep every figure")
+    parser.add_argument("--rounds", type=int, default=3, help="rounds for every row")
+    parser.add_argument("--again", type=int, default=9, help="rounds for the rows that look worse")
     options = parser.parse_intermixed_args()
 
-    figures = defaultdict(lambda: {"old": [], "new": []})
-    for number in range(options.rounds):
-        for rows in options.rows:
-            for build in ("old", "new") if number % 2 == 0 else ("new", "old"):
-                for name, figure in measure(getattr(options, build), rows).items():
-                    figures[name][build].append(figure)
-        if options.json:
-            with open(options.json, "w", encoding="utf-8") as file:
-                json.dump(figures, file)
-
-    medians = {name: [statistics.median(row[build]) for build in ("old", "new")]
-               for name, row in figures.items() if row["old"] and row["new"]}
-    worse = 0
-    for name, (old, new) in sorted(medians.items(), key=lambda row: row[1][1] / row[1][0]):
-        worse += new / old > WORST_RATIO
-        print(f"{name:32} {old:14.1f} {new:14.1f} {new / old:6.2f}")
-    print(f"{worse} of {len(medians)} rows are more than 5% worse")
+    worse = worse_rows(options.old, options.new, options.rows, options.rounds)
+    if worse and options.again:
+        worse = worse_rows(options.old, options.new, [f"^({'|'.join(worse)})/"], options.again)
     return 1 if worse else 0
 
 
