@@ -105,9 +105,10 @@ class page_cache {
   std::size_t clock_ = 0;
 };
 
-/// Never destroyed: a global mirror may return its memory after main.
-page_cache& cache() {
-  static auto* const instance = new page_cache;
+/// Never destroyed: a global mirror may return its memory after main. Its first use may be when memory has run out.
+page_cache& cache() noexcept {
+  alignas(page_cache) static std::byte storage[sizeof(page_cache)];
+  static auto* const instance = new (storage) page_cache;
   return *instance;
 }
 
