@@ -28,12 +28,14 @@ inline address address_at(address first, std::span<const section> added, std::ui
   return found.base + (offset - found.offsets.begin);
 }
 
-/// An address that is in no section gives an offset that is in none.
+inline constexpr std::uint64_t in_no_section = most_bytes + 1;
+
+/// An address that is in no section gives an offset that is in none, and `in_no_section` if it is far from the first.
 inline std::uint64_t offset_at(address first, std::span<const section> added, address on_device) noexcept {
   for (const section& s : added) {
     if (on_device - s.base - 1 < s.offsets.size() - 1) return s.offsets.begin + (on_device - s.base);
   }
-  return std::min(on_device - first, most_bytes + 1);
+  return std::min(on_device - first, in_no_section);
 }
 
 }  // namespace ferry::detail

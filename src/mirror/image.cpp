@@ -61,7 +61,7 @@ void image::clear_symbol() {
   copy_words(words.data(), symbol_at_.where);
   const auto is_in_image = [&](address word) {
     const std::uint64_t offset = offset_at(placed.base, placed.added, word);
-    return offset <= placed.first_section.end || offset > most_bytes + 1;
+    return offset <= placed.first_section.end || offset > in_no_section;
   };
   std::ranges::replace_if(words, is_in_image, address{0});
   copy_words(symbol_at_.where, words.data());

@@ -102,7 +102,7 @@ std::vector<range> vacant_targets_of(const mirror_call& call, std::span<const ra
   std::vector<range> vacant;
   const auto check = [&](address target) {
     const std::uint64_t offset = before.offset_of(target);
-    if (target == 0 || offset == most_bytes + 1 || after.occupant_at(offset) != nullptr) return;
+    if (target == 0 || offset == in_no_section || after.occupant_at(offset) != nullptr) return;
     if (const segment* old = before.occupant_at(offset)) return vacant.push_back(old->in_image());
     const auto kept = std::ranges::lower_bound(reserved, offset, {}, &range::end);
     if (kept != reserved.end() && kept->begin <= offset) vacant.push_back(*kept);

@@ -88,7 +88,7 @@ struct address_map {
   /// Whether a device address that is in no run may be that of a block which a push has dropped or moved.
   [[nodiscard]] bool may_be_vacated(address on_device) const noexcept {
     const std::uint64_t offset = offset_of(on_device);
-    return (changes != nullptr || !held.is_first()) && (offset > most_bytes + 1 || first_section.contains(offset)) &&
+    return (changes != nullptr || !held.is_first()) && (offset > in_no_section || first_section.contains(offset)) &&
            occupant_at(offset) == nullptr;
   }
 
@@ -112,6 +112,7 @@ struct address_map {
 
   /// The run or the scratch area that holds the offset or ends there. Null if there is none.
   [[nodiscard]] const segment* occupant_at(std::uint64_t offset) const noexcept {
+    if (offset == in_no_section) return nullptr;  // as for most numbers that are tried as addresses
     return changes != nullptr ? changes->occupant_at(offset) : held.occupant_at(offset);
   }
 
