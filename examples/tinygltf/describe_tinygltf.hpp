@@ -19,7 +19,8 @@ FERRY_DESCRIBE(tinygltf::Parameter, string_value, number_array, json_double_valu
 
 FERRY_DESCRIBE(tinygltf::Buffer, name, data, uri, GLTF_EXTRAS);
 FERRY_DESCRIBE(tinygltf::BufferView, name, GLTF_EXTRAS);
-FERRY_DESCRIBE(tinygltf::Accessor, name, minValues, maxValues, GLTF_EXTRAS);
+// tinygltf leaves most of `sparse` uninitialised. Unless it is listed, old bytes there may be taken for a pointer.
+FERRY_DESCRIBE(tinygltf::Accessor, name, minValues, maxValues, sparse, GLTF_EXTRAS);
 FERRY_DESCRIBE(tinygltf::Primitive, attributes, targets, GLTF_EXTRAS);
 FERRY_DESCRIBE(tinygltf::Mesh, name, primitives, weights, GLTF_EXTRAS);
 

@@ -94,7 +94,8 @@ class unlisted_words::word_check {
     if (is_vtable_pointer(value, mappings_)) {
       refuse(errc::unknown_type,
              "is a vtable pointer that the description does not cover; describe and list the member that has it, or "
-             "skip() that, and if the class is final and has a virtual base, remove final");
+             "skip() that. List it too if it is plain data that was never initialised. If the class is final and has a "
+             "virtual base, remove final");
     }
     next_.for_each_frame_in(word, [&](std::size_t index) {
       for (const edge& e : next_.walked().frames[index].edges_in({piece.object, piece.object + owner->size})) {

@@ -23,6 +23,7 @@ struct Shape { virtual ~Shape() = default; virtual int sides() const { return 0;
 struct Tagged { virtual ~Tagged() = default; virtual int tag() const { return 7; } };
 struct Square : Shape, Tagged { int sides() const override { return 4; } int size = 3; std::string colour = "red"; };
 struct Wrapper { Wrapper() {} Tagged tagged; std::vector<int> v; };
+struct Careless { Careless() {} std::vector<int> v; struct { int first, second; } unset{}; };
 class Ends { public: Ends(int* a, int* b) : first_(a), last_(b) {} int* data() const { return first_; } long size() const { return last_ - first_; } private: int *first_, *last_; };
 class Boxed { public: explicit Boxed(int* p) : secret_(p), data_(p + 1) {} int* data() const { return data_; } int* secret() const { return secret_; } private: int *secret_, *data_; };
 struct Constants { double gamma; };
@@ -94,6 +95,7 @@ FERRY_DESCRIBE(unlisted::Padded, v);
 FERRY_DESCRIBE(unlisted::Buffer, data, stride, FERRY_NOTHING_ELSE);
 FERRY_DESCRIBE(unlisted::Square, size, FERRY_NOTHING_ELSE);
 FERRY_DESCRIBE(unlisted::Wrapper, v, FERRY_KEEP_REST);
+FERRY_DESCRIBE(unlisted::Careless, v, unset);
 FERRY_DESCRIBE(unlisted::Ends, FERRY_HIDDEN(self.data(), array(self.size())));
 FERRY_DESCRIBE(unlisted::Boxed, FERRY_HIDDEN(self.data(), one()), FERRY_NOTHING_ELSE);
 FERRY_DESCRIBE(unlisted::Solver, FERRY_HIDDEN(&self.constants, one()));
@@ -199,6 +201,14 @@ TEST(Unlisted, AVtablePointerOrASecondHiddenWordIsRefused) {
   int store[3]{};
   Ends ends(store, store + 3);
   EXPECT_FERRY_CODE(bad_pointer, ferry::mirror(ends, on_host));
+}
+
+TEST(Unlisted, AListedMemberMayHoldTheBytesOfAnOldVtablePointer) {
+  const Tagged gone;
+  Careless careless;
+  std::memcpy(&careless.unset, static_cast<const void*>(&gone), sizeof careless.unset);
+  ferry::mirror m(careless, on_host);
+  EXPECT_EQ(m.get()->unset.first, careless.unset.first);
 }
 
 TEST(Unlisted, NothingElseSendsOnlyWhatIsListed) {
