@@ -26,7 +26,7 @@ bool differ_only_in_being_followed(const edge& a, const edge& b) noexcept {
 
 /// Rounded sizes would often look the same.
 std::string change_text(const edge& recorded, const edge& found) {
-  const std::string from = "from " + std::to_string(recorded.size) + " B to ";
+  const std::string from = "and so its block from " + std::to_string(recorded.size) + " B to ";
   return from + (has(found.flags, edge_flag::flawed) ? "a size that the image does not hold"
                                                      : std::to_string(found.size) + " B");
 }

@@ -11,9 +11,9 @@
 
 namespace ferry::detail {
 std::string container_changed() {
-  return "a kernel changed the container itself, or the object's class, or a tag to select one that the host does not "
-         "have; kernels may change only elements, unless a vector has nested().capacity(c) and they use "
-         "ferry::push_back and ferry::shrink";
+  return "a kernel changed the length or the storage of a container or a string, or the object's class, or a tag to "
+         "select one that the host does not have; kernels may change only elements, so keep text that they rewrite in "
+         "a char array, and give a vector that they resize nested().capacity(c)";
 }
 
 namespace {

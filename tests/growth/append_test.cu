@@ -167,6 +167,19 @@ DEVICE_TEST(Append, AVectorWithNoCapacityHasNoRoom) {
   EXPECT_FERRY_ERROR(overflow, "append::Log.events", m.pull());
 }
 
+DEVICE_TEST(Append, OneThreadMayUseTheVectorsOwnMembersWithinItsRoom) {
+  Grid grid{{{1, 2}}, {}};
+  ferry::mirror m(grid, {.device = device});
+  run(device, m.get(), [] HD(Grid * g) {
+    std::vector<int>& cell = g->cells[0];
+    for (int value = 3; value != 7; ++value) cell.push_back(value);
+    cell.erase(cell.begin());
+    cell.pop_back();
+  });
+  m.pull();
+  EXPECT_EQ(grid.cells[0], (std::vector{2, 3, 4, 5}));
+}
+
 DEVICE_TEST(Append, BothSidesMayShrinkAndGrowIt) {
   Log log;
   ferry::mirror m(log, {.device = device});

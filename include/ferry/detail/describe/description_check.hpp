@@ -157,7 +157,7 @@ constexpr void demand_description() {
   static_assert(std::is_union_v<T>,
                 "ferry: a reachable class has members that cannot be enumerated, and no description; write "
                 "FERRY_DESCRIBE(Class, entries...) with an entry for each pointer, string, container and smart "
-                "pointer, and with none only if it holds numbers alone");
+                "pointer, and with none only if it holds numbers alone; private ones need FERRY_FRIEND in the class");
 }
 
 /// The facts of a class or union that is no container. Mistakes are reported here, so the result is free of them.
