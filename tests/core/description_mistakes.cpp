@@ -46,8 +46,9 @@ MISTAKE(ForgotBesideClassAndUnion, (span.first, one()), (span.last, link()), (p,
 struct Hidden { Hidden(); int* lost; };
 struct ForgotClassBesideClass { Span span; Hidden lost; };
 MISTAKE(ForgotClassBesideClass, (span.first, one()), (span.last, link()));  // error: ferry: ForgotClassBesideClass holds a
-struct ForgotClassBesideBaseClass : Span { Hidden lost; };
-MISTAKE(ForgotClassBesideBaseClass, (first, one()), (last, link()));  // error: ForgotClassBesideBaseClass, Hidden
+struct NotTheBase { NotTheBase(); int* lost; };
+struct ForgotClassBesideBaseClass : Span { NotTheBase lost; };
+MISTAKE(ForgotClassBesideBaseClass, (first, one()), (last, link()));  // error: NotTheBase>
 union Either { int* p; long n; };
 struct UnionBesideClass { Buffer buffer; Either lost; };
 MISTAKE(UnionBesideClass, (buffer.data, one()));  // error: ferry: UnionBesideClass holds a union
