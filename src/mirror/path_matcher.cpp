@@ -105,7 +105,8 @@ path_matcher::origin path_matcher::find_origin(std::size_t index) {
   if (is_node || stable_blocks_.overlaps(child.bytes())) {
     if (const std::optional<origin> unmoved = same_address(child)) return *unmoved;
   }
-  const std::optional<match> old = way ? counterpart(child.parent, *way) : std::nullopt;
+  std::optional<match> old;
+  if (way) old = counterpart(child.parent, *way);
   if (old && !is_node) {
     const range bytes{old->recorded.target + (child.first - way->target), old->recorded.bytes().end};
     // The elements that this path led to are still in use at their own address, so these ones are new.
