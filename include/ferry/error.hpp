@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <stdexcept>
 #include <string>
 
@@ -39,8 +38,8 @@ class [[gnu::visibility("default")]] error : public std::runtime_error {
  public:
   error(errc code, std::string path, const std::string& problem, int cuda_status = 0);
   // It has no move, which would leave an error without a path.
-  error(const error&) = default;
-  error& operator=(const error&) = default;
+  error(const error& other) noexcept;
+  error& operator=(const error& other) noexcept;
   ~error() override;
 
   [[nodiscard]] errc code() const noexcept { return code_; }
@@ -52,10 +51,13 @@ class [[gnu::visibility("default")]] error : public std::runtime_error {
   [[nodiscard]] int cuda_status() const noexcept { return cuda_status_; }
 
  private:
+  struct shared_path;
+
   errc code_;
   int cuda_status_;
   // Behind a pointer, so that copying cannot throw, and the layout is the same under either of libstdc++'s string ABIs.
-  std::shared_ptr<const std::string> path_;
+  // A `shared_ptr` would add its header's compile time to every file.
+  shared_path* path_;
 };
 
 }  // namespace ferry

@@ -3,6 +3,7 @@
 #include <ferry/detail/bridge/image.hpp>
 #include <ferry/detail/containers/adapters.hpp>
 #include <ferry/detail/describe/root.hpp>
+#include <ferry/detail/describe/type_lists.hpp>
 #include <ferry/options.hpp>
 #include <ferry/parts.hpp>
 #include <ferry/transfer.hpp>
@@ -12,7 +13,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <tuple>
 #include <type_traits>
 #include <utility>
 
@@ -27,6 +27,20 @@ inline constexpr same_shape_t same_shape;
 /// The type of `ferry::symbol<variable>`, from <ferry/cuda.cuh>.
 template <auto& Variable>
 struct symbol_t;
+
+namespace detail {
+
+/// Does without <tuple>, which is slow to compile.
+template <std::size_t Index, class First, class... Rest>
+constexpr const auto& argument_at(const First& first, const Rest&... rest) noexcept {
+  if constexpr (Index == 0) {
+    return first;
+  } else {
+    return detail::argument_at<Index - 1>(rest...);
+  }
+}
+
+}  // namespace detail
 
 /// Owns the image, on a device, of a host structure and all that it points to.
 ///
@@ -196,6 +210,19 @@ class mirror {
     return use({false, {&only, 1}});
   }
 
+  /// This is no lambda, since in one nvcc expands a pack wrongly inside `requires`.
+  template <class Use, std::size_t... Index, class... What>
+  static auto with_scope_of_first(const Use& use, std::index_sequence<Index...>, [[maybe_unused]] const What&... what) {
+    using all = detail::type_list<What...>;
+    constexpr bool is_known = sizeof...(What) - sizeof...(Index) <= 1 && requires {
+      with_scope(use, std::declval<const detail::type_at<all, Index>&>()...);
+    } && (!std::is_same_v<detail::type_at<all, Index>, same_shape_t> && ...);
+    static_assert(is_known,
+                  "ferry: a transfer takes nothing, one part, or a pointer and a count, and then same_shape if you "
+                  "like; for several parts write ferry::parts(a, b)");
+    if constexpr (is_known) return with_scope(use, detail::argument_at<Index>(what...)...);
+  }
+
   template <class Result, class... What>
   Result request(Result (detail::image_handle::*call)(const detail::transfer_request&), bool is_pull,
                  const What&... what) {
@@ -203,16 +230,7 @@ class mirror {
     const auto use = [&](const detail::transfer_scope& scope) {
       return (image_.*call)({is_pull, scope, promises != 0 ? check::promised_unchanged : check::checked});
     };
-    return [&]<std::size_t... Index>(std::index_sequence<Index...>) {
-      [[maybe_unused]] const std::tuple<const What&...> all(what...);
-      constexpr bool is_known = promises <= 1 && requires {
-        with_scope(use, std::get<Index>(all)...);
-      } && (!std::is_same_v<std::tuple_element_t<Index, std::tuple<What...>>, same_shape_t> && ...);
-      static_assert(is_known,
-                    "ferry: a transfer takes nothing, one part, or a pointer and a count, and then same_shape if you "
-                    "like; for several parts write ferry::parts(a, b)");
-      if constexpr (is_known) return with_scope(use, std::get<Index>(all)...);
-    }(std::make_index_sequence<sizeof...(What) - promises>{});
+    return with_scope_of_first(use, std::make_index_sequence<sizeof...(What) - promises>{}, what...);
   }
 
   detail::image_handle image_;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <utility>
 
 namespace ferry {
@@ -16,11 +15,12 @@ class [[nodiscard]] transfer {
  public:
   /// One that has ended.
   transfer() noexcept = default;
-  explicit transfer(std::shared_ptr<detail::started_transfer> started) noexcept : started_(std::move(started)) {}
-  transfer(transfer&&) noexcept = default;
+  /// Takes ownership.
+  explicit transfer(detail::started_transfer* started) noexcept : started_(started) {}
+  transfer(transfer&& other) noexcept : started_(std::exchange(other.started_, nullptr)) {}
   /// Ends the old one as the destructor does. It returns nothing, since nvcc would warn that the result is discarded.
   // NOLINTNEXTLINE(misc-unconventional-assign-operator)
-  void operator=(transfer other) noexcept { started_.swap(other.started_); }
+  void operator=(transfer other) noexcept { std::swap(started_, other.started_); }
   /// Waits, and leaves an error for the mirror's next call to throw. If there is none, it is printed on stderr.
   ~transfer();
 
@@ -31,7 +31,7 @@ class [[nodiscard]] transfer {
   void wait();
 
  private:
-  std::shared_ptr<detail::started_transfer> started_;
+  detail::started_transfer* started_ = nullptr;
 };
 
 }  // namespace ferry

@@ -51,7 +51,7 @@ void image::run(const transfer_request& request) {
   if (request.scope.is_whole) root_may_differ_ = false;
 }
 
-std::shared_ptr<started_transfer> image::start(const transfer_request& request) {
+transfer image::start(const transfer_request& request) {
   context_.require_ready(users_stream());
   const auto side = std::make_shared<const borrowed_stream>(context_);
   context_.order(users_stream(), side->get());

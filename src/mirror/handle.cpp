@@ -53,7 +53,7 @@ void* image_handle::translate(const volatile void* host_address) const {
 void* image_handle::target(const volatile void* slot) const { return bytes_at(held().target(address_of(slot))); }
 
 void image_handle::run(const transfer_request& request) { held().run(request); }
-transfer image_handle::start(const transfer_request& request) { return transfer(held().start(request)); }
+transfer image_handle::start(const transfer_request& request) { return held().start(request); }
 void image_handle::wait_for_whole() const { held().started().wait_for_whole(); }
 void image_handle::rebuild() { held().rebuild(); }
 

@@ -26,7 +26,7 @@ class image {
 
   void rebuild();
   void run(const transfer_request& request);
-  std::shared_ptr<started_transfer> start(const transfer_request& request);
+  transfer start(const transfer_request& request);
   [[nodiscard]] const transfer_queue& started() const noexcept { return queue_; }
 
   [[nodiscard]] address root(std::size_t offset) const noexcept { return root_in(*state_, offset); }

@@ -1,7 +1,5 @@
 #include "mirror/transfer_queue.hpp"
 
-#include <ferry/transfer.hpp>
-
 #include "support/threads.hpp"
 
 #include <pthread.h>
@@ -13,6 +11,7 @@
 #include <list>
 #include <mutex>
 #include <optional>
+#include <utility>
 
 namespace ferry::detail {
 
@@ -109,14 +108,14 @@ transfer_queue::~transfer_queue() {
   pthread_join(*state_->thread, nullptr);
 }
 
-std::shared_ptr<started_transfer> transfer_queue::start(std::function<void()> work, bool is_whole) {
+transfer transfer_queue::start(std::function<void()> work, bool is_whole) {
   if (!state_) state_ = std::make_shared<shared_state>();
   shared_state& state = *state_;
   if (!state.thread || state.process != getpid()) {
     state.thread = start_thread(serve, &state, {});
     state.process = getpid();
   }
-  auto made = std::make_shared<started_transfer>(started_transfer{state_, state.started + 1});
+  auto made = std::make_unique<started_transfer>(started_transfer{state_, state.started + 1});
   {
     const std::lock_guard lock(state.mutex);
     state.waiting.push_back({std::move(work), made.get()});
@@ -124,7 +123,7 @@ std::shared_ptr<started_transfer> transfer_queue::start(std::function<void()> wo
   state.started = made->number;
   if (is_whole) state.last_whole = made->number;
   state.thread ? void(sem_post(&state.wake)) : void(state.run_next());
-  return made;
+  return transfer(made.release());
 }
 
 bool transfer_queue::is_idle() const noexcept { return !state_ || state_->ended == state_->started; }
@@ -153,21 +152,22 @@ void transfer_queue::throw_left_error() const {
 namespace ferry {
 
 transfer::~transfer() {
-  if (!started_) return;
-  detail::transfer_queue::shared_state& queue = *started_->queue;
-  queue.wait_for(started_->number);
-  if (!started_->error.front()) return;
+  const std::unique_ptr<detail::started_transfer> ending(started_);
+  if (!ending) return;
+  detail::transfer_queue::shared_state& queue = *ending->queue;
+  queue.wait_for(ending->number);
+  if (!ending->error.front()) return;
   const std::lock_guard lock(queue.mutex);
-  queue.left_errors.splice(queue.left_errors.end(), started_->error);
+  queue.left_errors.splice(queue.left_errors.end(), ending->error);
   queue.has_left_error = true;
 }
 
 bool transfer::ready() const noexcept {
-  return !started_ || static_cast<std::int32_t>(started_->queue->ended - started_->number) >= 0;
+  return started_ == nullptr || static_cast<std::int32_t>(started_->queue->ended - started_->number) >= 0;
 }
 
 void transfer::wait() {
-  const std::shared_ptr<detail::started_transfer> ending = std::move(started_);
+  const std::unique_ptr<detail::started_transfer> ending(std::exchange(started_, nullptr));
   if (!ending) return;
   ending->queue->wait_for(ending->number);
   if (ending->error.front()) std::rethrow_exception(ending->error.front());

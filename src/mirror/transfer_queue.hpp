@@ -1,13 +1,13 @@
 // Runs a mirror's started transfers, one after another, on a thread that it makes when first needed.
 #pragma once
 
+#include <ferry/transfer.hpp>
+
 #include <atomic>
 #include <functional>
 #include <memory>
 
 namespace ferry::detail {
-
-class started_transfer;
 
 /// Its members are for the thread that uses the mirror.
 class transfer_queue {
@@ -21,7 +21,7 @@ class transfer_queue {
   ~transfer_queue();
 
   /// If there is no thread to be had, the work is done before this returns.
-  std::shared_ptr<started_transfer> start(std::function<void()> work, bool is_whole);
+  transfer start(std::function<void()> work, bool is_whole);
 
   [[nodiscard]] bool is_idle() const noexcept;
   void wait_for_all() const noexcept;

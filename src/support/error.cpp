@@ -1,5 +1,6 @@
 #include <ferry/error.hpp>
 
+#include <atomic>
 #include <utility>
 
 namespace ferry {
@@ -31,14 +32,35 @@ const char* to_string(errc code) noexcept {
   return "unknown";
 }
 
+struct error::shared_path {
+  const std::string text;
+  std::atomic<std::size_t> owners{1};
+};
+
 error::error(errc code, std::string path, const std::string& problem, int cuda_status)
     : std::runtime_error(path.empty() ? problem : path + ": " + problem),
       code_(code),
       cuda_status_(cuda_status),
-      path_(std::make_shared<const std::string>(std::move(path))) {}
+      path_(new shared_path{std::move(path)}) {}
 
-error::~error() = default;
+error::error(const error& other) noexcept
+    : std::runtime_error(other), code_(other.code_), cuda_status_(other.cuda_status_), path_(other.path_) {
+  ++path_->owners;
+}
 
-const std::string& error::path() const noexcept { return *path_; }
+error& error::operator=(const error& other) noexcept {
+  error copy(other);
+  std::runtime_error::operator=(copy);
+  code_ = copy.code_;
+  cuda_status_ = copy.cuda_status_;
+  std::swap(path_, copy.path_);
+  return *this;
+}
+
+error::~error() {
+  if (--path_->owners == 0) delete path_;
+}
+
+const std::string& error::path() const noexcept { return path_->text; }
 
 }  // namespace ferry

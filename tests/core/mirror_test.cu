@@ -222,6 +222,23 @@ DEVICE_TEST(Errors, CountsAreCheckedBeforeAnythingIsRead) {
   EXPECT_FERRY_ERROR(bad_count, "float", ferry::mirror(s.cells[0].w, ferry::array(4).capacity(3), {.device = device}));
 }
 
+TEST(Errors, ACopyOutlivesItsOriginal) {
+  static_assert(std::is_nothrow_copy_constructible_v<ferry::error>);
+  ferry::error assigned(ferry::errc::cuda, "Old.path", "old", 2);
+  std::optional<ferry::error> copied;
+  {
+    const ferry::error original(ferry::errc::bad_count, "Mesh.cells", "too many");
+    copied.emplace(original);
+    assigned = original;
+  }
+  for (const ferry::error* each : {&assigned, &*copied}) {
+    EXPECT_EQ(each->code(), ferry::errc::bad_count);
+    EXPECT_EQ(each->cuda_status(), 0);
+    EXPECT_EQ(each->path(), "Mesh.cells");
+    EXPECT_STREQ(each->what(), "Mesh.cells: too many");
+  }
+}
+
 DEVICE_TEST(Errors, ALinkMustLeadIntoTheStructure) {
   sample_mesh s;
   Cell outside{};
