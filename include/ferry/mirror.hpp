@@ -210,7 +210,8 @@ class mirror {
     return use({false, {&only, 1}});
   }
 
-  /// This is no lambda, since in one nvcc expands a pack wrongly inside `requires`.
+  /// `with_scope` for the arguments that come before any `same_shape`, or a compile error if they name no part. As a
+  /// lambda it would fail under nvcc, which there expands a pack wrongly inside `requires`.
   template <class Use, std::size_t... Index, class... What>
   static auto with_scope_of_first(const Use& use, std::index_sequence<Index...>, [[maybe_unused]] const What&... what) {
     using all = detail::type_list<What...>;

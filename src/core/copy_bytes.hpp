@@ -31,6 +31,7 @@ void copy_racing_bytes(std::byte* to, range bytes) noexcept;
     for (std::size_t at = 0; at != 8 * step; at += step)
       std::memcpy(to + std::min(at, last), from + std::min(at, last), step);
   } else if (constexpr std::size_t quarter = step / 4; size - quarter < 3 * quarter) {
+    // From 4 to 15 bytes, as four moves that may overlap.
 #pragma GCC unroll 4
     for (std::size_t at = 0; at != step; at += quarter)
       std::memcpy(to + std::min(at, size - quarter), from + std::min(at, size - quarter), quarter);

@@ -40,8 +40,11 @@ bool future_host::restore_slots() {
   const trace_range traced("ferry: compare objects");
   const auto restore = [](const patch& p, range slot, std::byte* copy) {
     if (p.kind == patch_kind::blank) return true;
-    slot.size() == sizeof(address) ? void(std::memcpy(copy, bytes_at(slot.begin), sizeof(address)))
-                                   : copy_bytes(copy, bytes_at(slot.begin), slot.size());
+    if (slot.size() == sizeof(address)) {
+      std::memcpy(copy, bytes_at(slot.begin), sizeof(address));  // most slots are one pointer, and this is one move
+    } else {
+      copy_bytes(copy, bytes_at(slot.begin), slot.size());
+    }
     return true;
   };
   parallel_for(staged_.tasks(), [&](std::size_t task, unsigned) {

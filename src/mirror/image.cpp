@@ -67,7 +67,7 @@ void image::clear_symbol() {
   copy_words(symbol_at_.where, words.data());
 }
 
-/// It is too late to plan those vectors, since the host may have changed its shape since.
+/// Vectors that a pull resized and failed to record cannot be planned now: the host may have changed them since.
 mirror_call image::begin_call() {
   if (state_->resized) {
     throw error(errc::out_of_memory, {},
@@ -215,7 +215,7 @@ void image::send_first(image_state& fresh) {
     }
   }
   const mapping_probe mappings;
-  const auto read_mappings = [&] { mappings.expect_many_bytes(); };
+  const auto read_mappings = [&] { mappings.read_mappings_ahead(); };
   const function_ref<void()> beside = read_mappings;
   const bool has_unlisted_bytes = has(first[0]->walked().traits, graph_trait::has_unlisted_bytes);
   upload(link(fresh), way, {.beside = has_unlisted_bytes ? &beside : nullptr});

@@ -63,7 +63,8 @@ void image::pull(std::span<const range> parts, shape_check check) {
   pull(call, cover_parts(call, parts, direction::down), check);
 }
 
-/// The host has the results by then, so a failure to bring the records up to date is not the pull's.
+/// Once the host is written the pull has succeeded, so a failure to update the records is not thrown. That is tried
+/// once more with the cached pages freed. If resized vectors stay unrecorded, `begin_call` asks for a whole push.
 void image::pull(const mirror_call& call, const coverage& what, shape_check check) {
   const pulled done = write_host(call, what, check);
   for (int tries = 0; tries != 2; ++tries) {
@@ -121,7 +122,7 @@ image::pulled image::write_host(const mirror_call& call, const coverage& what, s
   return done;
 }
 
-/// Doing it twice is harmless. What needs the host as the pull has left it comes first.
+/// It may be repeated. Resized vectors come before the device's copies, since no later call can record them.
 void image::update_records(const mirror_call& call, const pulled& done) {
   image_state& state = *state_;
   {

@@ -29,8 +29,8 @@ class mapping_probe {
 
   /// For a value that is most likely no address at all. A no costs as little as a yes.
   [[nodiscard]] bool is_accessible(address byte, access kind) const;
-  /// Does ahead of time what many such questions would have to wait for.
-  void expect_many_bytes() const { below_heap_.take(); }
+  /// Reads the process's mappings now, so that many such questions need not wait for that later.
+  void read_mappings_ahead() const { below_heap_.take(); }
 
  private:
   /// The process's mappings that start below some address, read when they are first asked about.

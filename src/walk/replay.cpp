@@ -89,7 +89,7 @@ bool is_unchanged(const object_graph& walked, const memory_source& source, const
   FERRY_ASSERT(source.way_of_reading() == memory_source::reading::in_place);
   const trace_range traced("ferry: check");
   std::atomic<bool> same{true};
-  frame_replay callers(walked, source, objects);
+  frame_replay callers(walked, source, objects);  // on the stack, so a check on one thread does not allocate it
   // Each is made by its own thread, so malloc keeps them apart.
   std::array<std::unique_ptr<frame_replay>, most_threads> helpers;
   std::size_t begin = 0;
