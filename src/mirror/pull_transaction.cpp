@@ -29,6 +29,14 @@ void pull_transaction::for_each_untranslated(range bytes, const Use& use) const 
   translated_.for_each_gap(bytes, use);
 }
 
+const plan& pull_transaction::whole_host() const {
+  std::call_once(planned_host_, [&] {
+    const address_map unmerged = call.image();  // since other threads may be reading the layout
+    whole_host_ = plan_of_host({call, unmerged});
+  });
+  return *whole_host_;
+}
+
 /// The host keeps what it reaches, and what only kernels have unlinked.
 template <class Use>
 void pull_transaction::for_each_dropped(range bytes, const Use& use) const {
@@ -36,11 +44,7 @@ void pull_transaction::for_each_dropped(range bytes, const Use& use) const {
   sent.for_each_segment_in(bytes, ignore, [&](range outside_plan) {
     call.history().unlinked().for_each_gap(outside_plan, [&](range gap) {
       if (what_.is_whole()) return use(gap);
-      std::call_once(planned_host_, [&] {
-        const address_map unmerged = call.image();  // since other threads may be reading the layout
-        whole_host_ = plan_of_host({call, unmerged});
-      });
-      whole_host_->for_each_segment_in(gap, ignore, use);
+      whole_host().for_each_segment_in(gap, ignore, use);
     });
   });
 }
@@ -283,6 +287,22 @@ bool pull_transaction::bring_last_spare_elements(const plan& next) {
   return was_read;
 }
 
+/// An array outside the part may count objects that are spare in it. Those come back with that array, since the part's
+/// plan would not record their new pointers.
+void pull_transaction::leave_out_counted_objects(const plan& planned, std::span<const range> stale,
+                                                 interval_set& left_out) const {
+  std::vector<range> changed;
+  for (const range bytes : stale) left_out.for_each_gap(bytes, [&](range gap) { changed.push_back(gap); });
+  const auto if_counted = [&](const segment& s) {
+    if (has(s.flows, flow::directions)) left_out.insert(s.on_host());
+  };
+  for (const range bytes : changed) {
+    planned.for_each_segment_in(bytes, [&](const segment& s) {
+      if (has(s.flows, flow::structured)) whole_host().for_each_segment_in(s.on_host(), if_counted);
+    });
+  }
+}
+
 /// Brings the spare elements that a kernel wrote or aimed a pointer at, from those arrays that have one of the flows.
 /// Returns their bytes.
 std::vector<range> pull_transaction::bring_spare_elements(const plan& planned, flow kinds) {
@@ -302,9 +322,6 @@ std::vector<range> pull_transaction::bring_spare_elements(const plan& planned, f
   for (const spare_array& spare : planned.walked().spare_arrays) {
     if (!has(flows_of_elements(*spare.elements) | flow::spare | flow::back, kinds)) continue;
     scanned_.for_each_gap(spare.bytes, [&](range gap) {
-      // Another array may count such objects, and a part's plan would not record their new pointers.
-      if (!what_.is_whole() && spare.elements->structured)
-        return call.history().stale_spare().for_each_gap(gap, [&](range bytes) { gaps.push_back({bytes, &spare}); });
       gaps.push_back({gap, &spare});
       call.history().stale_spare().for_each_piece(gap, [&](range bytes) { stale.push_back(bytes); });
     });
@@ -316,7 +333,8 @@ std::vector<range> pull_transaction::bring_spare_elements(const plan& planned, f
     scanned_.insert(spare.bytes);
   }
 
-  const interval_set unchanged = unchanged_stale_spare(call, stale);
+  interval_set unchanged = unchanged_stale_spare(call, stale);
+  if (!what_.is_whole()) leave_out_counted_objects(planned, stale, unchanged);
   std::vector<candidate> unscanned;
   for (const candidate& gap : gaps) {
     const std::size_t earlier = unscanned.size();

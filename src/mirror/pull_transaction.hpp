@@ -40,6 +40,8 @@ class pull_transaction final : public future_host {
   void bring_elements(const object_graph& walking, std::span<const std::pair<std::size_t, range>> frames);
   bool bring_last_spare_elements(const plan& next);
   std::vector<range> bring_spare_elements(const plan& planned, flow kinds);
+  void leave_out_counted_objects(const plan& planned, std::span<const range> stale, interval_set& left_out) const;
+  [[nodiscard]] const plan& whole_host() const;
   void require_host_unchanged(const plan& next);
 
   /// Calls `use(range)` for those of the bytes whose slots have not been translated.

@@ -55,8 +55,7 @@ bool update_stale_copy(const mirror_call& call, const plan& moved, direction way
       stale.for_each_piece(s.on_host(), add);
   }
   for (const spare_array& spare : moved.walked().spare_arrays) {
-    if (way == direction::down && (moved.walked().from_root || !spare.elements->structured))
-      stale.for_each_piece(spare.bytes, add);
+    if (way == direction::down) stale.for_each_piece(spare.bytes, add);
   }
   call.state().stale_copy.note_agreed(call.device_side(), offsets_of_held(call.image(), bytes));
   return !bytes.empty();

@@ -41,6 +41,10 @@ struct Watched {
   RowPool pool;
   Vec* seen;
 };
+struct SharedRow {
+  RowPool pool;
+  Vec* row;
+};
 struct Work {
   int n;
   float* cache;
@@ -183,6 +187,7 @@ FERRY_DESCRIBE(pulled::Rows, (rows, array(self.n)));
 FERRY_DESCRIBE(pulled::Holder, (current, one()));
 FERRY_DESCRIBE(pulled::Pool, (items, array(self.used).capacity(self.room)), (cursor, link()));
 FERRY_DESCRIBE(pulled::RowPool, (rows, array(self.used).capacity(2)));
+FERRY_DESCRIBE(pulled::SharedRow, (row, one()));
 FERRY_DESCRIBE(pulled::Watched, (seen, one().in()));
 FERRY_DESCRIBE(pulled::Work, (cache, array(self.n).scratch()), (cursor, link()));
 FERRY_DESCRIBE(pulled::Job, (input, nested().in()), (output, nested().out()));
@@ -340,6 +345,37 @@ TEST(Spare, OneThatWasLiveComesBackOnlyIfAKernelChangesIt) {
     m.pull();
     EXPECT_EQ(items, (std::array{1, 20, 50, 6})) << how;
   }
+}
+
+TEST(Spare, APartBringsARewrittenElementWithPointers) {
+  spaced a, b;
+  std::array<Vec, 2> rows{{{4, a.get()}, {4, b.get()}}};
+  Watched watched{{2, rows.data()}, nullptr};
+  ferry::mirror m(watched, on_host);
+  m.get()->pool.used = 1;
+  m.pull(watched.pool);
+  m.get()->pool.rows[1] = {2, m.get()->pool.rows[0].p};
+  m.pull(watched.pool);
+  EXPECT_EQ(rows[1].n, 2);
+  EXPECT_EQ(rows[1].p, a.get());
+  rows[1].n = 3;
+  m.pull(watched.pool);
+  m.pull();
+  EXPECT_EQ(rows[1].n, 3);
+}
+
+TEST(Spare, APartLeavesAnElementToThePointerOutsideItThatCountsIt) {
+  spaced a, b;
+  std::array<Vec, 2> rows{{{4, a.get()}, {4, b.get()}}};
+  SharedRow shared{{2, rows.data()}, &rows[1]};
+  ferry::mirror m(shared, on_host);
+  m.get()->pool.used = 1;
+  m.pull(shared.pool);
+  m.get()->pool.rows[1].p = m.get()->pool.rows[0].p;
+  m.pull(shared.pool);
+  EXPECT_EQ(rows[1].p, b.get());
+  m.pull();
+  EXPECT_EQ(rows[1].p, a.get());
 }
 
 TEST(Spare, OldValuesAreNotDownloadedAndFollowTheirBlock) {
