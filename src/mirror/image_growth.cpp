@@ -311,10 +311,13 @@ void image_growth::prepare(const plan& next) {
     call_.history().for_each_segment(s.on_host(), [&](const plan&, const segment& known) {
       const range held = known.on_host() & before.run_around(known.host);
       if (held.empty() || before.to_device(held.begin) != after.at(s.clipped_to(held).offset)) return;
-      const auto keep = [&](range bytes) { zero_up_to(bytes.begin), done = bytes.end; };
+      zero_up_to(held.begin);
+      done = held.end;
       const bool may_be_reused = device_only_.reused.overlaps(held) &&
                                  (!ranges_overlapping(what_.parts, held).empty() || !is_used_by_rest(held));
-      may_be_reused ? device_only_.reused.for_each_gap(held, keep) : keep(held);
+      if (!may_be_reused) return;
+      device_only_.reused.for_each_piece(
+          held, [&](range bytes) { reused_.push_back({after.to_device(bytes.begin), 0, bytes.size()}); });
     });
     zero_up_to(s.on_host().end);
   }
@@ -342,6 +345,13 @@ void image_growth::prepare(const plan& next) {
     state_.stale_copy.note_moved(call_.device_side(), after, std::span(copies).subspan(first_of_rest));
   }
   copy_on_device(call_.device_side(), copies);
+}
+
+void image_growth::zero_reused_memory() {
+  if (reused_.empty()) return;
+  if (state_.tracker) state_.tracker->note_filled(grown().image(), reused_);
+  state_.stale_copy.note_filled(grown().image(), reused_);
+  copy_on_device(call_.device_side(), reused_);
 }
 
 bool image_growth::gives_new_addresses(const plan& next) const {

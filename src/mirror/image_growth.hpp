@@ -1,4 +1,4 @@
-// Makes room in an image for what a push has found. Until `commit` the image is as it was, whatever fails.
+// Makes room in an image for what a push has found. Until the last two calls the image is as it was, whatever fails.
 //
 // A push of the whole, or of a large part, makes a new layout, which also drops what is no longer reached. If little
 // has changed, that is a revision of the last one. A small part only adds to the layout's changes, as long as all that
@@ -33,6 +33,8 @@ class image_growth {
   /// Fills in what `next` does not send of the new places. It writes nothing that the host still reaches as it did.
   /// Throws `errc::dangling_link`.
   void prepare(const plan& next);
+  /// Zeroes the `out` blocks that take the place of something else. Call it when nothing can refuse the push any more.
+  void zero_reused_memory();
   /// Whether `next` has blocks at device addresses that they did not have.
   [[nodiscard]] bool gives_new_addresses(const plan& next) const;
   /// `change` is the push's, and is completed and recorded.
@@ -78,6 +80,7 @@ class image_growth {
   std::size_t bytes_placed_ = 0;
   bool has_scratch_moved_ = false;
   std::vector<range> moved_;  // the host's bytes of the runs that have new places
+  std::vector<device_copy> reused_;
   added_sections sections_;
   std::optional<layout> layout_;
   std::optional<layout_changes> changes_;

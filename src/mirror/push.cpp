@@ -89,6 +89,7 @@ void image::push(shape_check check) {
     if (options_.check_pointers) require_writable(*next, call.bounds().mappings, call.names());
     note_unlisted(state, {&next, 1}, call.bounds().mappings, call.names());
     growth.prepare(*next);
+    growth.zero_reused_memory();
     zero_stale_spare(growth.grown(), *next);
     generation_ += growth.gives_new_addresses(*next) ? 1 : 0;
     growth.commit({.whole = next, .is_push = true});
@@ -145,6 +146,7 @@ std::vector<range> image::push_together(const mirror_call& call, const coverage&
   history_change change{.part = growth || difference.is_found() ? sent : nullptr, .is_push = true};
   if (may_move_counts || call.history().wants_moved_values())
     change.moved = values_for_other_rules(grown, covered, *sent, flow::send, grown.host());
+  if (growth) growth->zero_reused_memory();
   generation_ += growth && growth->gives_new_addresses(*sent) ? 1 : 0;
   growth ? growth->commit(std::move(change)) : state.record(std::move(change));
   send_word_updates();

@@ -22,6 +22,7 @@ struct Log { std::vector<int> entries; };
 struct Logs { std::list<Log> first, second; };
 struct Stack { std::forward_list<Log> logs; std::vector<std::vector<int>> ballast; };
 struct Result { int n; int* sent; int* out; int total; };
+struct Reuse { int* sent; int* out; int n; int* counted; };
 class Buffer { public: Buffer(int* first, int n) : first_(first), n_(n) {} [[nodiscard]] int* data() const { return first_; } [[nodiscard]] int size() const { return n_; } private: int* first_; int n_; };
 struct Buffers { Buffer first, second; };
 struct Queues { std::list<Worker> first, second; };
@@ -46,6 +47,7 @@ FERRY_DESCRIBE(contents::Worker, (work, array(1).scratch()));
 FERRY_DESCRIBE(contents::Crew, (workers, array(self.n)));
 FERRY_DESCRIBE(contents::Log, (entries, nested().capacity(8)));
 FERRY_DESCRIBE(contents::Result, (sent, array(self.n)), (out, array(self.n).out()));
+FERRY_DESCRIBE(contents::Reuse, (sent, one()), (out, array(1).out()), (counted, array(self.n)));
 FERRY_DESCRIBE(contents::Buffer, FERRY_HIDDEN(self.data(), array(self.size())));
 FERRY_DESCRIBE(contents::Window, (rows, array(1, array(self.width))));
 FERRY_DESCRIBE(contents::Slice, (rows, array(self.height, array(self.width))));
@@ -153,6 +155,19 @@ TEST(Contents, OutMemoryStartsAsZeroWhereSomethingElseWasSent) {
     m.pull();
     EXPECT_EQ(memory, (std::vector{0, 0})) << rebuilds;
   }
+}
+
+TEST(Contents, ARefusedPushDoesNotZeroWhatItsOutMemoryWouldReplace) {
+  std::vector<int> memory{1}, counted(100);
+  Reuse reuse{memory.data(), nullptr, 1, counted.data()};
+  ferry::mirror m(reuse, on_host);
+  *m.get()->sent = 7;
+  reuse = {nullptr, memory.data(), 100, counted.data()};
+  EXPECT_FERRY_ERROR(shape_changed, "contents::Reuse.counted", m.push(ferry::parts(reuse.sent, reuse.out, reuse.n)));
+  EXPECT_EQ(*m.get()->sent, 7);
+  reuse.n = 1;
+  m.push(ferry::parts(reuse.sent, reuse.out, reuse.n));
+  EXPECT_EQ(*m.get()->out, 0);
 }
 
 TEST(Contents, AnOutStringKeepsItsTextAndItsTerminatorAtAnyLength) {
