@@ -89,8 +89,8 @@ class walk_visitor : public frame_visitor {
 
   [[nodiscard]] access_mode mode_below(const reference& pointer) const noexcept {
     const bool is_owned = has(pointer.traits, slot_trait::owned) || current().holds_root();
-    const bool is_const =
-        has(pointer.traits, slot_trait::read_only) || (is_owned && has(reached_as, access_mode::read_only));
+    const bool is_const = !pointer.elements->has_mutable && (has(pointer.traits, slot_trait::read_only) ||
+                                                             (is_owned && has(reached_as, access_mode::read_only)));
     return (reached_as & access_mode::in) |
            only_if(is_const && !std::ranges::binary_search(policy.linked_const_blocks, pointer.target),
                    access_mode::read_only);

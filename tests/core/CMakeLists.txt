@@ -1,5 +1,5 @@
 ferry_test(core_tests describe_test.cu displaced_test.cu inference_test.cu unlisted_test.cpp
-  layout_test.cpp many_entries.cpp mirror_test.cu patch_test.cpp
+  layout_test.cpp many_entries.cpp mirror_test.cu mutable_test.cu patch_test.cpp
   pattern_test.cpp rows_test.cpp rule_reads_test.cpp rules_test.cu)
 target_link_libraries(core_tests PRIVATE ${OpenMP_CXX_LIBRARIES})
 set_source_files_properties(mirror_test.cu PROPERTIES

@@ -60,6 +60,7 @@ struct view {
   bool trusted;                         ///< it rests on a description that the compiler could not check
   bool reads_through_pointers = false;  ///< a rule may read more than `self` and what `outer` gives
   bool has_unlisted = false;            ///< outlining it may report `unlisted_bytes`
+  bool has_mutable = false;             ///< so the elements come back even if they are const
   stable_address stable = stable_address::none;
 };
 

@@ -38,6 +38,7 @@ struct alignas(Alignment) inner_part {
 template <class Value, std::size_t Links, std::size_t Extra = 0>
 struct node_layout : inner_part<round_up(round_up(Links, alignof(Value)) + sizeof(Value), word_size) + Extra,
                                 (alignof(Value) > word_size ? alignof(Value) : word_size)> {
+  using ferry_value = Value;
   static constexpr stable_address ferry_stable = stable_address::of_elements;
   static constexpr std::size_t value_at = round_up(Links, alignof(Value));
   static constexpr std::size_t extra_at = round_up(value_at + sizeof(Value), word_size);

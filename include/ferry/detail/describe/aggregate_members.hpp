@@ -122,7 +122,7 @@ consteval aggregate_member describe_member() {
                           std::is_array_v<declared> || elements > 1 ? elements : 0,
                           size_of_member<element>(),
                           data_size_of<element>(),
-                          std::is_const_v<declared> && std::is_class_v<element>};
+                          constant_member<declared> && std::is_class_v<element>};
   if constexpr (Treatment::template opens<element>) {
     member.type = &tag_of<element>;
     member.add_members = &add_members<Treatment, element>;

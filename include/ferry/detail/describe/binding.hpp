@@ -138,6 +138,17 @@ struct type_facts {
 template <class T, class Rule>
 constexpr type_facts type_facts_of();
 
+/// See mutable_members.hpp.
+template <class T>
+constexpr bool find_mutable_member();
+
+template <class T>
+inline constexpr bool has_mutable_member = find_mutable_member<innermost<T>>();
+
+/// Whether a member of type `M` makes const whatever is part of it, such as the elements of its vectors.
+template <class M>
+concept constant_member = std::is_const_v<M> && (!has_mutable_member<M>);
+
 template <class E, class Element>
 concept plain_elements = plain<E> && std::is_same_v<Element, nested_rule>;
 
@@ -163,7 +174,8 @@ constexpr view make_view() {
               what.dynamic,
               type.trusted,
               what.reads_through_pointers,
-              what.has_unlisted};
+              what.has_unlisted,
+              has_mutable_member<E>};
   if constexpr (requires { E::ferry_stable; }) result.stable = E::ferry_stable;
   if constexpr (!plain_elements<E, Element> && is_stateless<Element>) result.visit = &visit_block<E, Element, Place>;
   return result;

@@ -176,7 +176,7 @@ struct ferry_vocabulary {
 #define FERRY_DETAIL_FERRY_SPELLING_FERRY_STRAY(...)
 
 #define FERRY_DETAIL_FERRY_VALUE_FERRY_MEMBER(name, member, ...)                                                       \
-  ::ferry::detail::make_member_entry<decltype(self.member)>(                                                           \
+  ::ferry::detail::make_member_entry<decltype(self.member), decltype((self.member))>(                                  \
       self, (const volatile void*)__builtin_addressof(self.member), [&] { return __VA_ARGS__; },                       \
       []<class FerryOwner>(FerryOwner*) {                                                                              \
         if constexpr (requires { offsetof(FerryOwner, member); }) {                                                    \

@@ -17,6 +17,19 @@ namespace ferry::detail {
 
 inline constexpr std::size_t no_offset = ~std::size_t{0};
 
+/// Whether a member is `mutable`, given the type that it has in a const object.
+template <class InConst>
+inline constexpr bool is_mutable = !std::is_const_v<InConst> && !std::is_reference_v<InConst>;
+
+/// The `OffsetOf` of an entry whose member is mutable.
+template <class OffsetOf>
+struct of_mutable : OffsetOf {};
+
+template <class OffsetOf>
+inline constexpr bool is_of_mutable = false;
+template <class OffsetOf>
+inline constexpr bool is_of_mutable<of_mutable<OffsetOf>> = true;
+
 /// `OffsetOf` is a generic lambda, so that `offsetof` is compiled only for the few types that need it.
 template <class M, class MakeRule, class OffsetOf>
 struct member_entry {
@@ -41,11 +54,14 @@ inline constexpr bool is_member_entry = false;
 template <class M, class MakeRule, class OffsetOf>
 inline constexpr bool is_member_entry<member_entry<M, MakeRule, OffsetOf>> = true;
 
-/// The address of a reference is that of its target, so the reference itself is found by its offset.
-template <class M, class T, class MakeRule, class OffsetOf>
-member_entry<M, MakeRule, OffsetOf> make_member_entry([[maybe_unused]] const T& self,
-                                                      [[maybe_unused]] const volatile void* member, MakeRule make_rule,
-                                                      OffsetOf) {
+/// `Named` is the type of the expression `self.member`. The address of a reference is that of its target, so the
+/// reference itself is found by its offset.
+template <class M, class Named = const M, class T, class MakeRule, class OffsetOf>
+member_entry<M, MakeRule,
+             std::conditional_t<is_mutable<std::remove_reference_t<Named>> && !std::is_reference_v<M>,
+                                of_mutable<OffsetOf>, OffsetOf>>
+make_member_entry([[maybe_unused]] const T& self, [[maybe_unused]] const volatile void* member, MakeRule make_rule,
+                  OffsetOf) {
   if constexpr (std::is_reference_v<M>) {
     constexpr std::size_t offset = member_entry<M, MakeRule, OffsetOf>::template offset_in<T>();
     if (offset == no_offset) refuse_inherited_reference(tag_of<T>);

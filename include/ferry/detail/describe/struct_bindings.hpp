@@ -4,6 +4,7 @@
 #include <ferry/detail/describe/binding.hpp>
 #include <ferry/detail/describe/description_check.hpp>
 #include <ferry/detail/describe/entry_runner.hpp>
+#include <ferry/detail/describe/mutable_members.hpp>
 #include <ferry/detail/describe/polymorphic.hpp>
 
 #include <cstddef>
@@ -26,9 +27,8 @@ constexpr facts struct_facts() {
   }
 }
 
-/// A const member makes const whatever is part of it, such as the elements of its vectors.
 template <class M>
-inline constexpr access_mode access_to = only_if(std::is_const_v<M>, access_mode::read_only);
+inline constexpr access_mode access_to = only_if(constant_member<M>, access_mode::read_only);
 
 /// Inlined, so that a loop over elements sets up its frame once.
 template <class M, class Element>
