@@ -13,6 +13,9 @@
 
 namespace ferry::detail {
 
+/// What `malloc` gives, and the most that a kernel's load needs.
+inline constexpr std::size_t usual_alignment = 16;
+
 enum class edge_kind : std::uint64_t {
   pointer,           ///< leads to a block; `size` is 0 if it is null or its count is zero
   pointer_and_ends,  ///< a pointer, followed by two more to the block's end
@@ -94,6 +97,10 @@ struct edge {
   /// Whether it is a `link()`, and not a pointer that the walk merely did not follow.
   [[nodiscard]] bool is_plain_link() const noexcept {
     return kind == edge_kind::link && has(flags, edge_flag::array) && !has(flags, edge_flag::frozen);
+  }
+  [[nodiscard]] std::size_t alignment() const noexcept { return std::size_t{1} << alignment_log; }
+  [[nodiscard]] bool is_overaligned_link() const noexcept {
+    return kind == edge_kind::link && alignment() > usual_alignment;
   }
   [[nodiscard]] range bytes() const noexcept { return {target, target + size}; }
   [[nodiscard]] std::uint64_t key() const noexcept { return slot; }

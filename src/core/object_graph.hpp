@@ -182,6 +182,7 @@ enum class graph_trait : std::uint16_t {
   has_capacities = 1U << 12U,
   has_links = 1U << 13U,
   has_merged_ways = 1U << 14U,  ///< the frames of a long array or table stand for several ways to it
+  has_overaligned_links = 1U << 15U,
 };
 template <>
 inline constexpr bool is_flag_set<graph_trait> = true;
@@ -191,7 +192,7 @@ constexpr bool rules_read_other_objects(graph_trait traits) noexcept {
   return has(traits, graph_trait::reads_outer | graph_trait::reads_through_pointers);
 }
 
-constexpr graph_trait graph_traits_of(edge_kind kind, flow flows, edge_flag flags) noexcept {
+constexpr graph_trait graph_traits_of(edge_kind kind, flow flows, edge_flag flags, std::size_t alignment) noexcept {
   return only_if(kind == edge_kind::scratch, graph_trait::has_scratch | graph_trait::has_blanks) |
          only_if(kind == edge_kind::blank, graph_trait::has_blanks) |
          only_if(kind <= edge_kind::block && kind != edge_kind::link && !has(flows, flow::send | flow::spare),
@@ -201,6 +202,7 @@ constexpr graph_trait graph_traits_of(edge_kind kind, flow flows, edge_flag flag
          only_if(has(flows, flow::back_if_changed), graph_trait::has_text) |
          only_if(has(flags, edge_flag::read_only), graph_trait::has_const_blocks) |
          only_if(kind == edge_kind::link && !has(flags, edge_flag::frozen), graph_trait::has_links) |
+         only_if(kind == edge_kind::link && alignment > usual_alignment, graph_trait::has_overaligned_links) |
          only_if(kind == edge_kind::link && has(flows, flow::back), graph_trait::has_writable_links);
 }
 

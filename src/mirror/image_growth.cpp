@@ -5,6 +5,7 @@
 #include "mirror/planning.hpp"
 #include "mirror/recorded_pointers.hpp"
 #include "mirror/summary.hpp"
+#include "plan/link_alignment.hpp"
 #include "support/collect.hpp"
 #include "support/text.hpp"
 #include "support/trace.hpp"
@@ -23,6 +24,7 @@ image_growth::image_growth(const mirror_call& call, const coverage& what, const 
       what_(what),
       walked_(walked),
       device_only_(walked, call.history(), call.image(), call.state().growth.detached),
+      must_realign_(has_misaligned_link(walked, call.image())),
       sections_(state_.added) {
   const trace_range traced("ferry: grow");
   const bool had_changes = state_.changes.size() != 0;
@@ -52,7 +54,7 @@ image_growth::image_growth(const mirror_call& call, const coverage& what, const 
 bool image_growth::may_be_small() const noexcept {
   const growth_records& records = state_.growth;
   const std::size_t runs = state_.held.runs().size();
-  return !what_.is_whole() && 2 * walked_.edge_count <= runs && records.detached.empty() &&
+  return !what_.is_whole() && !must_realign_ && 2 * walked_.edge_count <= runs && records.detached.empty() &&
          state_.changes.size() <= runs / 8 + 16 && records.bytes_placed <= state_.held.size() / 3;
 }
 
@@ -127,9 +129,9 @@ void image_growth::match(std::vector<block> extra, interval_set must_move) try {
 void image_growth::sort_and_match(std::span<const block> extra, const interval_set& must_move) {
   unsettled_.emplace();
   for (const block& one : extra) unsettled_->push_back({one.first, one.end()});
-  const bool may_revise = !own_ && state_.growth.detached.empty() && rest_.detached.empty();
+  const bool may_revise = !own_ && !must_realign_ && state_.growth.detached.empty() && rest_.detached.empty();
   revision_ = may_revise ? revision_for(call_, walked_, extra, must_move.pieces()) : nullptr;
-  revision_ ? blocks_.emplace(revision_, walked_) : blocks_.emplace(walked_, extra);
+  revision_ ? blocks_.emplace(revision_, walked_, rest_.pointers()) : blocks_.emplace(walked_, extra, rest_.pointers());
   matched_ = match_runs(*blocks_, revision_ ? call_.image().with(revision_->old_runs) : call_.image(), must_move);
 }
 

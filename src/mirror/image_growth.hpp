@@ -67,6 +67,7 @@ class image_growth {
   const coverage& what_;
   const object_graph& walked_;  // only while it is being constructed
   device_only_memory device_only_;
+  bool must_realign_;                  // some block that the host has not changed, so all must be looked at
   std::optional<private_memory> own_;  // for a small part
   std::vector<range> shared_;
   rest_of_image rest_;  // for a large one

@@ -1,8 +1,8 @@
 #include "mirror/link_targets.hpp"
 
+#include "core/collect_from_edges.hpp"
 #include "mirror/planning.hpp"
 #include "plan/patches.hpp"
-#include "walk/collect_from_edges.hpp"
 
 #include <algorithm>
 #include <mutex>

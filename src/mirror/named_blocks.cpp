@@ -1,6 +1,6 @@
 #include "mirror/named_blocks.hpp"
 
-#include "walk/collect_from_edges.hpp"
+#include "core/collect_from_edges.hpp"
 
 #include <algorithm>
 

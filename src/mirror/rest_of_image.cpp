@@ -1,11 +1,11 @@
 #include "mirror/rest_of_image.hpp"
 
+#include "core/collect_from_edges.hpp"
 #include "mirror/device_only_memory.hpp"
 #include "mirror/moved_counts.hpp"
 #include "mirror/planning.hpp"
 #include "mirror/recorded_pointers.hpp"
 #include "support/trace.hpp"
-#include "walk/collect_from_edges.hpp"
 
 #include <algorithm>
 

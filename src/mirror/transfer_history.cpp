@@ -1,7 +1,7 @@
 #include "mirror/transfer_history.hpp"
 
+#include "core/collect_from_edges.hpp"
 #include "support/collect.hpp"
-#include "walk/collect_from_edges.hpp"
 
 #include <algorithm>
 #include <iterator>

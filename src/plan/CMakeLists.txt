@@ -5,6 +5,7 @@ target_sources(ferry PRIVATE
   growth.cpp
   layout.cpp
   layout_changes.cpp
+  link_alignment.cpp
   patches.cpp
   plan.cpp
   revision.cpp

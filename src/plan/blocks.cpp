@@ -2,6 +2,7 @@
 
 #include "plan/frame_blocks.hpp"
 #include "plan/graph_buckets.hpp"
+#include "plan/link_alignment.hpp"
 #include "plan/revision.hpp"
 #include "support/parallel.hpp"
 #include "support/sort.hpp"
@@ -77,16 +78,32 @@ sorted_frames keys_of(const object_graph& walked) {
 
 }  // namespace
 
-sorted_blocks::sorted_blocks(const object_graph& walked, std::span<const block> extra) {
+sorted_blocks::sorted_blocks(const object_graph& walked, std::span<const block> extra, std::span<const edge> outside) {
   const trace_range traced("ferry: sort");
   const std::size_t records = cost_of_record(walked) * (walked.frames.size() + walked.edge_count) + extra.size();
   splitters::samples_for(records) == 0 ? sort_few(walked, extra) : sort_in_buckets(walked, extra);
+  insert(blocks_that_align_links(blocks_, walked, outside));
 }
 
-sorted_blocks::sorted_blocks(std::shared_ptr<const revision> changes, const object_graph& walked)
+sorted_blocks::sorted_blocks(std::shared_ptr<const revision> changes, const object_graph& walked,
+                             std::span<const edge> outside)
     : sorted_blocks(object_graph{}, changes->blocks) {
   revised_ = std::move(changes);
   frames_ = keys_of(walked);
+  insert(blocks_that_align_links(blocks_, walked, outside));
+}
+
+/// Each of those lies in a block that it has, so the parts stay apart.
+void sorted_blocks::insert(std::span<const block> sorted) {
+  if (sorted.empty()) return;
+  for (std::size_t& cut : cuts_) {
+    const address first = cut != blocks_.size() ? blocks_[cut].first : everything.end;
+    cut += static_cast<std::size_t>(std::ranges::lower_bound(sorted, first, {}, &block::first) - sorted.begin());
+  }
+  buffer<block> all(blocks_.size() + sorted.size());
+  std::ranges::merge(blocks_, sorted, all.data(), {}, &block::first, &block::first);
+  for (block& one : all) one.flags = one.flags & ~block_flag::starts_batch;
+  blocks_ = std::move(all);
 }
 
 void sorted_blocks::sort_few(const object_graph& walked, std::span<const block> extra) {

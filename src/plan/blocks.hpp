@@ -38,9 +38,11 @@ struct revision;
 
 class sorted_blocks {
  public:
-  sorted_blocks(const object_graph& walked, std::span<const block> extra);
+  /// `outside` are edges that the graph lacks, and whose links may lead into the blocks.
+  sorted_blocks(const object_graph& walked, std::span<const block> extra, std::span<const edge> outside = {});
   /// Only the blocks that the revision redoes, but all frames.
-  sorted_blocks(std::shared_ptr<const revision> changes, const object_graph& walked);
+  sorted_blocks(std::shared_ptr<const revision> changes, const object_graph& walked,
+                std::span<const edge> outside = {});
 
   /// Null if it has all blocks.
   [[nodiscard]] const std::shared_ptr<const revision>& revised() const noexcept { return revised_; }
@@ -65,6 +67,7 @@ class sorted_blocks {
 
   void sort_few(const object_graph& walked, std::span<const block> extra);
   void sort_in_buckets(const object_graph& walked, std::span<const block> extra);
+  void insert(std::span<const block> sorted);
   void cut_at_gaps(std::span<const bucket_extent> buckets);
 
   std::shared_ptr<const revision> revised_;

@@ -226,7 +226,7 @@ std::vector<scratch_request> scratch_requests_in(const object_graph& walked) {
     for (const edge& e : walked.frames[index].all_edges()) {
       if (e.kind != edge_kind::scratch || e.size == 0) continue;
       const std::size_t usual = e.size >= large_array ? large_array_alignment : usual_alignment;
-      requests.push_back({e.slot, e.size, std::max(usual, std::size_t{1} << e.alignment_log)});
+      requests.push_back({e.slot, e.size, std::max(usual, e.alignment())});
     }
   }
   std::ranges::sort(requests, [](const scratch_request& a, const scratch_request& b) {

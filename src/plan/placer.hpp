@@ -18,7 +18,6 @@ struct alignment_conflict {
   range blocks;
 };
 
-inline constexpr std::size_t usual_alignment = 16;
 inline constexpr std::size_t longest_kept_gap = 32;
 inline constexpr std::size_t large_array = 4 * kib;
 inline constexpr std::size_t large_array_alignment = 256;

@@ -193,9 +193,9 @@ error explain(const alignment_conflict& conflict, const object_graph& walked, co
   for (std::size_t index = 0; index != walked.frames.size(); ++index) {
     for (const edge& e : walked.frames[index].all_edges()) {
       if (!e.has_block() || !has(e.flags, edge_flag::forced) || !conflict.blocks.contains(e.target)) continue;
-      if (e.target % (std::size_t{1} << e.alignment_log) == 0) continue;
+      if (e.target % e.alignment() == 0) continue;
       return {errc::bad_alignment, path_to_slot(walked, index, e.slot, names),
-              "it cannot start at a multiple of " + std::to_string(std::size_t{1} << e.alignment_log) +
+              "it cannot start at a multiple of " + std::to_string(e.alignment()) +
                   ", because it overlaps a block that must move another way; align it on the host, or drop "
                   ".aligned()"};
     }

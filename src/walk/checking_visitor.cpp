@@ -150,7 +150,7 @@ inline edge& checking_visitor::add(const std::byte* slot, edge_kind kind, addres
   added.target = target;
   added.set(edge::pack(size, kind, alignment, flows, flags));
   added.entry = current_entry();
-  traits_seen_ |= graph_traits_of(kind, flows, flags);
+  traits_seen_ |= graph_traits_of(kind, flows, flags, alignment);
   return added;
 }
 
@@ -172,12 +172,12 @@ void checking_visitor::refuse(const std::byte* slot, const refusal& why) {
   why.fatal ? frame_visitor::refuse(slot, why.code, why.problem) : refuse(slot, why.code, why.problem);
 }
 
-void checking_visitor::pointer(const std::byte* slot, slot_trait traits) {
+void checking_visitor::link(const std::byte* slot, slot_trait traits, std::size_t alignment) {
   if (!in_frame(slot)) return;
   const address target = load(slot);
   review(has(traits, slot_trait::scratch) ? add(slot, edge_kind::scratch, 0, 0, flags_of(traits))
                                           : add(slot, kind_of_unfollowed(target, traits), target, 0, flags_of(traits),
-                                                flows_of_link(traits, reached_as)));
+                                                flows_of_link(traits, reached_as), alignment));
   add_displacement(slot);
 }
 

@@ -33,7 +33,8 @@ class checking_visitor final : public walk_visitor {
  private:
   bool admits(const entry_preview& entry) override;
   bool admits_displaced() override;
-  void pointer(const std::byte* slot, slot_trait traits) override;
+  void pointer(const std::byte* slot, slot_trait traits) override { checking_visitor::link(slot, traits, 1); }
+  void link(const std::byte* slot, slot_trait traits, std::size_t alignment) override;
   void on_reference(const reference& pointer) override;
   void blank(const std::byte* slot, std::size_t size) override;
   void constant(const std::byte* slot, std::size_t size) override;

@@ -1,7 +1,7 @@
 #include "walk/const_links.hpp"
 
+#include "core/collect_from_edges.hpp"
 #include "support/interval_map.hpp"
-#include "walk/collect_from_edges.hpp"
 
 #include <algorithm>
 

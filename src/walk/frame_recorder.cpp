@@ -29,7 +29,7 @@ void add_findings_of(const pattern& form, object_graph& walked) {
     for (const slot_form::outcome& known : slot.outcomes) {
       edge e{};
       e.set(known.edge_bits);
-      if (known.seen.manner != 0) walked.traits |= graph_traits_of(e.kind, e.flows, e.flags);
+      if (known.seen.manner != 0) walked.traits |= graph_traits_of(e.kind, e.flows, e.flags, e.alignment());
       if (known.was_noted) walked.uses.push_back({slot.entry, form.seen_as, known.seen.elements});
     }
   }

@@ -187,7 +187,7 @@ inline void pattern_visitor::accept(address target, std::size_t size) noexcept {
 /// The classes of one slot may differ only in what their frames and the size word can tell.
 inline bool pattern_visitor::admits_class(const view& type, const slot_form::outcome& known) {
   if (!known.block_is_frame || type.size > frame::largest_block || type.extent != type.size ||
-      type.alignment != std::size_t{1} << edge_with(known.edge_bits).alignment_log) {
+      type.alignment != edge_with(known.edge_bits).alignment()) {
     return false;
   }
   if (storage == nullptr) return true;
@@ -251,7 +251,7 @@ slot_form::outcome* pattern_visitor::learn(const std::byte* slot, address target
                                            bool may_get_size) {
   if (gave_up_ || learning_ == nullptr) return give_up(), nullptr;
   const edge made = edge_with(news.edge_bits);
-  traits_seen_ |= graph_traits_of(made.kind, made.flows, made.flags);
+  traits_seen_ |= graph_traits_of(made.kind, made.flows, made.flags, made.alignment());
   const std::size_t offset = address_of(slot) - element_;
   if (listing_slots_) {
     std::vector<slot_form>& slots = learning_->slots;
@@ -333,19 +333,27 @@ void pattern_visitor::accept_news(const std::byte* slot, address target, slot_re
   if (learn(slot, target, news, may_get_size) != nullptr) accept(target, 0);
 }
 
-void pattern_visitor::pointer(const std::byte* slot, slot_trait traits) {
+[[gnu::always_inline]] inline void pattern_visitor::on_unfollowed(const std::byte* slot, slot_trait traits,
+                                                                  std::size_t alignment) {
   if (!in_frame(slot)) return;
   const address target = load(slot);
-  const slot_report seen = report_of(call::pointer, bits_of(traits));
+  const slot_report seen = report_of(call::pointer, alignment << 16U | bits_of(traits));
   if (expected(slot, target, seen) != nullptr) return accept(target, 0);
   // A container that points into itself, as a short string does, is followed when it points elsewhere.
   if (learning_ != nullptr && target != 0) {
     learning_->is_direct &= !current().bytes().contains(target);
     learning_->has_links = true;
   }
-  accept_news(slot, target, seen,
-              edge::pack(0, kind_of_unfollowed(target, traits), 1, flows_of_link(traits, reached_as), flags_of(traits)),
-              has(traits, slot_trait::polymorphic) || !has(traits, slot_trait::single | slot_trait::link));
+  accept_news(
+      slot, target, seen,
+      edge::pack(0, kind_of_unfollowed(target, traits), alignment, flows_of_link(traits, reached_as), flags_of(traits)),
+      has(traits, slot_trait::polymorphic) || !has(traits, slot_trait::single | slot_trait::link));
+}
+
+void pattern_visitor::pointer(const std::byte* slot, slot_trait traits) { on_unfollowed(slot, traits, 1); }
+
+void pattern_visitor::link(const std::byte* slot, slot_trait traits, std::size_t alignment) {
+  on_unfollowed(slot, traits, alignment);
 }
 
 void pattern_visitor::blank(const std::byte* slot, std::size_t size) {

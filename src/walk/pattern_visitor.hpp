@@ -68,6 +68,8 @@ class pattern_visitor final : public walk_visitor {
   table_rows follow(const reference& pointer) override;
   void on_reference(const reference& pointer) override;
   void pointer(const std::byte* slot, slot_trait traits) override;
+  void link(const std::byte* slot, slot_trait traits, std::size_t alignment) override;
+  void on_unfollowed(const std::byte* slot, slot_trait traits, std::size_t alignment);
   void blank(const std::byte* slot, std::size_t size) override;
   void constant(const std::byte* slot, std::size_t size) override;
   void code(const std::byte* slot, const code_table& table) override;

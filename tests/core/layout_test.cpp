@@ -18,6 +18,9 @@ struct Settings { int width; Deep* first; };
 struct Thrower { int* v; };
 struct Counted { Counted* next; char* tag; };
 struct Aliased { void* as_bytes; Counted* as_node; };
+template <class T> struct Carved { char* bytes; int size; T* object; };
+struct Cursor { double* at; };
+struct Cursors { char* bytes; int size; std::vector<Cursor> all; };
 // clang-format on
 
 inline int rules_run = 0;
@@ -34,10 +37,13 @@ FERRY_DESCRIBE(Settings, (first, one()));
 FERRY_DESCRIBE(Thrower, (v, array(std::vector<int>().at(1))));
 FERRY_DESCRIBE(Counted, (next, one()), (tag, array((++rules_run, 1))));
 FERRY_DESCRIBE(Aliased, (as_bytes, bytes(sizeof(Counted))), (as_node, one()));
+FERRY_DESCRIBE_TEMPLATE((class T), Carved<T>, (bytes, array(self.size)), (object, link()));
+FERRY_DESCRIBE(Cursor, (at, link()));
+FERRY_DESCRIBE(Cursors, (bytes, array(self.size)));
 
 namespace {
 
-alignas(256) char arena[16384];
+alignas(1024) char arena[16384];
 
 ferry::mirror<Slices> mirror_of(Slices& slices) { return ferry::mirror(slices, {.device = ferry::host}); }
 
@@ -80,6 +86,36 @@ TEST(Layout, ThousandsOfBlocksThatLieEndToEndFormOneRun) {
 TEST(Layout, ALoneLargeArrayStartsLikeCudaMallocs) {
   Slices slices{arena + 5, 4096, nullptr, 0, 1};
   EXPECT_EQ(test::address(mirror_of(slices).get()->a) % 256, 0U);
+}
+
+TEST(Layout, ALinkIntoBytesKeepsItsAlignment) {
+  Carved<double> large{arena + 5, 5000, reinterpret_cast<double*>(arena + 8)};
+  const ferry::mirror m(large, {.device = ferry::host});
+  EXPECT_EQ(test::address(m.get()->object) % 8, 0U);
+  EXPECT_EQ(test::address(ferry::fetch(&large, {.device = ferry::host})->object) % 8, 0U);
+
+  Carved<Wide> wide{arena + 16, 3000, reinterpret_cast<Wide*>(arena + 1024)};
+  EXPECT_EQ(test::address(ferry::mirror(wide, {.device = ferry::host}).get()->object) % 1024, 0U);
+
+  Carved<char> as_aligned_as_its_array{arena + 5, 5000, arena + 8};
+  EXPECT_EQ(test::address(ferry::mirror(as_aligned_as_its_array, {.device = ferry::host}).get()->bytes) % 256, 0U);
+}
+
+TEST(Layout, APushMovesBytesThatANewLinkNeedsAligned) {
+  const test::tiny_limits tiny;
+  for (const bool as_part : {false, true}) {
+    Cursors cursors{arena + 5, 5000, std::vector<Cursor>(3000)};
+    ferry::mirror m(cursors, {.device = ferry::host});
+    cursors.all[2000].at = reinterpret_cast<double*>(arena + 8);
+    m.get()->bytes[3] = arena[8] = 7;
+    as_part ? m.push(cursors.all[2000]) : m.push();
+    EXPECT_EQ(m.get()->bytes[3], 7);
+    EXPECT_EQ(test::address(m.get()->all[2000].at) % 8, 0U);
+    cursors.size = 16'000;
+    as_part ? m.push(ferry::parts(cursors.bytes, cursors.size)) : m.push();
+    EXPECT_EQ(test::address(m.get()->all[2000].at) % 8, 0U);
+    EXPECT_EQ(reinterpret_cast<char*>(m.get()->all[2000].at) - m.get()->bytes, 3);
+  }
 }
 
 TEST(Layout, AlignedPartsFromWhatItTouchesButNotFromWhatItOverlaps) {

@@ -138,6 +138,8 @@ class visitor {
 
   /// A pointer whose target is not to be followed: a link, a null pointer, or any pointer while `outlining`.
   virtual void pointer(const std::byte* slot, slot_trait traits) = 0;
+  /// A `link()` to a type with that alignment.
+  virtual void link(const std::byte* slot, slot_trait traits, std::size_t /*alignment*/) { pointer(slot, traits); }
   virtual table_rows follow(const reference& pointer) = 0;
   /// Bytes that are zero on the device and keep their host value.
   virtual void blank(const std::byte* slot, std::size_t size) = 0;

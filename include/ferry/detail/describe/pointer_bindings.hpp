@@ -30,7 +30,9 @@ template <class M, class Place>
 struct binding<M, link_rule, Place> {
   static constexpr facts what = mistake_if(!pointer_type<M>, mistake::not_a_pointer);
   static void outline(visitor& v, const std::byte* slot) {
-    v.pointer(slot, slot_trait::link | only_if(std::is_const_v<pointee<M>>, slot_trait::read_only));
+    std::size_t alignment = 1;
+    if constexpr (complete_object<pointee<M>>) alignment = alignof(pointee<M>);
+    v.link(slot, slot_trait::link | only_if(std::is_const_v<pointee<M>>, slot_trait::read_only), alignment);
   }
   static void follow(visitor& v, const std::byte* slot, link_rule, const Place&) { outline(v, slot); }
 };
