@@ -4,5 +4,6 @@ target_sources(ferry PRIVATE
   device_source.cpp
   fetch.cpp
   flaws.cpp
+  guessed_words.cpp
   pointer_chains.cpp
   rule_inputs.cpp)

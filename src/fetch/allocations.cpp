@@ -1,7 +1,6 @@
 #include "fetch/allocations.hpp"
 
 #include "device/borrowed_stream.hpp"
-#include "device/cuda/kernel_heap.hpp"
 #include "support/text.hpp"
 
 #include <array>
@@ -77,11 +76,13 @@ allocation_table::entry allocation_table::classify(address target, certainty wha
     return memory.reachable ? add(mapped, address_kind::pageable, mapped)
                             : add(page_of(target, least_page), address_kind::host_only, mapped);
   }
-  if (what != certainty::pointer || !kernel_heap().contains(target)) return {{}, &unallocated_};
+  if (what == certainty::pointer) locate_heap();
+  if (what == certainty::pointer ? !heap_.around.contains(target) : !is_likely_in_heap(target))
+    return {{}, &unallocated_};
   // The heap's bounds may take in memory of other kinds, but not within one of the GPU's large pages. If it could be
   // anywhere, it is no larger than the device's memory.
-  range bounds = heap_;
-  if (heap_ == everything) {
+  range bounds = heap_.around;
+  if (bounds == everything) {
     bounds = page_of(target, 1024 * mib);
     bounds.end += device_.device().memory_size();
   }
@@ -101,18 +102,32 @@ allocation_table::entry allocation_table::add(range addresses, address_kind kind
   return entries_[addresses.end] = {addresses, &held};
 }
 
-range allocation_table::kernel_heap() {
+/// Small blocks, such as the one that shows where the heap is, come from its end.
+bool allocation_table::is_likely_in_heap(address target) const noexcept {
+  return is_heap_located_ && heap_.inside.end - target <= heap_.size;
+}
+
+/// The heap has no gaps, so what lies between two of its pages is safe too.
+range allocation_table::downloadable(const allocation_info& in, address read) {
+  if (in.kind != address_kind::kernel_heap) return in.bounds;
+  const range page = page_of(read, least_page);
+  if (heap_.inside.empty()) return page;
+  heap_.inside = {std::min(heap_.inside.begin, page.begin), std::max(heap_.inside.end, page.end)};
+  return heap_.inside;
+}
+
+void allocation_table::locate_heap() {
 #ifdef FERRY_WITH_CUDA
-  if (device_.device().where().is_host()) return {};
+  if (device_.device().where().is_host()) return;
   std::call_once(heap_located_, [&] {
     const borrowed_stream own(device_);
     const staging_pool::lease pinned =
         device_.staging().acquire(staging_sizes::current().small, own.get(), staging_pool::need::essential);
     device_.device().with_device(
         [&] { heap_ = locate_kernel_heap(own.get(), reinterpret_cast<address*>(pinned.data())); });
+    is_heap_located_ = true;
   });
 #endif
-  return heap_;
 }
 
 }  // namespace ferry::detail

@@ -4,6 +4,7 @@
 #include <ferry/clone.hpp>
 
 #include "core/memory_source.hpp"
+#include "device/cuda/kernel_heap.hpp"
 #include "device/device_context.hpp"
 #include "support/mappings.hpp"
 
@@ -72,12 +73,17 @@ class allocation_table {
   /// The same, but for a pointer that may be just past the end.
   allocation_info& at_or_before(address target, certainty what);
 
+  /// Those of an allocation's bytes that a download cannot fault on, if `read` is one that it cannot.
+  [[nodiscard]] range downloadable(const allocation_info& in, address read);
+
   [[nodiscard]] bool has_met_host_only_memory() const noexcept { return has_met_host_only_; }
+  [[nodiscard]] bool is_host_device() const noexcept { return device_.device().runs_host_code(); }
 
  private:
   entry classify(address target, certainty what);
   entry add(range addresses, address_kind kind, range bounds);
-  range kernel_heap();
+  void locate_heap();
+  [[nodiscard]] bool is_likely_in_heap(address target) const noexcept;
 
   device_context& device_;
   const mapping_probe& mappings_;
@@ -88,7 +94,8 @@ class allocation_table {
   allocation_info unallocated_;
   std::once_flag mappings_read_;
   std::once_flag heap_located_;
-  range heap_;
+  std::atomic<bool> is_heap_located_{false};
+  heap_location heap_;
   std::atomic<bool> has_met_host_only_{false};
 };
 

@@ -90,10 +90,6 @@ address device_copies::original_of(address seen) const noexcept {
   return 0;
 }
 
-bool device_copies::is_near_a_copy(address original) const noexcept {
-  return std::ranges::any_of(areas_, [&](const copy_area& area) { return area.originals.contains(original); });
-}
-
 range device_copies::whole_chunk_at(address byte) const noexcept {
   const auto found = whole_chunks_.upper_bound(byte);
   return found != whole_chunks_.end() && found->second.contains(byte) ? found->second : range{};

@@ -83,9 +83,6 @@ class device_copies {
   /// The address that a byte among the seen copies is a copy of. 0 for any other.
   [[nodiscard]] address original_of(address seen) const noexcept;
 
-  /// Whether the address is near an allocation that has a copy, as the device's other allocations mostly are.
-  [[nodiscard]] bool is_near_a_copy(address original) const noexcept;
-
   /// They may be read only if the first byte has arrived, or is in pageable memory.
   [[nodiscard]] element_bytes at(address first) const {
     return copies_of(latest_ != nullptr && latest_->bounds.contains(first) ? *latest_ : allocations_.at(first), first);

@@ -47,7 +47,7 @@ device_source::device_source(device_context& device, stream on, const mapping_pr
       device_(device),
       allocations_(device, mappings),
       copies_(device, on, allocations_),
-      inputs_(allocations_, copies_, mappings) {
+      inputs_(allocations_, copies_, mappings, device.code()) {
   device.require_ready(on);
   device.device().wait(on);  // memory that the stream has yet to allocate cannot be classified
 }

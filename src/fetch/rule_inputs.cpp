@@ -12,7 +12,11 @@ using certainty = allocation_table::certainty;
 
 constexpr std::size_t low_words = std::size_t{1} << 32U;
 
-/// Of a block whose size is not known yet, this much is downloaded at a time.
+/// A block whose size is not known yet brings all of an allocation of up to this size. A larger one may be a pool, of
+/// which the structure is a small part.
+constexpr std::size_t largest_brought_whole = 64 * mib;
+
+/// In a larger one, this much of such a block is downloaded at a time.
 constexpr std::size_t first_reach = 64 * kib;
 
 /// How deep pointers are guessed from such a block. One of numbers has none unless a rule casts it, and guesses among
@@ -20,11 +24,15 @@ constexpr std::size_t first_reach = 64 * kib;
 constexpr std::uint8_t any_depth = 254;
 constexpr std::uint8_t depth_among_numbers = 3;
 
-/// Asking CUDA about a word is slow, so once this many have led nowhere, only those near known memory are asked about.
-constexpr int most_wrong_guesses = 32;
-
 /// Few structures need more walks than this to settle.
 constexpr std::size_t usual_walks = 2;
+
+/// The bits above an address may be flags.
+address without_flags(address value) noexcept { return value % (address{1} << 48U); }
+
+certainty certainty_of(address value) noexcept {
+  return without_flags(value) == value ? certainty::pointer : certainty::perhaps_a_number;
+}
 
 /// A link that equals another member may go with an array of no elements, and that may point anywhere.
 bool may_end_empty_array(const std::byte* element, std::size_t size, address value) noexcept {
@@ -52,14 +60,20 @@ void rule_inputs::start_walk() {
 void rule_inputs::prepare_turn(const object_graph& walking, std::span<const waiting_frame> frames,
                                std::span<const waiting_entry> entries) {
   ++turn_;
+  const auto is_in_place = [&](const waiting_entry& entry) { return can_be_followed_in_place(entry); };
+  if (!copies_.keeps_seen_copies() && !(allocations_.is_host_device() && std::ranges::all_of(entries, is_in_place))) {
+    copies_.keep_seen_copies();
+    frames_known_ = 0;
+  }
   std::vector<std::size_t> changed = std::exchange(revisited_, {});
   for (; frames_known_ != walking.frames.size(); ++frames_known_) changed.push_back(frames_known_);
   for (const waiting_frame& waiting : frames) revisited_.push_back(waiting.index);
-  for (; flaws_known_ != walking.flaws.size(); ++flaws_known_)
-    mark(walking.frames[walking.flaws[flaws_known_].frame_index], walking.flaws[flaws_known_].problem.slot);
-  copies_.keep_seen_copies();
-  translate_frames(walking, changed);
-  guess_targets(entries);
+  mark_flaws(walking);
+  for (const std::size_t index : changed) mark_wild_links(walking.frames[index]);
+  if (copies_.keeps_seen_copies()) {
+    translate_frames(walking, changed);
+    guess_targets(entries);
+  }
   if (!marked_.empty() && !frames.empty()) spread_marks(walking, changed);
   if (!std::exchange(has_translated_, true)) forget_changes();  // no rule has read through a pointer yet
 }
@@ -67,7 +81,50 @@ void rule_inputs::prepare_turn(const object_graph& walking, std::span<const wait
 bool rule_inputs::have_settled(const object_graph& walked) {
   if (turn_ == 0) return true;
   prepare_turn(walked, {}, {});
+  // A flaw holds entries back, and the accessors of a class may read pointers that no entry names.
+  const auto is_unfinished = [&](const frame& holder) {
+    const view& type = *holder.seen_as;
+    return (type.dynamic && type.has_unlisted) ||
+           ((type.reads_through_pointers || type.dynamic) && marked_.overlaps(holder.bytes()));
+  };
+  for (const address word : guesses_.refute_by(walked, is_unfinished)) show(word, load_word(copies_.at(word).raw));
   return !has_changed_a_word_ && copies_.downloads() == downloads_seen_;
+}
+
+/// A mirror gives a pointer with a count of zero a value that is no address, and no rule follows that.
+bool rule_inputs::can_be_followed_in_place(const waiting_entry& entry) {
+  if (entry.slot == 0) return true;
+  const address value = load_word(bytes_at(entry.slot));
+  return value - without_flags(value) == flip_empty_pointer(0) ||
+         allocations_.at_or_before(without_flags(value), certainty_of(value)).is_read_in_place();
+}
+
+/// A count may be wrong if it was read from what has yet to arrive, or from a guess. Only the object's later rules can
+/// show that, so they go on.
+void rule_inputs::mark_flaws(const object_graph& walking) {
+  const auto reads_through_pointers = [](const edge& e) {
+    return e.is_pointer() && e.entry != nullptr && *e.entry->rule != '\0';
+  };
+  for (; flaws_known_ != walking.flaws.size(); ++flaws_known_) {
+    const frame& holder = walking.frames[walking.flaws[flaws_known_].frame_index];
+    const slot_error& problem = walking.flaws[flaws_known_].problem;
+    const bool is_in_doubt =
+        (has_cut_a_block_short_ || !guesses_.empty()) && problem.code == errc::bad_count &&
+        std::ranges::any_of(holder.edges_in({problem.slot, problem.slot + 1}), reads_through_pointers);
+    if (!is_in_doubt) mark(holder, problem.slot);
+  }
+}
+
+void rule_inputs::mark_wild_links(const frame& holder) {
+  if (holder.holds_root()) return;
+  for (const edge& e : holder.all_edges()) {
+    if (!e.is_plain_link() || e.target == 0 || allocations_.at_or_before(e.target, certainty::pointer).is_readable())
+      continue;
+    const std::byte* const element = copies_.at(e.slot).raw - (e.slot - holder.first) % holder.seen_as->size;
+    if (may_end_empty_array(element, holder.seen_as->data_size, e.target)) continue;
+    wild_links_.insert(e.slot);
+    mark(holder, e.slot);
+  }
 }
 
 void rule_inputs::translate_frames(const object_graph& walking, std::span<const std::size_t> frames) {
@@ -80,11 +137,11 @@ void rule_inputs::translate_frames(const object_graph& walking, std::span<const 
   for (const std::size_t index : frames) {
     const frame& holder = walking.frames[index];
     if (holder.holds_root()) continue;
-    for (const edge& e : holder.all_edges()) translate_slots(holder, e);
+    for (const edge& e : holder.all_edges()) translate_slots(e);
   }
 }
 
-void rule_inputs::translate_slots(const frame& holder, const edge& e) {
+void rule_inputs::translate_slots(const edge& e) {
   if (e.kind == edge_kind::code) show(e.slot, e.target);
   if (!e.is_pointer() || e.target == 0) return;
   allocation_info& in =
@@ -93,13 +150,6 @@ void rule_inputs::translate_slots(const frame& holder, const edge& e) {
   const std::byte* const raw = copies_.at(e.slot).raw;
   for (std::size_t at = 0; at != e.slot_size(); at += sizeof(address))
     show(e.slot + at, load_word(raw + at) + distance);
-
-  const std::size_t offset = (e.slot - holder.first) % holder.seen_as->size;
-  if (e.is_plain_link() && !in.is_readable() &&
-      !may_end_empty_array(raw - offset, holder.seen_as->data_size, e.target)) {
-    wild_links_.insert(e.slot);
-    mark(holder, e.slot);
-  }
 }
 
 /// A wild pointer keeps its low bits, which may be flags, and its distance from others like it.
@@ -127,9 +177,8 @@ void rule_inputs::guess_targets(std::span<const waiting_entry> entries) {
     }
     const auto [seen, raw] = copies_.at(entry.slot);
     const address value = load_word(raw);
-    const address target = value % (address{1} << 48U);  // the rest may be flags
-    allocation_info& in =
-        allocations_.at_or_before(target, target == value ? certainty::pointer : certainty::perhaps_a_number);
+    const address target = without_flags(value);
+    allocation_info& in = allocations_.at_or_before(target, certainty_of(value));
     const address flags = in.is_readable() ? value - target : 0;
     if (load_word(seen) == value) show(entry.slot, translated(target, in) + flags);
     bring_target(in, {target, target + first_reach}, depth, level);
@@ -139,51 +188,74 @@ void rule_inputs::guess_targets(std::span<const waiting_entry> entries) {
     for (const unknown_bytes& page : std::exchange(level, {})) {
       // An array of pointers may go on for as long as pointers turn up.
       if (!guess_pointers(page, level) || page.depth != any_depth) continue;
-      if (allocation_info& in = allocations_.at(page.bytes.begin); in.kind == address_kind::device)
-        bring_target(in, {page.bytes.end, page.bytes.end + first_reach}, any_depth, level);
+      if (allocation_info& in = allocations_.at(page.bytes.begin); !in.is_read_in_place())
+        bring_target(in, {page.bytes.end - 1, page.bytes.end + first_reach}, any_depth, level);
     }
   }
   copies_.download(pages_);
 }
 
-/// Takes each word that lies in an allocation for a pointer, unless it is known to be something else. Returns whether
-/// there was any.
+/// Takes each word that lies in an allocation or a vtable for a pointer, unless it is known to be something else.
+/// Returns whether there was any.
 bool rule_inputs::guess_pointers(unknown_bytes in, std::vector<unknown_bytes>& further) {
   const auto [seen, raw] = copies_.at(in.bytes.begin);
   const std::size_t reach = in.is_owner ? first_reach : least_page;
-  int wrong_guesses = 0;
   bool found = false;
   for (std::size_t at = 0; at + sizeof(address) <= in.bytes.size(); at += in.stride) {
     const address value = load_word(raw + at);
-    if (value < 64 * kib || value >> 48U != 0) continue;
-    if (wrong_guesses >= most_wrong_guesses && !copies_.is_near_a_copy(value)) continue;
-    allocation_info& target = allocations_.at_or_before(value, certainty::perhaps_a_number);
-    // A word in a block that is not known yet need not be translated if the host can follow it as it is.
-    if (!target.is_readable() || (!in.is_owner && target.is_read_in_place())) {
-      wrong_guesses += in.stride == sizeof(address) && value >= low_words ? 1 : 0;
+    // Asking CUDA about a word is slow.
+    if (value < 64 * kib || value >> 48U != 0 || !(mappings_.is_reserved(value) || mappings_.is_reserved(value - 1)))
+      continue;
+    const address word = in.bytes.begin + at;
+    const auto guess = [&](address on_host) {
+      if (load_word(seen + at) != value) return;
+      show(word, on_host);
+      guesses_.add(word);
+    };
+    if (guesses_.is_refuted(word)) continue;
+    if (const std::optional<address> vtable = code_.known_vtable_to_host(value)) {
+      guess(*vtable);
       continue;
     }
+    allocation_info& target = allocations_.at_or_before(value, certainty::perhaps_a_number);
+    // A word in a block that is not known yet need not be translated if the host can follow it as it is.
+    if (!target.is_readable() || (!in.is_owner && target.is_read_in_place())) continue;
     found = true;
-    if (load_word(seen + at) == value) show(in.bytes.begin + at, copies_.seen_address(target, value));
+    guess(copies_.seen_address(target, value));
     bring_target(target, {value, value + reach}, in.depth, further);
   }
   return found;
 }
 
-/// Claims what can safely be read of `wanted`, and adds to `further` the pages whose pointers are yet to be guessed.
+/// Claims what can safely be read of `wanted`, or of its whole allocation.
 void rule_inputs::bring_target(allocation_info& in, range wanted, std::uint8_t depth,
                                std::vector<unknown_bytes>& further) {
-  wanted = wanted & in.bounds;
-  if (wanted.empty() || !in.is_readable()) return;
-  // The host's read-only mappings include some that fault, and so may the unused parts of the kernels' heap.
-  if (in.kind != address_kind::device) {
-    const range writable = in.is_read_in_place() ? mappings_.accessible(wanted, access::write) : range{};
-    wanted.end = std::min(wanted.end, std::max(writable.end, align_up(wanted.begin + 1, least_page)));
+  if (!in.is_readable()) return;
+  const range safe = allocations_.downloadable(in, wanted.begin);
+  wanted = wanted & safe;
+  if (in.is_read_in_place()) {
+    if (wanted.empty()) return;
+    // The host's read-only mappings include some that fault. It can follow its own pointers as they are.
+    const address end =
+        std::max(mappings_.accessible(wanted, access::write).end, align_up(wanted.begin + 1, least_page));
+    has_cut_a_block_short_ = true;
+    return copies_.claim(wanted & range{0, end}, pages_);
   }
+  if (safe.size() > largest_brought_whole) {
+    has_cut_a_block_short_ = true;
+  } else if (depth >= depth_among_numbers && brought_whole_.insert({safe.begin, safe.end, depth}).second) {
+    copies_.claim(safe, pages_);
+    if (depth == any_depth) wanted = safe;
+  }
+  if (wanted.empty()) return;
   copies_.claim(wanted, pages_);
-  // The host can follow its own pointers as they are.
-  if (depth == 0 || in.is_read_in_place()) return;
-  for (address page = wanted.begin / least_page * least_page; page < wanted.end; page += least_page) {
+  if (depth != 0) guess_later(in, wanted, depth, further);
+}
+
+/// Adds to `further` the pages of those bytes whose pointers have not been guessed to that depth.
+void rule_inputs::guess_later(allocation_info& in, range bytes, std::uint8_t depth,
+                              std::vector<unknown_bytes>& further) {
+  for (address page = bytes.begin / least_page * least_page; page < bytes.end; page += least_page) {
     std::uint8_t& state = device_copies::state_of(in, page);
     if (state > depth) continue;
     state = depth + 1;

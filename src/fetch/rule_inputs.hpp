@@ -1,17 +1,22 @@
-// Prepares the seen copies for rules that read through pointers.
+// Prepares the memory that rules see when they read through pointers.
 //
 // What a rule reads cannot be known, and a wrong read would end the process. So before such a rule runs:
 // - every block that the walk has found is downloaded, and every pointer that it has found leads to a seen copy;
 // - the members whose own rules have yet to run lead to copies of their targets, whose pointers are guessed;
 // - an object from which a flaw can be reached is marked, and runs no more such rules;
 // - the pointers that the rule's text spells out are checked.
+//
+// On the host device rules read the structure where it is, and need only the last two, until a member whose rule has
+// yet to run is wild.
 #pragma once
 
 #include "fetch/device_copies.hpp"
+#include "fetch/guessed_words.hpp"
 #include "support/interval_map.hpp"
 
 #include <optional>
 #include <set>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -19,8 +24,8 @@ namespace ferry::detail {
 
 class rule_inputs {
  public:
-  rule_inputs(allocation_table& allocations, device_copies& copies, const mapping_probe& mappings)
-      : allocations_(allocations), copies_(copies), mappings_(mappings) {}
+  rule_inputs(allocation_table& allocations, device_copies& copies, const mapping_probe& mappings, code_map& code)
+      : allocations_(allocations), copies_(copies), mappings_(mappings), code_(code) {}
 
   /// The copies stay, with what has been done to them.
   void start_walk();
@@ -47,11 +52,15 @@ class rule_inputs {
   };
 
   void forget_changes() noexcept;
+  [[nodiscard]] bool can_be_followed_in_place(const waiting_entry& entry);
+  void mark_flaws(const object_graph& walking);
+  void mark_wild_links(const frame& holder);
   void translate_frames(const object_graph& walking, std::span<const std::size_t> frames);
-  void translate_slots(const frame& holder, const edge& e);
+  void translate_slots(const edge& e);
   void guess_targets(std::span<const waiting_entry> entries);
   bool guess_pointers(unknown_bytes in, std::vector<unknown_bytes>& further);
   void bring_target(allocation_info& in, range wanted, std::uint8_t depth, std::vector<unknown_bytes>& further);
+  static void guess_later(allocation_info& in, range bytes, std::uint8_t depth, std::vector<unknown_bytes>& further);
   void show(address slot, address value);
   address translated(address value, allocation_info& in);
   void spread_marks(const object_graph& walking, std::span<const std::size_t> frames);
@@ -60,9 +69,13 @@ class rule_inputs {
   allocation_table& allocations_;
   device_copies& copies_;
   const mapping_probe& mappings_;
+  code_map& code_;
   device_copies::page_list pages_;
+  guessed_words guesses_;
   std::optional<zero_pages> zeros_;  // what a wild pointer leads to
   bool has_translated_ = false;
+  std::set<std::tuple<address, address, std::uint8_t>> brought_whole_;  // allocations, with the depth
+  bool has_cut_a_block_short_ = false;
   std::size_t walks_ = 0;
   std::set<std::pair<address, address>> late_changes_;  // the slots and values shown after the usual walks
 

@@ -58,6 +58,12 @@ void append_mapping(std::vector<range>& runs, range mapping) {
   }
 }
 
+/// An empty range at `where` if no run holds it.
+range find_run(const std::vector<range>& runs, address where) noexcept {
+  const auto found = std::ranges::partition_point(runs, [&](range run) { return run.end <= where; });
+  return found != runs.end() && found->contains(where) ? *found : range{where, where};
+}
+
 }  // namespace
 
 bool is_mapped(address byte) noexcept {
@@ -91,6 +97,8 @@ bool mapping_probe::is_accessible(address byte, access kind) const {
   return known.run_at(byte, kind).contains(byte) || (known.is_empty() && kernel_can_touch(byte, kind));
 }
 
+bool mapping_probe::is_reserved(address byte) const { return all_.maps(byte) || (all_.is_empty() && is_mapped(byte)); }
+
 address mapping_probe::start_of_heap() noexcept { return first_break; }
 
 range mapping_probe::heap_around(range pages, access kind) const {
@@ -106,15 +114,19 @@ range mapping_probe::heap_around(range pages, access kind) const {
 
 range mapping_probe::snapshot::run_at(address where, access kind) {
   if (!is_taken_) take();
-  const std::vector<range>& runs = kind == access::read ? readable_ : writable_;
-  const auto found = std::ranges::partition_point(runs, [&](range run) { return run.end <= where; });
-  return found != runs.end() && found->contains(where) ? *found : range{where, where};
+  return find_run(kind == access::read ? readable_ : writable_, where);
+}
+
+bool mapping_probe::snapshot::maps(address byte) {
+  if (!is_taken_) take();
+  return !find_run(mapped_, byte).empty();
 }
 
 void mapping_probe::snapshot::take() {
   const std::lock_guard lock(mutex_);
   if (is_taken_) return;
   const trace_range traced("ferry: read the mappings");
+  mapped_.clear();
   readable_.clear();
   writable_.clear();
   std::ifstream maps("/proc/self/maps");
@@ -124,6 +136,7 @@ void mapping_probe::snapshot::take() {
     mapping.begin = std::strtoull(line.c_str(), &rest, 16);
     if (mapping.begin >= end_) break;
     mapping.end = std::strtoull(rest + 1, &rest, 16);
+    append_mapping(mapped_, mapping);
     if (rest[1] == 'r') append_mapping(readable_, mapping);
     if (rest[1] == 'r' && rest[2] == 'w') append_mapping(writable_, mapping);
   }

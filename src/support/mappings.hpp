@@ -29,6 +29,8 @@ class mapping_probe {
 
   /// For a value that is most likely no address at all. A no costs as little as a yes.
   [[nodiscard]] bool is_accessible(address byte, access kind) const;
+  /// Whether the byte lies in a mapping with any protection, as each address of a GPU's does. It takes the snapshot.
+  [[nodiscard]] bool is_reserved(address byte) const;
   /// Reads the process's mappings now, so that many such questions need not wait for that later.
   void read_mappings_ahead() const { below_heap_.take(); }
 
@@ -43,12 +45,14 @@ class mapping_probe {
     [[nodiscard]] bool is_empty() const noexcept { return readable_.empty(); }
     /// The run of accessible mappings that holds `where`, or an empty range at `where`.
     [[nodiscard]] range run_at(address where, access kind);
+    [[nodiscard]] bool maps(address byte);
     void take();
 
    private:
     address end_;
     std::atomic<bool> is_taken_{false};
     spin_mutex mutex_;
+    std::vector<range> mapped_;
     std::vector<range> readable_;
     std::vector<range> writable_;
   };

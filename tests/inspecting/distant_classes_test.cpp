@@ -24,6 +24,11 @@ struct Drawing {
   float* lengths;
   Shape* shape;
 };
+struct Gallery {
+  [[nodiscard]] int size() const { return 1; }
+  float* lengths;
+  Drawing* drawings;
+};
 
 }  // namespace distant_classes
 
@@ -33,6 +38,7 @@ FERRY_DESCRIBE(Shape);
 FERRY_DESCRIBE(Polygon, (angles, array(self.n)), (inner, one()));
 FERRY_DERIVED(Shape, Polygon);
 FERRY_DESCRIBE(Drawing, (lengths, array(self.shape->corners())), (shape, one()));
+FERRY_DESCRIBE(Gallery, (lengths, array(self.drawings->shape->corners())), (drawings, array(self.size())));
 
 TEST(Fetch, ADevicesVtablesBecomeTheHostsBeforeARuleCallsThroughThem) {
   using namespace ferry::detail;
@@ -56,6 +62,10 @@ TEST(Fetch, ADevicesVtablesBecomeTheHostsBeforeARuleCallsThroughThem) {
   EXPECT_EQ(dynamic_cast<Polygon&>(*home->shape).inner->corners(), 2);
   const auto polygon = ferry::fetch(m.translate(&inner), {.device = ferry::host});
   EXPECT_EQ(polygon->angles[1], 2);
+
+  Gallery gallery{numbers, &drawing};
+  const ferry::mirror late(gallery, {.device = ferry::host});
+  EXPECT_EQ(ferry::fetch(late.get(), {.device = ferry::host})->lengths[2], 3);
 
   distant.write(m.translate(&inner), &inner, sizeof(address));
   const std::vector<ferry::finding> findings = ferry::audit(m.get(), {.device = ferry::host});

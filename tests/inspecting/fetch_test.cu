@@ -100,6 +100,20 @@ struct Chains {
   float* w;
   Node* firsts;
 };
+struct FromOne {
+  [[nodiscard]] int rows() const { return n; }
+  [[nodiscard]] int entries() const { return starts[n] - 1; }
+  int n;
+  float* values;
+  int* starts;
+};
+struct Averaged {
+  [[nodiscard]] int rows() const { return n; }
+  [[nodiscard]] int per_row() const { return 6 / widths[n - 1]; }
+  int n;
+  float* values;
+  int* widths;
+};
 struct Rows {
   [[nodiscard]] int size() const { return n; }
   int n;
@@ -109,7 +123,17 @@ struct Watcher {
   std::weak_ptr<int> live, expired;
 };
 struct Halves {
-  int low, high, low_again;
+  int low, high, low_again, mark, high_again;
+};
+struct Seeded {
+  unsigned seed;
+  int n;
+  float* w;
+};
+struct Population {
+  [[nodiscard]] int size() const { return n; }
+  int n;
+  Seeded* members;
 };
 struct Guessed {
   int* values;
@@ -212,6 +236,13 @@ struct Named {
 struct Dog : Named, Animal {
   HD int legs() const override { return 4; }
 };
+struct Herd {
+  [[nodiscard]] int size() const { return n; }
+  [[nodiscard]] int legs() const { return animals[n - 1]->legs(); }
+  int n;
+  float* shoes;
+  Animal** animals;
+};
 HD inline int twice(int x) { return 2 * x; }
 struct Farm {
   Animal* pet;
@@ -246,9 +277,16 @@ FERRY_DESCRIBE(SelfDescribing, (prefixed, array(self.prefixed[0] + 1)),
 FERRY_DESCRIBE(Guarded, (tested, when(self.tested->kind != nullptr && self.tested->kind->id == 2, one())),
                (stale, when(self.live&& self.stale->kind->id == 2, one())),
                (counted, array(self.live * sizeof(self.counted->lengths[0]))), (rows, array(self.rows[0][0], one())));
-FERRY_DESCRIBE(Guessed, (values, array(self.halves->low == self.halves->low_again ? 2 : -1)),
+FERRY_DESCRIBE(Guessed,
+               (values,
+                array(self.halves->low == self.halves->low_again && self.halves->high == self.halves->high_again ? 2
+                                                                                                                 : -1)),
                (halves, when(self.halves->high != -1, one())));
+FERRY_DESCRIBE(Seeded, (w, array(self.n)));
+FERRY_DESCRIBE(Population, (members, array(self.size())));
 FERRY_DESCRIBE(Chains, (w, array(self.far_value())), (firsts, array(self.size())));
+FERRY_DESCRIBE(FromOne, (values, array(self.entries())), (starts, array(self.rows() + 1)));
+FERRY_DESCRIBE(Averaged, (values, array(self.per_row())), (widths, array(self.rows())));
 FERRY_DESCRIBE(Rows, (w, array(self.size())));
 FERRY_DESCRIBE(Kinds, (headers, array(self.size())));
 FERRY_DESCRIBE(User, (w, array(outer<Catalogue>().kinds->headers[self.index].kind->id)));
@@ -280,6 +318,7 @@ FERRY_DESCRIBE(Animal);
 FERRY_DESCRIBE(Named, (name, c_string()));
 FERRY_DESCRIBE(Dog, FERRY_BASE(Named));
 FERRY_DERIVED(Animal, Dog);
+FERRY_DESCRIBE(Herd, (shoes, array(self.legs())), (animals, array(self.size(), one())));
 FERRY_DESCRIBE(Farm, (pet, one()), guard, (feed, function<twice>()));
 
 namespace fetching {
@@ -384,18 +423,63 @@ BY_HAND_TEST(Fetch, AFunctionReadsFarAndDeepIntoABlockWhoseCountIsACall) {
     apart.front().left = chain;
     chain = heap.put(apart);
   }
-  const int n = heap.is_apart() ? 50'000 : 2'000;  // pageable memory is copied only as far as 64 KiB
-  std::vector<Node> firsts(n, Node{heap.put_one(Node{}), nullptr, 0});
-  firsts.back().left = chain;
-  const Chains* there = heap.put_one(Chains{n, heap.put<float>({3, 4}), heap.put(firsts)});
-  EXPECT_EQ(ferry::fetch(there, {.device = heap.device})->w[1], 4);
-  EXPECT_EQ(summary_of(ferry::audit(there, {.device = heap.device})), strings{});
+  constexpr int n = 50'000;
+  for (Node* const others : {heap.put_one(Node{}), static_cast<Node*>(nullptr)}) {
+    std::vector<Node> firsts(n, Node{others, nullptr, 0});
+    firsts.back().left = chain;
+    const Chains* there = heap.put_one(Chains{n, heap.put<float>({3, 4}), heap.put(firsts)});
+    EXPECT_EQ(ferry::fetch(there, {.device = heap.device})->w[1], 4);
+    EXPECT_EQ(summary_of(ferry::audit(there, {.device = heap.device})), strings{});
+  }
 }
 
-TEST(Fetch, NumbersWhoseCountIsACallDoNotBringTheirNeighbours) {
+DEVICE_TEST(Fetch, AFunctionReadsFarIntoWhatAKernelGrewWithNew) {
+  Chains chains{};
+  const ferry::mirror m(chains, {.device = device});
+  test::run(device, m.get(), [] HD(Chains * there) {
+    constexpr int n = 120'000;  // more than one of the GPU's large pages
+    *there = {n, new float[2]{3, 4}, new Node[n]};
+    for (int i = 0; i != n; ++i) there->firsts[i] = {};
+    Node* last = &there->firsts[n - 1];
+    for (int link = 0; link != 5; ++link) last = last->left = new Node{nullptr, nullptr, 2};
+  });
+  EXPECT_EQ(ferry::fetch(m.get(), {.device = device})->w[1], 4);
+  test::run(device, m.get(), [] HD(Chains * there) {
+    for (Node *node = there->firsts[there->n - 1].left, *next = nullptr; node != nullptr; node = next) {
+      next = node->left;
+      delete node;
+    }
+    delete[] there->w;
+    delete[] there->firsts;
+  });
+}
+
+DEVICE_TEST(Fetch, AFunctionReadsFarIntoAMirrorThatHasAnEmptyArray) {
+  std::vector<Node> nodes(50'000);
+  for (std::size_t link = 1; link != 6; ++link) nodes[nodes.size() - link].left = &nodes[nodes.size() - link - 1];
+  static Chains chains;  // so that the image has it far from the last node
+  chains = {50'000, reinterpret_cast<float*>(0x40), nodes.data()};
+  const ferry::mirror m(chains, {.device = device});
+  EXPECT_EQ(ferry::fetch(m.get(), {.device = device})->w, nullptr);
+}
+
+BY_HAND_TEST(Fetch, AFunctionDividesByANumberFarIntoABlockWhoseCountIsACall) {
+  const Averaged averaged{100'000, heap.put<float>({1, 2}), heap.put(std::vector<int>(100'000, 3))};
+  EXPECT_EQ(ferry::fetch(heap.put_one(averaged), {.device = heap.device})->values[1], 2);
+}
+
+BY_HAND_TEST(Fetch, ACountIsNegativeUntilItsBlockInAPoolHasArrived) {
+  int* const pool = heap.put(std::vector<int>(17'000'000, 3));
+  const FromOne* matrix = heap.put_one(FromOne{100'000, heap.put<float>({1, 2}), pool});
+  EXPECT_EQ(ferry::fetch(matrix, {.device = heap.device})->values[1], 2);
+  heap.write(pool + 100'000, {0});
+  EXPECT_EQ(summary_of(ferry::audit(matrix, {.device = heap.device})), strings{"fetching::FromOne.values bad_count"});
+}
+
+TEST(Fetch, NumbersWhoseCountIsACallDoNotBringTheirNeighboursInAPool) {
   test::distant_device distant;
   by_hand_heap heap(ferry::host, &distant);
-  std::vector<Node> arena(200'000);
+  std::vector<Node> arena(3'000'000);
   Node* const there = heap.put(arena);
   for (Node& node : arena) node.left = there;
   heap.write(there, arena);
@@ -414,9 +498,18 @@ TEST(Fetch, AnExpiredWeakPointerInHostMemoryIsNull) {
 BY_HAND_TEST(Fetch, ACountSurvivesBeingTakenForHalfOfAPointer) {
   int* const anywhere = heap.put_one(0);
   const std::uint64_t bits = test::address(anywhere);
-  const Halves halves{int(bits), int(bits >> 32U), int(bits)};
+  const Halves halves{int(bits), int(bits >> 32U), int(bits), -1, int(bits >> 32U)};
   const Guessed guessed{heap.put<int>({4, 5}), heap.put_one(halves)};
   EXPECT_EQ(ferry::fetch(heap.put_one(guessed), {.device = heap.device})->values[1], 5);
+}
+
+BY_HAND_TEST(Fetch, ACountAndItsNeighbourThatSpellAnAddressStayNumbers) {
+  const std::uint64_t bits = test::address(heap.put_one(0));
+  const std::vector<float> weights(bits >> 32U, 1);
+  const Seeded member{unsigned(bits), int(weights.size()), heap.put(weights)};
+  const Population* there = heap.put_one(Population{1, heap.put_one(member)});
+  const auto home = ferry::fetch(there, {.device = heap.device});
+  EXPECT_EQ(elements(home->members->w, weights.size()), weights);
 }
 
 BY_HAND_TEST(Fetch, PointersAreGuessedAfterManyNumbers) {
@@ -683,6 +776,15 @@ DEVICE_TEST(Fetch, VirtualFunctionsAndFunctionPointers) {
   EXPECT_NE(dynamic_cast<Named&>(*home->pet).name, dog.name);
   EXPECT_EQ(static_cast<Animal*>(&home->guard)->legs(), 4);
   EXPECT_EQ(home->feed, &twice);
+}
+
+DEVICE_TEST(Fetch, ARuleCallsAVirtualFunctionBehindABlockWhoseCountIsACall) {
+  Dog dog;
+  Animal* animal = &dog;
+  float shoes[] = {1, 2, 3, 4};
+  Herd herd{1, shoes, &animal};
+  const ferry::mirror m(herd, {.device = device});
+  EXPECT_EQ(ferry::fetch(m.get(), {.device = device})->shoes[3], 4);
 }
 
 DEVICE_TEST(Audit, ChecksTheVtablePointerOfEachBase) {

@@ -44,7 +44,7 @@ class distant_device {
   std::map<std::string, ferry::detail::range> variables;
 
  private:
-  static constexpr std::size_t capacity = 16 << 20;
+  static constexpr std::size_t capacity = 96 << 20;
 
   struct distant_backend : ferry::detail::host_backend {
     explicit distant_backend(distant_device& owner) : device(owner) {}

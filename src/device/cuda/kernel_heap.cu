@@ -18,16 +18,16 @@ __global__ void sample_heap(address* answer) {
 
 }  // namespace
 
-range locate_kernel_heap(stream on, address* answer) {
+heap_location locate_kernel_heap(stream on, address* answer) {
   const char* const doing = "looking for the kernels' heap";
   std::size_t limit = 0;
   void* arguments[] = {&answer};
   require(cudaDeviceGetLimit(&limit, cudaLimitMallocHeapSize), doing);
   require(cudaLaunchKernel(sample_heap, 1, 1, arguments, 0, on), doing);
   require(cudaStreamSynchronize(on), doing);
-  if (*answer == 0) return everything;
+  if (*answer == 0) return {everything, {}, limit};
   const std::size_t reach = limit + limit / 8 + heap_slack;
-  return {*answer - std::min(*answer, reach), *answer + reach};
+  return {{*answer - std::min(*answer, reach), *answer + reach}, {*answer, *answer + 1}, limit};
 }
 
 }  // namespace ferry::detail

@@ -6,9 +6,15 @@
 
 namespace ferry::detail {
 
-/// Addresses that include all of the heap from which kernels on the current GPU get `new` and `malloc`. CUDA has no
-/// query for it, so a kernel allocates a byte, which creates the heap if there was none. If the heap is full, it could
-/// be anywhere. `answer` is pinned memory.
-range locate_kernel_heap(stream on, address* answer);
+/// Where the heap is from which kernels get `new` and `malloc`. It is one range, all of which can be read.
+struct heap_location {
+  range around;          ///< includes all of it
+  range inside;          ///< lies in it; empty if it is full, and so could be anywhere
+  std::size_t size = 0;  ///< or a little less
+};
+
+/// CUDA has no query for the current GPU's heap, so a kernel allocates a byte, which creates the heap if there was
+/// none. `answer` is pinned memory.
+heap_location locate_kernel_heap(stream on, address* answer);
 
 }  // namespace ferry::detail
