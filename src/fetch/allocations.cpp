@@ -77,7 +77,7 @@ allocation_table::entry allocation_table::classify(address target, certainty wha
                             : add(page_of(target, least_page), address_kind::host_only, mapped);
   }
   if (what == certainty::pointer) locate_heap();
-  if (what == certainty::pointer ? !heap_.around.contains(target) : !is_likely_in_heap(target))
+  if (!is_heap_located_ || !(what == certainty::pointer ? heap_.around : heap_.inside).contains(target))
     return {{}, &unallocated_};
   // The heap's bounds may take in memory of other kinds, but not within one of the GPU's large pages. If it could be
   // anywhere, it is no larger than the device's memory.
@@ -102,15 +102,11 @@ allocation_table::entry allocation_table::add(range addresses, address_kind kind
   return entries_[addresses.end] = {addresses, &held};
 }
 
-/// Small blocks, such as the one that shows where the heap is, come from its end.
-bool allocation_table::is_likely_in_heap(address target) const noexcept {
-  return is_heap_located_ && heap_.inside.end - target <= heap_.size;
-}
-
 /// The heap has no gaps, so what lies between two of its pages is safe too.
-range allocation_table::downloadable(const allocation_info& in, address read) {
+range allocation_table::downloadable(const allocation_info& in, address target) {
   if (in.kind != address_kind::kernel_heap) return in.bounds;
-  const range page = page_of(read, least_page);
+  const bool is_past_the_end = find(target, certainty::perhaps_a_number).in != &in;
+  const range page = page_of(target - (is_past_the_end ? 1 : 0), least_page);
   if (heap_.inside.empty()) return page;
   heap_.inside = {std::min(heap_.inside.begin, page.begin), std::max(heap_.inside.end, page.end)};
   return heap_.inside;

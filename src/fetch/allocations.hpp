@@ -73,8 +73,8 @@ class allocation_table {
   /// The same, but for a pointer that may be just past the end.
   allocation_info& at_or_before(address target, certainty what);
 
-  /// Those of an allocation's bytes that a download cannot fault on, if `read` is one that it cannot.
-  [[nodiscard]] range downloadable(const allocation_info& in, address read);
+  /// The bytes of an allocation that are safe to download, given a pointer into it or to its end. It must run alone.
+  [[nodiscard]] range downloadable(const allocation_info& in, address target);
 
   [[nodiscard]] bool has_met_host_only_memory() const noexcept { return has_met_host_only_; }
   [[nodiscard]] bool is_host_device() const noexcept { return device_.device().runs_host_code(); }
@@ -83,7 +83,6 @@ class allocation_table {
   entry classify(address target, certainty what);
   entry add(range addresses, address_kind kind, range bounds);
   void locate_heap();
-  [[nodiscard]] bool is_likely_in_heap(address target) const noexcept;
 
   device_context& device_;
   const mapping_probe& mappings_;

@@ -241,9 +241,9 @@ void rule_inputs::bring_target(allocation_info& in, range wanted, std::uint8_t d
     has_cut_a_block_short_ = true;
     return copies_.claim(wanted & range{0, end}, pages_);
   }
-  if (safe.size() > largest_brought_whole) {
-    has_cut_a_block_short_ = true;
-  } else if (depth >= depth_among_numbers && brought_whole_.insert({safe.begin, safe.end, depth}).second) {
+  const bool is_small = safe.size() <= largest_brought_whole;
+  if (!is_small || safe != in.bounds) has_cut_a_block_short_ = true;
+  if (is_small && depth >= depth_among_numbers && brought_whole_.insert({safe.begin, safe.end, depth}).second) {
     copies_.claim(safe, pages_);
     if (depth == any_depth) wanted = safe;
   }

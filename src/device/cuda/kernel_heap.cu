@@ -25,9 +25,9 @@ heap_location locate_kernel_heap(stream on, address* answer) {
   require(cudaDeviceGetLimit(&limit, cudaLimitMallocHeapSize), doing);
   require(cudaLaunchKernel(sample_heap, 1, 1, arguments, 0, on), doing);
   require(cudaStreamSynchronize(on), doing);
-  if (*answer == 0) return {everything, {}, limit};
+  if (*answer == 0) return {everything, {}};
   const std::size_t reach = limit + limit / 8 + heap_slack;
-  return {{*answer - std::min(*answer, reach), *answer + reach}, {*answer, *answer + 1}, limit};
+  return {{*answer - std::min(*answer, reach), *answer + reach}, {*answer, *answer + 1}};
 }
 
 }  // namespace ferry::detail
