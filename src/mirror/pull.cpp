@@ -88,12 +88,13 @@ image::pulled image::write_host(const mirror_call& call, const coverage& what, s
   history_change change{.unlinked = transaction.plan_of_unlinked(*next)};
   if (next != sent) change.newly_spare = state.history->newly_spare_in(*next);
   reserve_stale_copy(call, change.newly_spare);
+  // Another array may count spare objects, so what the history has of their pointers must give way to the part's plan.
+  const bool amends_history = next != sent || differs_from_history || transaction.brought_spare_objects();
   if (what.is_whole()) {
     change.whole = next;
-  } else if (next != sent || differs_from_history || call.history().wants_moved_values() ||
-             !are_unchanged_pointers(call.history(), what)) {
+  } else if (amends_history || call.history().wants_moved_values() || !are_unchanged_pointers(call.history(), what)) {
     check_pulled_counts(call, what, transaction);
-    if (next != sent || differs_from_history) change.part = next;
+    if (amends_history) change.part = next;
     // What a kernel has unlinked from the part comes back once more, with its counts.
     for (const shared_plan& moved : {next, change.unlinked}) {
       if (!moved) continue;

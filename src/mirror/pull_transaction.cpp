@@ -29,14 +29,6 @@ void pull_transaction::for_each_untranslated(range bytes, const Use& use) const 
   translated_.for_each_gap(bytes, use);
 }
 
-const plan& pull_transaction::whole_host() const {
-  std::call_once(planned_host_, [&] {
-    const address_map unmerged = call.image();  // since other threads may be reading the layout
-    whole_host_ = plan_of_host({call, unmerged});
-  });
-  return *whole_host_;
-}
-
 /// The host keeps what it reaches, and what only kernels have unlinked.
 template <class Use>
 void pull_transaction::for_each_dropped(range bytes, const Use& use) const {
@@ -44,7 +36,11 @@ void pull_transaction::for_each_dropped(range bytes, const Use& use) const {
   sent.for_each_segment_in(bytes, ignore, [&](range outside_plan) {
     call.history().unlinked().for_each_gap(outside_plan, [&](range gap) {
       if (what_.is_whole()) return use(gap);
-      whole_host().for_each_segment_in(gap, ignore, use);
+      std::call_once(planned_host_, [&] {
+        const address_map unmerged = call.image();  // since other threads may be reading the layout
+        whole_host_ = plan_of_host({call, unmerged});
+      });
+      whole_host_->for_each_segment_in(gap, ignore, use);
     });
   });
 }
@@ -287,22 +283,6 @@ bool pull_transaction::bring_last_spare_elements(const plan& next) {
   return was_read;
 }
 
-/// An array outside the part may count objects that are spare in it. Those come back with that array, since the part's
-/// plan would not record their new pointers.
-void pull_transaction::leave_out_counted_objects(const plan& planned, std::span<const range> stale,
-                                                 interval_set& left_out) const {
-  std::vector<range> changed;
-  for (const range bytes : stale) left_out.for_each_gap(bytes, [&](range gap) { changed.push_back(gap); });
-  const auto if_counted = [&](const segment& s) {
-    if (has(s.flows, flow::directions)) left_out.insert(s.on_host());
-  };
-  for (const range bytes : changed) {
-    planned.for_each_segment_in(bytes, [&](const segment& s) {
-      if (has(s.flows, flow::structured)) whole_host().for_each_segment_in(s.on_host(), if_counted);
-    });
-  }
-}
-
 /// Brings the spare elements that a kernel wrote or aimed a pointer at, from those arrays that have one of the flows.
 /// Returns their bytes.
 std::vector<range> pull_transaction::bring_spare_elements(const plan& planned, flow kinds) {
@@ -333,8 +313,7 @@ std::vector<range> pull_transaction::bring_spare_elements(const plan& planned, f
     scanned_.insert(spare.bytes);
   }
 
-  interval_set unchanged = unchanged_stale_spare(call, stale);
-  if (!what_.is_whole()) leave_out_counted_objects(planned, stale, unchanged);
+  const interval_set unchanged = unchanged_stale_spare(call, stale);
   std::vector<candidate> unscanned;
   for (const candidate& gap : gaps) {
     const std::size_t earlier = unscanned.size();
@@ -387,6 +366,7 @@ std::vector<range> pull_transaction::bring_spare_elements(const plan& planned, f
     });
   }
   if (objects.empty()) return chosen;
+  brought_spare_objects_ = true;
   copy_for_rules_if_needed(planned);
   bring_elements(planned.walked(), objects);
   return chosen;

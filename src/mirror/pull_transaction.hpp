@@ -25,6 +25,8 @@ class pull_transaction final : public future_host {
 
   /// The plan of what the first plan has and `next` has not. Null if there is nothing.
   [[nodiscard]] shared_plan plan_of_unlinked(const plan& next);
+  /// Whether elements with pointers have come back though no count of the plan's covers them.
+  [[nodiscard]] bool brought_spare_objects() const noexcept { return brought_spare_objects_; }
 
  private:
   void prepare(const object_graph& walking, range level) override;
@@ -40,8 +42,6 @@ class pull_transaction final : public future_host {
   void bring_elements(const object_graph& walking, std::span<const std::pair<std::size_t, range>> frames);
   bool bring_last_spare_elements(const plan& next);
   std::vector<range> bring_spare_elements(const plan& planned, flow kinds);
-  void leave_out_counted_objects(const plan& planned, std::span<const range> stale, interval_set& left_out) const;
-  [[nodiscard]] const plan& whole_host() const;
   void require_host_unchanged(const plan& next);
 
   /// Calls `use(range)` for those of the bytes whose slots have not been translated.
@@ -65,6 +65,7 @@ class pull_transaction final : public future_host {
   interval_set translated_;  // besides the plan's own objects
   interval_set scanned_;     // spare bytes that have been searched for what is not zero
   bool brought_more_ = false;
+  bool brought_spare_objects_ = false;
   mutable std::once_flag planned_host_;
   mutable shared_plan whole_host_;
 };

@@ -364,18 +364,20 @@ TEST(Spare, APartBringsARewrittenElementWithPointers) {
   EXPECT_EQ(rows[1].n, 3);
 }
 
-TEST(Spare, APartLeavesAnElementToThePointerOutsideItThatCountsIt) {
-  spaced a, b;
-  std::array<Vec, 2> rows{{{4, a.get()}, {4, b.get()}}};
-  SharedRow shared{{2, rows.data()}, &rows[1]};
-  ferry::mirror m(shared, on_host);
-  m.get()->pool.used = 1;
-  m.pull(shared.pool);
-  m.get()->pool.rows[1].p = m.get()->pool.rows[0].p;
-  m.pull(shared.pool);
-  EXPECT_EQ(rows[1].p, b.get());
-  m.pull();
-  EXPECT_EQ(rows[1].p, a.get());
+TEST(Spare, APartBringsARewrittenElementThatAPointerOutsideItCounts) {
+  for (const bool is_recorded_as_live : {false, true}) {
+    spaced a, b;
+    std::array<Vec, 2> rows{{{4, a.get()}, {4, b.get()}}};
+    SharedRow shared{{2, rows.data()}, &rows[1]};
+    ferry::mirror m(shared, on_host);
+    m.get()->pool.used = 1;
+    m.pull(shared.pool);
+    if (is_recorded_as_live) m.pull();
+    m.get()->pool.rows[1].p = m.get()->pool.rows[0].p;
+    m.pull(shared.pool);
+    m.pull();
+    EXPECT_EQ(rows[1].p, a.get());
+  }
 }
 
 TEST(Spare, OldValuesAreNotDownloadedAndFollowTheirBlock) {
