@@ -22,7 +22,12 @@ struct Counters { std::vector<Counter> vector; std::list<Counter> list; std::deq
 struct WithConst { const Memo memo; };
 struct Input { const Counter* counter; };
 class Listed { public: Listed() {} mutable int hits = 0; std::vector<int> values; };  // NOLINT(modernize-use-equals-default)
+struct Guarded { mutable std::mutex mutex; mutable int hits = 0; };
+struct Dotted { Guarded guarded; };
+struct Base { int first = 0; };
+struct WithBase : Base { mutable long skipped = 0; Counter counter; };
 
+struct Working { mutable float* work; mutable std::vector<int> cache; int value = 0; };
 struct Locked { mutable std::mutex mutex; mutable int skipped = 0; int value = 0; };
 struct RestSkipped { mutable std::vector<int> cache; int value = 0; };
 struct Indexed { std::unordered_map<int, int> index; int& reference; int value = 0; };
@@ -32,6 +37,9 @@ struct Indexed { std::unordered_map<int, int> index; int& reference; int value =
 
 FERRY_DESCRIBE(mutables::Input, (counter, one().in()));
 FERRY_DESCRIBE(mutables::Listed, hits, values);
+FERRY_DESCRIBE(mutables::Dotted, (guarded.mutex, skip()));
+FERRY_DESCRIBE(mutables::WithBase, (skipped, skip()));
+FERRY_DESCRIBE(mutables::Working, (work, array(1).scratch().aligned(64)), (cache, nested().in()));
 FERRY_DESCRIBE(mutables::Locked, (mutex, skip()), (skipped, skip()));
 FERRY_DESCRIBE(mutables::RestSkipped, FERRY_SKIP_REST);
 FERRY_DESCRIBE(mutables::Indexed, (reference, skip()));
@@ -75,6 +83,16 @@ DEVICE_TEST(Mutable, AMemberOfAConstObjectComesBack) {
   EXPECT_EQ(with_const.memo.values[0], 7);
 }
 
+DEVICE_TEST(Mutable, OneThatIsSkippedHidesNoOther) {
+  const Dotted dotted{};
+  run_on_const(device, dotted, [] HD(const Dotted* d) { d->guarded.hits = 1; });
+  EXPECT_EQ(dotted.guarded.hits, 1);
+
+  const WithBase with_base{};
+  run_on_const(device, with_base, [] HD(const WithBase* w) { w->counter.hits = 2; });
+  EXPECT_EQ(with_base.counter.hits, 2);
+}
+
 DEVICE_TEST(Mutable, OnlySuchElementsOfAConstObjectComeBack) {
   Counters all{std::vector<Counter>(2), std::list<Counter>(2), std::deque<Counter>(300), {{1, {}}}, 0};
   ferry::mirror m(std::as_const(all), {.device = device});
@@ -102,6 +120,8 @@ bool stays_const(const T& root, int& value) {
 TEST(Mutable, AnObjectStaysConstUnlessSuchAMemberTravelsBack) {
   Counter counter;
   EXPECT_TRUE(stays_const(Input{&counter}, counter.limit));
+  Working working{};
+  EXPECT_TRUE(stays_const(working, working.value));
   Locked locked;
   EXPECT_TRUE(stays_const(locked, locked.value));
   RestSkipped skipped;

@@ -140,14 +140,14 @@ constexpr type_facts type_facts_of();
 
 /// See mutable_members.hpp.
 template <class T>
-constexpr bool find_mutable_member();
+constexpr std::size_t find_mutable_size();
 
 template <class T>
-inline constexpr bool has_mutable_member = find_mutable_member<innermost<T>>();
+inline constexpr std::size_t mutable_size = find_mutable_size<innermost<T>>();
 
 /// Whether a member of type `M` makes const whatever is part of it, such as the elements of its vectors.
 template <class M>
-concept constant_member = std::is_const_v<M> && (!has_mutable_member<M>);
+concept constant_member = std::is_const_v<M> && (mutable_size<M> == 0);
 
 template <class E, class Element>
 concept plain_elements = plain<E> && std::is_same_v<Element, nested_rule>;
@@ -175,7 +175,7 @@ constexpr view make_view() {
               type.trusted,
               what.reads_through_pointers,
               what.has_unlisted,
-              has_mutable_member<E>};
+              mutable_size<E> != 0};
   if constexpr (requires { E::ferry_stable; }) result.stable = E::ferry_stable;
   if constexpr (!plain_elements<E, Element> && is_stateless<Element>) result.visit = &visit_block<E, Element, Place>;
   return result;
