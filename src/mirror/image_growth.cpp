@@ -131,7 +131,8 @@ void image_growth::sort_and_match(std::span<const block> extra, const interval_s
   for (const block& one : extra) unsettled_->push_back({one.first, one.end()});
   const bool may_revise = !own_ && !must_realign_ && state_.growth.detached.empty() && rest_.detached.empty();
   revision_ = may_revise ? revision_for(call_, walked_, extra, must_move.pieces()) : nullptr;
-  revision_ ? blocks_.emplace(revision_, walked_, rest_.pointers()) : blocks_.emplace(walked_, extra, rest_.pointers());
+  const other_links links{rest_.pointers(), must_realign_};
+  revision_ ? blocks_.emplace(revision_, walked_, links) : blocks_.emplace(walked_, extra, links);
   matched_ = match_runs(*blocks_, revision_ ? call_.image().with(revision_->old_runs) : call_.image(), must_move);
 }
 
@@ -292,7 +293,8 @@ void image_growth::require_root_in_place() const {
     const bool fits_symbol = !image_->in_symbol(run->offset) || image_->symbol_copy.contains(run->in_image());
     if (fits_symbol && image_->to_device(root.target) == call_.image().to_device(root.target)) continue;
     throw error(errc::shape_changed, path_to_slot(call_.history().current()->walked(), 0, root.slot, call_.names()),
-                "the root is now longer, or lies in a longer block, and a push never moves it; call rebuild()");
+                "the root is now longer, lies in a longer block or needs more alignment, and a push never moves it; "
+                "call rebuild()");
   }
 }
 

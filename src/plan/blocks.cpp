@@ -2,7 +2,6 @@
 
 #include "plan/frame_blocks.hpp"
 #include "plan/graph_buckets.hpp"
-#include "plan/link_alignment.hpp"
 #include "plan/revision.hpp"
 #include "support/parallel.hpp"
 #include "support/sort.hpp"
@@ -78,19 +77,19 @@ sorted_frames keys_of(const object_graph& walked) {
 
 }  // namespace
 
-sorted_blocks::sorted_blocks(const object_graph& walked, std::span<const block> extra, std::span<const edge> outside) {
+sorted_blocks::sorted_blocks(const object_graph& walked, std::span<const block> extra, const other_links& links) {
   const trace_range traced("ferry: sort");
   const std::size_t records = cost_of_record(walked) * (walked.frames.size() + walked.edge_count) + extra.size();
   splitters::samples_for(records) == 0 ? sort_few(walked, extra) : sort_in_buckets(walked, extra);
-  insert(blocks_that_align_links(blocks_, walked, outside));
+  insert(blocks_that_align_links(blocks_, walked, links));
 }
 
 sorted_blocks::sorted_blocks(std::shared_ptr<const revision> changes, const object_graph& walked,
-                             std::span<const edge> outside)
+                             const other_links& links)
     : sorted_blocks(object_graph{}, changes->blocks) {
   revised_ = std::move(changes);
   frames_ = keys_of(walked);
-  insert(blocks_that_align_links(blocks_, walked, outside));
+  insert(blocks_that_align_links(blocks_, walked, links));
 }
 
 /// Each of those lies in a block that it has, so the parts stay apart.

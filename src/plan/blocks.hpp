@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/object_graph.hpp"
+#include "plan/link_alignment.hpp"
 #include "support/buffer.hpp"
 
 #include <cstdint>
@@ -38,11 +39,9 @@ struct revision;
 
 class sorted_blocks {
  public:
-  /// `outside` are edges that the graph lacks, and whose links may lead into the blocks.
-  sorted_blocks(const object_graph& walked, std::span<const block> extra, std::span<const edge> outside = {});
+  sorted_blocks(const object_graph& walked, std::span<const block> extra, const other_links& links = {});
   /// Only the blocks that the revision redoes, but all frames.
-  sorted_blocks(std::shared_ptr<const revision> changes, const object_graph& walked,
-                std::span<const edge> outside = {});
+  sorted_blocks(std::shared_ptr<const revision> changes, const object_graph& walked, const other_links& links = {});
 
   /// Null if it has all blocks.
   [[nodiscard]] const std::shared_ptr<const revision>& revised() const noexcept { return revised_; }

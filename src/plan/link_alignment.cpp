@@ -1,6 +1,7 @@
 #include "plan/link_alignment.hpp"
 
 #include "core/collect_from_edges.hpp"
+#include "plan/address_map.hpp"
 #include "plan/placer.hpp"
 
 #include <algorithm>
@@ -12,9 +13,12 @@ namespace {
 
 constexpr unsigned usual_alignment_log = std::countr_zero(usual_alignment);
 
-/// The layout may move such an array by a distance that is not a multiple of 16.
-bool may_be_realigned(const block& one) noexcept {
-  return (one.size >= large_array || has(one.flags, block_flag::forced)) && one.first % usual_alignment != 0;
+/// The log of a number that divides the distance by which a new layout moves the block.
+unsigned kept_alignment_log(const block& one) noexcept {
+  const auto on_host = static_cast<unsigned>(std::countr_zero(one.first));
+  if (has(one.flags, block_flag::forced)) return std::min<unsigned>(one.alignment_log, on_host);
+  const bool is_realigned = one.size >= large_array && on_host < usual_alignment_log;
+  return std::max<unsigned>(one.alignment_log, is_realigned ? 0 : usual_alignment_log);
 }
 
 bool is_aligned_link(const edge& e) noexcept {
@@ -39,20 +43,23 @@ std::vector<block> aligned_targets(const object_graph& walked, std::span<const e
 }  // namespace
 
 std::vector<block> blocks_that_align_links(std::span<const block> blocks, const object_graph& walked,
-                                           std::span<const edge> outside) {
-  if (!has(walked.traits, graph_trait::has_links) && outside.empty()) return {};
-  const bool has_moved_array = !those_where(blocks, may_be_realigned).empty();
-  if (!has_moved_array && !has(walked.traits, graph_trait::has_overaligned_links) &&
-      std::ranges::none_of(outside, &edge::is_overaligned_link))
+                                           const other_links& others) {
+  if (!has(walked.traits, graph_trait::has_links) && others.outside.empty()) return {};
+  const auto is_realigned = [](const block& one) { return kept_alignment_log(one) < usual_alignment_log; };
+  const bool needs_all_links = others.are_misaligned || !those_where(blocks, is_realigned).empty();
+  if (!needs_all_links && !has(walked.traits, graph_trait::has_overaligned_links) &&
+      std::ranges::none_of(others.outside, &edge::is_overaligned_link))
     return {};
 
   // For each alignment, how far the blocks so far reach that may not keep it.
   std::array<address, 32> reach{};
   const block* next = blocks.data();
   std::vector<block> wanted;
-  for (const block& target : aligned_targets(walked, outside, has_moved_array ? 1 : usual_alignment_log + 1)) {
+  for (const block& target : aligned_targets(walked, others.outside, needs_all_links ? 1 : usual_alignment_log + 1)) {
     for (; next != std::to_address(blocks.end()) && next->first <= target.first; ++next) {
-      const unsigned kept = std::max<unsigned>(next->alignment_log, may_be_realigned(*next) ? 0 : usual_alignment_log);
+      // A block that stays where it is may have been larger when it was put there.
+      const unsigned kept = others.are_misaligned && !has(next->flags, block_flag::forced) ? next->alignment_log
+                                                                                           : kept_alignment_log(*next);
       for (address& end : std::span(reach).subspan(kept + 1)) end = std::max(end, next->end());
     }
     if (reach[target.alignment_log] > target.first) wanted.push_back(target);

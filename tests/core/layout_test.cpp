@@ -19,6 +19,7 @@ struct Thrower { int* v; };
 struct Counted { Counted* next; char* tag; };
 struct Aliased { void* as_bytes; Counted* as_node; };
 template <class T> struct Carved { char* bytes; int size; T* object; };
+struct Forced { char* bytes; double* object; };
 struct Cursor { double* at; };
 struct Cursors { char* bytes; int size; std::vector<Cursor> all; };
 // clang-format on
@@ -38,6 +39,7 @@ FERRY_DESCRIBE(Thrower, (v, array(std::vector<int>().at(1))));
 FERRY_DESCRIBE(Counted, (next, one()), (tag, array((++rules_run, 1))));
 FERRY_DESCRIBE(Aliased, (as_bytes, bytes(sizeof(Counted))), (as_node, one()));
 FERRY_DESCRIBE_TEMPLATE((class T), Carved<T>, (bytes, array(self.size)), (object, link()));
+FERRY_DESCRIBE(Forced, (bytes, array(64).aligned(128)), (object, link()));
 FERRY_DESCRIBE(Cursor, (at, link()));
 FERRY_DESCRIBE(Cursors, (bytes, array(self.size)));
 
@@ -116,6 +118,19 @@ TEST(Layout, APushMovesBytesThatANewLinkNeedsAligned) {
     EXPECT_EQ(test::address(m.get()->all[2000].at) % 8, 0U);
     EXPECT_EQ(reinterpret_cast<char*>(m.get()->all[2000].at) - m.get()->bytes, 3);
   }
+}
+
+TEST(Layout, ALinkIsAlignedInBytesThatWereLongerWhenTheyWerePlaced) {
+  Carved<double> carved{arena + 5, 5000, nullptr};
+  ferry::mirror m(carved, {.device = ferry::host});
+  carved = {arena + 5, 3000, reinterpret_cast<double*>(arena + 8)};
+  m.push();
+  EXPECT_EQ(test::address(m.get()->object) % 8, 0U);
+}
+
+TEST(Layout, AlignedIsRefusedIfItWouldMisalignALink) {
+  Forced forced{arena + 5, reinterpret_cast<double*>(arena + 8)};
+  EXPECT_FERRY_ERROR(bad_alignment, "layouts::Forced.bytes", ferry::mirror(forced, {.device = ferry::host}));
 }
 
 TEST(Layout, AlignedPartsFromWhatItTouchesButNotFromWhatItOverlaps) {
