@@ -3,6 +3,18 @@
 #include <cstdint>
 
 namespace ferry::detail {
+namespace {
+
+/// A rule may cast bytes or whole words to a pointer.
+bool may_be_cast(const edge& to_numbers, const object_graph& walked) {
+  const auto leads_to_words = [&](const view_use& use) {
+    return use.entry == to_numbers.entry && use.to->size == sizeof(address);
+  };
+  return to_numbers.alignment() == 1 ||
+         (to_numbers.alignment() == sizeof(address) && std::ranges::any_of(walked.uses, leads_to_words));
+}
+
+}  // namespace
 
 std::vector<address> guessed_words::refute_by(const object_graph& walked,
                                               function_ref<bool(const frame&)> is_unfinished) {
@@ -23,7 +35,8 @@ std::vector<address> guessed_words::refute_by(const object_graph& walked,
       note(holder.bytes(), is_unfinished(holder) ? evidence::pointer : evidence::number);
     for (const edge& e : holder.all_edges()) {
       if (e.has_slot()) note({e.slot, e.slot + e.slot_size()}, evidence::pointer);
-      if (e.has_block() && !has(e.flows, flow::structured) && e.alignment() != 1) note(e.bytes(), evidence::number);
+      if (e.has_block() && !has(e.flows, flow::structured) && !may_be_cast(e, walked))
+        note(e.bytes(), evidence::number);
     }
   }
 

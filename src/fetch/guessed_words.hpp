@@ -17,7 +17,7 @@ class guessed_words {
   [[nodiscard]] bool is_refuted(address word) const noexcept { return std::ranges::binary_search(refuted_, word); }
 
   /// Returns the guesses that the graph newly refutes. In the frames for which `is_unfinished` is true, and in arrays
-  /// of bytes, a pointer may lie where the graph has none.
+  /// of bytes or words, a pointer may lie where the graph has none.
   std::vector<address> refute_by(const object_graph& walked, function_ref<bool(const frame&)> is_unfinished);
 
  private:

@@ -18,6 +18,8 @@ constexpr std::size_t largest_brought_whole = 64 * mib;
 
 /// In a larger one, this much of such a block is downloaded at a time.
 constexpr std::size_t first_reach = 64 * kib;
+/// And at most this much is, in search of a count.
+constexpr std::size_t last_reach = 512 * mib;
 
 /// How deep pointers are guessed from such a block. One of numbers has none unless a rule casts it, and guesses among
 /// its neighbours would spread through the whole allocation.
@@ -53,6 +55,7 @@ void rule_inputs::start_walk() {
   turn_ = frames_known_ = flaws_known_ = 0;
   forget_changes();
   revisited_.clear();
+  late_slots_.clear();
   marked_.clear();
   wild_links_.clear();
 }
@@ -68,7 +71,8 @@ void rule_inputs::prepare_turn(const object_graph& walking, std::span<const wait
   std::vector<std::size_t> changed = std::exchange(revisited_, {});
   for (; frames_known_ != walking.frames.size(); ++frames_known_) changed.push_back(frames_known_);
   for (const waiting_frame& waiting : frames) revisited_.push_back(waiting.index);
-  mark_flaws(walking);
+  for (; flaws_known_ != walking.flaws.size(); ++flaws_known_)
+    mark(walking.frames[walking.flaws[flaws_known_].frame_index], walking.flaws[flaws_known_].problem.slot);
   for (const std::size_t index : changed) mark_wild_links(walking.frames[index]);
   if (copies_.keeps_seen_copies()) {
     translate_frames(walking, changed);
@@ -88,6 +92,7 @@ bool rule_inputs::have_settled(const object_graph& walked) {
            ((type.reads_through_pointers || type.dynamic) && marked_.overlaps(holder.bytes()));
   };
   for (const address word : guesses_.refute_by(walked, is_unfinished)) show(word, load_word(copies_.at(word).raw));
+  if (!has_changed_a_word_) bring_more_for_bad_counts(walked);
   return !has_changed_a_word_ && copies_.downloads() == downloads_seen_;
 }
 
@@ -99,19 +104,17 @@ bool rule_inputs::can_be_followed_in_place(const waiting_entry& entry) {
          allocations_.at_or_before(without_flags(value), certainty_of(value)).is_read_in_place();
 }
 
-/// A count may be wrong if it was read from what has yet to arrive, or from a guess. Only the object's later rules can
-/// show that, so they go on.
-void rule_inputs::mark_flaws(const object_graph& walking) {
-  const auto reads_through_pointers = [](const edge& e) {
-    return e.is_pointer() && e.entry != nullptr && *e.entry->rule != '\0';
-  };
-  for (; flaws_known_ != walking.flaws.size(); ++flaws_known_) {
-    const frame& holder = walking.frames[walking.flaws[flaws_known_].frame_index];
-    const slot_error& problem = walking.flaws[flaws_known_].problem;
-    const bool is_in_doubt =
-        (has_cut_a_block_short_ || !guesses_.empty()) && problem.code == errc::bad_count &&
-        std::ranges::any_of(holder.edges_in({problem.slot, problem.slot + 1}), reads_through_pointers);
-    if (!is_in_doubt) mark(holder, problem.slot);
+/// A count may be bad only because a rule read it from what had yet to arrive. That flaw holds back the rule that would
+/// bring it, so each such walk downloads more of the blocks that were held back.
+void rule_inputs::bring_more_for_bad_counts(const object_graph& walked) {
+  if (std::ranges::none_of(walked.flaws, [](const flaw& one) { return one.problem.code == errc::bad_count; })) return;
+  while (copies_.downloads() == downloads_seen_ && reach_after_bad_count_ < last_reach) {
+    reach_after_bad_count_ = std::max(4 * reach_after_bad_count_, copy_chunk);
+    for (const address slot : late_slots_) {
+      const address target = without_flags(load_word(copies_.at(slot).raw));
+      if (marked_.overlaps({slot, slot + 1})) copies_.claim({target, target + reach_after_bad_count_}, pages_);
+    }
+    copies_.download(pages_);
   }
 }
 
@@ -179,6 +182,7 @@ void rule_inputs::guess_targets(std::span<const waiting_entry> entries) {
     const address value = load_word(raw);
     const address target = without_flags(value);
     allocation_info& in = allocations_.at_or_before(target, certainty_of(value));
+    if (in.kind == address_kind::device && in.bounds.size() > largest_brought_whole) late_slots_.push_back(entry.slot);
     const address flags = in.is_readable() ? value - target : 0;
     if (load_word(seen) == value) show(entry.slot, translated(target, in) + flags);
     bring_target(in, {target, target + first_reach}, depth, level);
@@ -238,12 +242,10 @@ void rule_inputs::bring_target(allocation_info& in, range wanted, std::uint8_t d
     // The host's read-only mappings include some that fault. It can follow its own pointers as they are.
     const address end =
         std::max(mappings_.accessible(wanted, access::write).end, align_up(wanted.begin + 1, least_page));
-    has_cut_a_block_short_ = true;
     return copies_.claim(wanted & range{0, end}, pages_);
   }
-  const bool is_small = safe.size() <= largest_brought_whole;
-  if (!is_small || safe != in.bounds) has_cut_a_block_short_ = true;
-  if (is_small && depth >= depth_among_numbers && brought_whole_.insert({safe.begin, safe.end, depth}).second) {
+  if (safe.size() <= largest_brought_whole && depth >= depth_among_numbers &&
+      brought_whole_.insert({safe.begin, safe.end, depth}).second) {
     copies_.claim(safe, pages_);
     if (depth == any_depth) wanted = safe;
   }

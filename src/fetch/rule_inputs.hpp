@@ -53,7 +53,7 @@ class rule_inputs {
 
   void forget_changes() noexcept;
   [[nodiscard]] bool can_be_followed_in_place(const waiting_entry& entry);
-  void mark_flaws(const object_graph& walking);
+  void bring_more_for_bad_counts(const object_graph& walked);
   void mark_wild_links(const frame& holder);
   void translate_frames(const object_graph& walking, std::span<const std::size_t> frames);
   void translate_slots(const edge& e);
@@ -75,7 +75,7 @@ class rule_inputs {
   std::optional<zero_pages> zeros_;  // what a wild pointer leads to
   bool has_translated_ = false;
   std::set<std::tuple<address, address, std::uint8_t>> brought_whole_;  // allocations, with the depth
-  bool has_cut_a_block_short_ = false;
+  std::size_t reach_after_bad_count_ = 0;
   std::size_t walks_ = 0;
   std::set<std::pair<address, address>> late_changes_;  // the slots and values shown after the usual walks
 
@@ -84,6 +84,7 @@ class rule_inputs {
   std::size_t frames_known_ = 0;
   std::size_t flaws_known_ = 0;
   std::vector<std::size_t> revisited_;
+  std::vector<address> late_slots_;  // of the waiting entries whose allocations did not come whole
   std::size_t downloads_seen_ = 0;
   bool has_changed_a_word_ = false;
   interval_map<std::size_t> marked_;  // with the turn

@@ -135,6 +135,20 @@ struct Population {
   int n;
   Seeded* members;
 };
+struct Lookup {
+  [[nodiscard]] int size() const { return n; }
+  [[nodiscard]] int last_id() const { return kinds[n - 1]->id; }
+  int n;
+  Kind** kinds;
+  float* w;
+};
+struct Cast {
+  [[nodiscard]] int size() const { return 1; }
+  [[nodiscard]] int id() const { return reinterpret_cast<const Kind*>(words[0])->id; }
+  float* w;
+  std::uint64_t* words;
+  Kind* kind;
+};
 struct Guessed {
   int* values;
   Halves* halves;
@@ -277,13 +291,14 @@ FERRY_DESCRIBE(SelfDescribing, (prefixed, array(self.prefixed[0] + 1)),
 FERRY_DESCRIBE(Guarded, (tested, when(self.tested->kind != nullptr && self.tested->kind->id == 2, one())),
                (stale, when(self.live&& self.stale->kind->id == 2, one())),
                (counted, array(self.live * sizeof(self.counted->lengths[0]))), (rows, array(self.rows[0][0], one())));
-FERRY_DESCRIBE(Guessed,
-               (values,
-                array(self.halves->low == self.halves->low_again && self.halves->high == self.halves->high_again ? 2
-                                                                                                                 : -1)),
-               (halves, when(self.halves->high != -1, one())));
+FERRY_DESCRIBE(
+    Guessed,
+    (values, array(self.halves->low == self.halves->low_again && self.halves->high == self.halves->high_again ? 2 : 1)),
+    (halves, when(self.halves->high != -1, one())));
 FERRY_DESCRIBE(Seeded, (w, array(self.n)));
 FERRY_DESCRIBE(Population, (members, array(self.size())));
+FERRY_DESCRIBE(Lookup, (kinds, array(self.size(), one())), (w, array(self.last_id())));
+FERRY_DESCRIBE(Cast, (w, array(self.id())), (words, array(self.size())), (kind, one()));
 FERRY_DESCRIBE(Chains, (w, array(self.far_value())), (firsts, array(self.size())));
 FERRY_DESCRIBE(FromOne, (values, array(self.entries())), (starts, array(self.rows() + 1)));
 FERRY_DESCRIBE(Averaged, (values, array(self.per_row())), (widths, array(self.rows())));
@@ -510,6 +525,18 @@ BY_HAND_TEST(Fetch, ACountAndItsNeighbourThatSpellAnAddressStayNumbers) {
   const Population* there = heap.put_one(Population{1, heap.put_one(member)});
   const auto home = ferry::fetch(there, {.device = heap.device});
   EXPECT_EQ(elements(home->members->w, weights.size()), weights);
+}
+
+BY_HAND_TEST(Fetch, ARuleCastsAWordOfALateBlock) {
+  Kind* const kind = heap.put_one(Kind{2});
+  const Cast cast{heap.put<float>({1, 2}), heap.put_one<std::uint64_t>(test::address(kind)), kind};
+  EXPECT_EQ(ferry::fetch(heap.put_one(cast), {.device = heap.device})->w[1], 2);
+}
+
+BY_HAND_TEST(Audit, ABadCountFromACallStopsTheRulesAfterIt) {
+  const Lookup lookup{-1, heap.put_one(heap.put_one(Kind{1})), heap.put_one(1.0F)};
+  EXPECT_EQ(summary_of(ferry::audit(heap.put_one(lookup), {.device = heap.device})),
+            strings{"fetching::Lookup.kinds bad_count"});
 }
 
 BY_HAND_TEST(Fetch, PointersAreGuessedAfterManyNumbers) {
