@@ -177,7 +177,8 @@ class entry_runner {
     using pointer = typename hidden_entry<IsReference, GetPointer, MakeRule>::pointer;
     if (!visitor_.wants(object(), sizeof(T))) return;
     const stepping into(visitor_, at);
-    if (!admits_hidden(has_pointer_rule(at))) return;
+    constexpr facts what = binding<pointer, rule_from<MakeRule>, place<>>::what;
+    if (!admits_hidden(has_pointer_rule(at), what.leads_to_pointers || what.dynamic)) return;
     const bool found = for_each_hidden_word(
         entry, [&](const std::byte* slot) { visit_member<pointer>(visitor_, slot, place<>{}, entry.make_rule); });
     if (!found) {
@@ -190,8 +191,8 @@ class entry_runner {
   void run(const site*, rest_entry<Rest>) const {}
   void run(const site*, end_of_entries) const {}
 
-  [[nodiscard]] bool admits_hidden(bool reads_through) const {
-    const entry_preview preview{object(), true, true, false, reads_through, true};
+  [[nodiscard]] bool admits_hidden(bool reads_through, bool leads_to_pointers) const {
+    const entry_preview preview{object(), true, true, false, reads_through, leads_to_pointers};
     return !visitor_.staged || visitor_.admits(preview);
   }
 
@@ -213,7 +214,7 @@ class entry_runner {
                   (rest_given == rest_kind::skip || rest_given == rest_kind::nothing)) {
       // What is blanked depends on where the hidden pointers are.
       const stepping into(visitor_, &sites_of<T>.back());
-      if (!visitor_.wants(object(), sizeof(T)) || !admits_hidden(check.what.reads_through_pointers)) return;
+      if (!visitor_.wants(object(), sizeof(T)) || !admits_hidden(check.what.reads_through_pointers, false)) return;
       std::vector<const std::byte*> hidden;
       const auto note = [&](const std::byte* slot) { hidden.push_back(slot); };
       [[maybe_unused]] const bool found[] = {for_each_hidden_word(entries, note)...};
