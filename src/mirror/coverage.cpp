@@ -82,6 +82,41 @@ std::optional<coverage> cover_in_parallel(const mirror_call& call, std::span<con
   return covered;
 }
 
+/// Which parts take their directions from the host as it is now.
+enum class doubt { of_history, all };
+
+coverage cover_in_turn(const mirror_call& call, std::span<const range> parts, direction way, doubt doubted) {
+  coverage covered{.frames = {}, .parts = {parts.begin(), parts.end()}};
+  std::optional<transfer_history> now;
+  const auto add_from_host = [&](range part) {
+    if (!now) now.emplace(covered.origin = plan_of_host(call));
+    return add_part(covered, *now, call.image(), part, way);
+  };
+  for (const range part : parts) {
+    const bool is_doubtful = doubted == doubt::all || call.history().has_doubtful_directions(part);
+    if (!(is_doubtful && add_from_host(part)) && !add_part(covered, call.history(), call.image(), part, way) &&
+        !(call.image().holds(part) && add_from_host(part))) {
+      throw error(errc::not_mirrored, {},
+                  "the " + size_text(part.size()) + " at " + address_text(part.begin) +
+                      " are not all in the mirrored structure; pass a member itself, not a copy (for one of a packed "
+                      "struct, its address and a count), or first push what leads to that memory, if it is new");
+    }
+    // A walk probes what it follows a pointer to, which a part's own bytes are not.
+    if (call.bounds().probes_held_memory && !call.bounds().mappings.accessible(part, access::read).contains(part)) {
+      throw error(errc::bad_pointer, {},
+                  "the part's " + size_text(part.size()) + " at " + address_text(part.begin) +
+                      " are no longer all mapped; keep the structure alive for push and pull");
+    }
+  }
+  return covered;
+}
+
+/// Whether a pull names plain bytes that would not come back, though a count that moved alone may now cover them.
+bool may_miss_recounted_bytes(const transfer_history& history, const coverage& covered, direction way) {
+  const auto stays = [](const block& one) { return !has(one.flows, flow::any_back | flow::structured); };
+  return way == direction::down && history.may_have_recounted() && std::ranges::any_of(covered.own_blocks, stays);
+}
+
 }  // namespace
 
 std::vector<range> sorted_parts(std::span<const range> parts) {
@@ -148,30 +183,10 @@ std::vector<frame> elements_cut_by(const coverage& part, graph_trait traits) {
 }
 
 coverage cover_parts(const mirror_call& call, std::span<const range> parts, direction way) {
-  if (std::optional<coverage> many = cover_in_parallel(call, parts, way)) return std::move(*many);
-  coverage covered{.frames = {}, .parts = {parts.begin(), parts.end()}};
-  std::optional<transfer_history> now;
-  const auto add_from_host = [&](range part) {
-    if (!now) now.emplace(covered.origin = plan_of_host(call));
-    return add_part(covered, *now, call.image(), part, way);
-  };
-  for (const range part : parts) {
-    const bool is_doubtful = call.history().has_doubtful_directions(part);
-    if (!(is_doubtful && add_from_host(part)) && !add_part(covered, call.history(), call.image(), part, way) &&
-        !(call.image().holds(part) && add_from_host(part))) {
-      throw error(errc::not_mirrored, {},
-                  "the " + size_text(part.size()) + " at " + address_text(part.begin) +
-                      " are not all in the mirrored structure; pass a member itself, not a copy (for one of a packed "
-                      "struct, its address and a count), or first push what leads to that memory, if it is new");
-    }
-    // A walk probes what it follows a pointer to, which a part's own bytes are not.
-    if (call.bounds().probes_held_memory && !call.bounds().mappings.accessible(part, access::read).contains(part)) {
-      throw error(errc::bad_pointer, {},
-                  "the part's " + size_text(part.size()) + " at " + address_text(part.begin) +
-                      " are no longer all mapped; keep the structure alive for push and pull");
-    }
-  }
-  return covered;
+  std::optional<coverage> covered = cover_in_parallel(call, parts, way);
+  if (!covered) covered = cover_in_turn(call, parts, way, doubt::of_history);
+  if (may_miss_recounted_bytes(call.history(), *covered, way)) return cover_in_turn(call, parts, way, doubt::all);
+  return std::move(*covered);
 }
 
 }  // namespace ferry::detail

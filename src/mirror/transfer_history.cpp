@@ -40,6 +40,7 @@ void for_each_with_target(const edge_list& at_slot, address target, function_ref
 
 bool transfer_history::has_doubtful_directions(range bytes) const {
   if (!is_amended()) return false;
+  if (has_unfollowed_ways_) return true;
   bool may_be_counted = false;  // by another array than the one in which a part has found them spare
   under_spare_.for_each(bytes, [&](range piece, const shared_plan&) {
     for_each_segment(piece, [&](const plan&, const segment& s) { may_be_counted |= has_only_spare_objects(s); });
@@ -57,6 +58,15 @@ bool transfer_history::may_link_const_block(const object_graph& part) const {
               if (!has(s.flows, flow::any_back)) emit(e.target);
             });
           }).empty();
+}
+
+/// A part that reaches an object only as bytes moves its pointers too, and does not learn what they now lead to.
+bool transfer_history::has_new_unfollowed_way(const object_graph& part) const {
+  const auto is_new = [&](const edge& e) { return e.has_block() && !holds(e); };
+  for (std::size_t index = part.followed_count; index != part.frames.size(); ++index) {
+    if (std::ranges::any_of(part.frames[index].all_edges(), is_new)) return true;
+  }
+  return false;
 }
 
 void transfer_history::take_links_from(const object_graph& whole) {
@@ -88,7 +98,8 @@ void transfer_history::catch_up() {
 
 void transfer_history::apply(const history_change& change, bool is_retry) {
   const bool is_new_plan = change.whole != current_ || is_retry;
-  if (change.whole) has_doubtful_links_ = false;
+  if (change.whole) has_doubtful_links_ = has_unfollowed_ways_ = false;
+  if (change.part && has_new_unfollowed_way(change.part->walked())) has_unfollowed_ways_ = true;
   if (change.part && (!linked_const_blocks_.empty() || may_link_const_block(change.part->walked())))
     has_doubtful_links_ = true;
   if (change.whole || change.part)

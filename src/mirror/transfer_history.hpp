@@ -116,6 +116,7 @@ class transfer_history {
   /// Making a change twice is harmless.
   void apply(const history_change& change, bool is_retry);
   [[nodiscard]] bool may_link_const_block(const object_graph& part) const;
+  [[nodiscard]] bool has_new_unfollowed_way(const object_graph& part) const;
   void amend(const shared_plan& part);
   void keep_only(std::span<const range> rest, const shared_plan& part, bool is_most);
   [[nodiscard]] std::vector<range> bytes_outside(const plan& part) const;
@@ -134,6 +135,7 @@ class transfer_history {
   interval_set reached_in_several_ways_;  // besides what `current_` knows of
   bool moved_parts_ = false;
   bool has_doubtful_links_ = false;
+  bool has_unfollowed_ways_ = false;
   interval_map<std::shared_ptr<const moved_bytes>> moved_;
   interval_set stale_spare_;
   std::optional<history_change> pending_;

@@ -58,6 +58,18 @@ struct Linked {
   const Item* seen;
   Item* link;
 };
+struct Relay {
+  Item* item;
+};
+struct Relayed {
+  const Item* seen;
+  Relay* relay;
+  void* raw;
+};
+struct InPlace {
+  const int* input;
+  Span output;
+};
 struct Recycled {
   Item* item;
   std::size_t* numbers;
@@ -99,6 +111,9 @@ FERRY_DESCRIBE(Table, (rows, array(self.height, array(self.width))));
 FERRY_DESCRIBE(Named, name, (values, array(self.size)));
 FERRY_DESCRIBE(Ways, (only_sent, one().in()), (writable, one()));
 FERRY_DESCRIBE(Linked, (seen, one()), (link, link()));
+FERRY_DESCRIBE(Relay, (item, one()));
+FERRY_DESCRIBE(Relayed, (seen, one()), (relay, one()), (raw, bytes(sizeof(Relay))));
+FERRY_DESCRIBE(InPlace, (input, array(4)));
 FERRY_DESCRIBE(Recycled, (item, one()), (numbers, array(2)));
 FERRY_DESCRIBE(Jagged, (rows, array(2, [&](std::size_t i) { return array(self.lengths[i]); })));
 FERRY_DESCRIBE(Measured, (rows, array(2, [&](std::size_t i) { return array(std::size_t(self.lengths[i])); })));
@@ -475,6 +490,29 @@ TEST(Parts, BlocksThatTouchStayWhenTheAlignmentThatPartedThemGoes) {
   m.push();
   EXPECT_EQ(m.get()->plain, before.plain);
   EXPECT_EQ(m.get()->wide, before.wide);
+}
+
+TEST(Parts, AConstObjectComesBackOnceAPointerThatCameAsBytesLeadsToIt) {
+  const auto item = std::make_unique<Item>();
+  const auto relay = std::make_unique<Relay>();
+  Relayed relayed{item.get(), relay.get(), relay.get()};
+  ferry::mirror m(relayed, on_host);
+  m.get()->relay->item = const_cast<Item*>(m.get()->seen);
+  m.pull(relayed.raw);
+  m.get()->relay->item->value = 5;
+  m.pull(*item);
+  EXPECT_EQ(item->value, 5);
+}
+
+TEST(Parts, ConstElementsComeBackOnceACountThatCameAloneCoversThem) {
+  std::vector<int> values(4);
+  InPlace in_place{values.data(), {1, values.data()}};
+  ferry::mirror m(in_place, on_host);
+  m.get()->output.size = 3;
+  m.get()->output.values[2] = 5;
+  m.pull(in_place.output.size);
+  m.pull(values[2]);
+  EXPECT_EQ(values[2], 5);
 }
 
 TEST(Parts, PushingOneMemberDoesNotExcuseACountThatTheHostChanged) {
