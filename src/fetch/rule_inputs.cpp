@@ -208,8 +208,7 @@ bool rule_inputs::guess_pointers(unknown_bytes in, std::vector<unknown_bytes>& f
   for (std::size_t at = 0; at + sizeof(address) <= in.bytes.size(); at += in.stride) {
     const address value = load_word(raw + at);
     // Asking CUDA about a word is slow.
-    if (value < 64 * kib || value >> 48U != 0 || !(mappings_.is_reserved(value) || mappings_.is_reserved(value - 1)))
-      continue;
+    if (value < 64 * kib || !mappings_.is_reserved(value)) continue;
     const address word = in.bytes.begin + at;
     const auto guess = [&](address on_host) {
       if (load_word(seen + at) != value) return;

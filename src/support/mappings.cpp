@@ -97,7 +97,7 @@ bool mapping_probe::is_accessible(address byte, access kind) const {
   return known.run_at(byte, kind).contains(byte) || (known.is_empty() && kernel_can_touch(byte, kind));
 }
 
-bool mapping_probe::is_reserved(address byte) const { return all_.maps(byte) || (all_.is_empty() && is_mapped(byte)); }
+bool mapping_probe::has_mapping(address byte) const { return all_.maps(byte) || (all_.is_empty() && is_mapped(byte)); }
 
 address mapping_probe::start_of_heap() noexcept { return first_break; }
 
@@ -117,10 +117,7 @@ range mapping_probe::snapshot::run_at(address where, access kind) {
   return find_run(kind == access::read ? readable_ : writable_, where);
 }
 
-bool mapping_probe::snapshot::maps(address byte) {
-  if (!is_taken_) take();
-  return !find_run(mapped_, byte).empty();
-}
+bool mapping_probe::snapshot::maps(address byte) const noexcept { return !find_run(mapped_, byte).empty(); }
 
 void mapping_probe::snapshot::take() {
   const std::lock_guard lock(mutex_);
@@ -140,6 +137,12 @@ void mapping_probe::snapshot::take() {
     if (rest[1] == 'r') append_mapping(readable_, mapping);
     if (rest[1] == 'r' && rest[2] == 'w') append_mapping(writable_, mapping);
   }
+  used_regions_.assign(region_count + 1, is_empty());
+  for (const range run : mapped_) {
+    for (address region = run.begin / region_size; region <= std::min(run.end / region_size, region_count); ++region)
+      used_regions_[region] = true;
+  }
+  used_regions_.back() = false;
   is_taken_ = true;
 }
 

@@ -4,6 +4,7 @@
 #include "support/bytes.hpp"
 #include "support/spin_mutex.hpp"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <vector>
@@ -29,8 +30,11 @@ class mapping_probe {
 
   /// For a value that is most likely no address at all. A no costs as little as a yes.
   [[nodiscard]] bool is_accessible(address byte, access kind) const;
-  /// Whether the byte lies in a mapping with any protection, as each address of a GPU's does. It takes the snapshot.
-  [[nodiscard]] bool is_reserved(address byte) const;
+  /// Whether the value is an address below 2^48 in a mapping with any protection, as each of a GPU's is, or at the end
+  /// of one. It takes the snapshot, and then rules out most numbers without a search.
+  [[nodiscard]] bool is_reserved(address value) const {
+    return all_.is_near_a_mapping(value) && (has_mapping(value) || has_mapping(value - 1));
+  }
   /// Reads the process's mappings now, so that many such questions need not wait for that later.
   void read_mappings_ahead() const { below_heap_.take(); }
 
@@ -45,18 +49,28 @@ class mapping_probe {
     [[nodiscard]] bool is_empty() const noexcept { return readable_.empty(); }
     /// The run of accessible mappings that holds `where`, or an empty range at `where`.
     [[nodiscard]] range run_at(address where, access kind);
-    [[nodiscard]] bool maps(address byte);
+    [[nodiscard]] bool is_near_a_mapping(address value) {
+      if (!is_taken_) take();
+      return used_regions_[std::min(value / region_size, region_count)];
+    }
+    /// Call it once it is taken.
+    [[nodiscard]] bool maps(address byte) const noexcept;
     void take();
 
    private:
+    static constexpr address region_size = address{1} << 32U;
+    static constexpr address region_count = address{1} << 16U;
+
     address end_;
     std::atomic<bool> is_taken_{false};
     spin_mutex mutex_;
+    std::vector<bool> used_regions_;  // and a false one for all values beyond them
     std::vector<range> mapped_;
     std::vector<range> readable_;
     std::vector<range> writable_;
   };
 
+  [[nodiscard]] bool has_mapping(address byte) const;
   /// The whole of the heap that `brk` grows, if it holds those pages and is one accessible mapping. Otherwise empty.
   [[nodiscard]] range heap_around(range pages, access kind) const;
   static address start_of_heap() noexcept;

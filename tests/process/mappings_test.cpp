@@ -50,6 +50,23 @@ range bytes_of(const T& object) {
   return {reinterpret_cast<address>(&object), reinterpret_cast<address>(&object + 1)};
 }
 
+// A GPU's driver reserves many GiB at once, with no access.
+TEST(Mappings, AllOfAReservationIsReservedAndSoIsItsEnd) {
+  constexpr std::size_t step = std::size_t{1} << 32U;
+  void* const room = mmap(nullptr, 5 * step, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  ASSERT_NE(room, MAP_FAILED);
+  const address first = ferry::detail::align_up(reinterpret_cast<address>(room), step);
+  const address end = first + 3 * step;
+  munmap(bytes_at(end), step);
+
+  const mapping_probe probe;
+  for (address value = first; value <= end; value += step / 2) EXPECT_TRUE(probe.is_reserved(value));
+  for (const address value : {address{0}, end + step / 2, first + (address{1} << 48U), ~address{0}})
+    EXPECT_FALSE(probe.is_reserved(value));
+  munmap(room, end - reinterpret_cast<address>(room));
+  munmap(bytes_at(end + step), reinterpret_cast<address>(room) + step - first);
+}
+
 TEST(Mappings, EveryRangeEndsWhereAccessEnds) {
   constexpr std::string_view kinds = "-wwwrrwsw-w-";
   const pages memory(kinds);
