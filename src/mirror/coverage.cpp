@@ -111,10 +111,14 @@ coverage cover_in_turn(const mirror_call& call, std::span<const range> parts, di
   return covered;
 }
 
-/// Whether a pull names plain bytes that would not come back, though a count that moved alone may now cover them.
+/// Whether a pull names bytes that would not come back, though a count that moved alone may now cover them. Const
+/// objects are often named for what they point to, so they are doubted only once a value that rules read has moved.
 bool may_miss_recounted_bytes(const transfer_history& history, const coverage& covered, direction way) {
   const auto stays = [](const block& one) { return !has(one.flows, flow::any_back | flow::structured); };
-  return way == direction::down && history.may_have_recounted() && std::ranges::any_of(covered.own_blocks, stays);
+  const auto object_stays = [](const frame& seed) { return !seed.comes_back() && !seed.is_spare(); };
+  if (way != direction::down || !history.may_have_recounted()) return false;
+  return std::ranges::any_of(covered.own_blocks, stays) ||
+         (!history.moved().empty() && std::ranges::any_of(covered.frames, object_stays));
 }
 
 }  // namespace

@@ -82,7 +82,10 @@ std::string history_check::review(edge& found) const {
     std::string problem =
         duty_ == duty::enforce ? host_has("changed the count, " + change_text(*same_target, found) + ",") : "";
     // Objects that the larger count adds have not come back yet, so they must not be read.
-    if (has(found.flows, flow::structured)) found.size = std::min<std::uint64_t>(found.size, same_target->size);
+    if (has(found.flows, flow::structured) && found.size > same_target->size) {
+      found.size = same_target->size;
+      held_back_.store(true, std::memory_order_relaxed);
+    }
     // No transfer changes a count that lies in the slot itself.
     bool has_ends = found.kind == edge_kind::pointer_and_ends;
     const address last = found.slot + 2 * sizeof(address);

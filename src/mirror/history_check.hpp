@@ -33,6 +33,8 @@ class history_check final : public edge_check {
                                                        range window) const override;
 
   [[nodiscard]] bool saw_difference() const noexcept { return differs_; }
+  /// Whether it has held an array of objects at its recorded size, though the host's count is larger.
+  [[nodiscard]] bool held_back_objects() const noexcept { return held_back_; }
   /// The changes of counts and tags that a partial transfer may have caused. The caller must see that one did.
   [[nodiscard]] std::span<const slot_error> doubts() const noexcept { return doubts_; }
 
@@ -44,6 +46,7 @@ class history_check final : public edge_check {
   const transfer_history& history_;
   duty duty_;
   mutable std::atomic<bool> differs_{false};
+  mutable std::atomic<bool> held_back_{false};
   mutable std::mutex mutex_;
   mutable std::vector<slot_error> doubts_;
 };

@@ -17,7 +17,8 @@ namespace {
 
 struct host_plan {
   shared_plan sent;
-  bool differs_from_history;
+  bool differs_from_history = false;
+  bool lacks_counted_objects = false;
 };
 
 /// Plans what the host reaches. A checked pull throws if the host has changed that since the last transfer.
@@ -26,12 +27,12 @@ host_plan check_host(const mirror_call& call, const coverage& what, shape_check 
   const bool checked = check == shape_check::checked;
   if (what.is_whole() && !history.is_amended()) {
     const bool in_doubt = checked || history.may_have_recounted() || call.bounds().probes_held_memory;
-    if (!in_doubt || is_host_as_planned(call)) return {history.current(), false};
+    if (!in_doubt || is_host_as_planned(call)) return {history.current()};
   }
   const history_check comparison(history, checked ? history_check::duty::enforce : history_check::duty::tolerate);
   shared_plan sent = replan(call, what, call.host(), on_flaw::truncate, &comparison);
   resolve_doubts(call, comparison, *sent);
-  return {std::move(sent), comparison.saw_difference()};
+  return {std::move(sent), comparison.saw_difference(), comparison.held_back_objects()};
 }
 
 /// The root's value after a pull, which the host's root does not give when its own edits survive.
@@ -77,13 +78,13 @@ void image::pull(const mirror_call& call, const coverage& what, shape_check chec
 }
 
 image::pulled image::write_host(const mirror_call& call, const coverage& what, shape_check check) {
-  const auto [sent, differs_from_history] = check_host(call, what, check);
+  const auto [sent, differs_from_history, lacks_counted_objects] = check_host(call, what, check);
   refresh_symbol_copy(call.device_side(), call.image());
   mark_stale_spare(call, call.history().newly_spare_in(*sent));
   image_state& state = *state_;
   download_routes once;
   pull_transaction transaction(call, what, sent, sent == state.history->current() ? state.down : once, check);
-  const shared_plan next = transaction.check();
+  const shared_plan next = transaction.check(lacks_counted_objects);
   const unlisted_words::update unlisted = state.unlisted.protect(transaction, call.bounds().mappings);
   history_change change{.unlinked = transaction.plan_of_unlinked(*next)};
   if (next != sent) change.newly_spare = state.history->newly_spare_in(*next);

@@ -51,14 +51,14 @@ bool pull_transaction::was_dropped(address byte) const {
   return dropped;
 }
 
-shared_plan pull_transaction::check() try {
+shared_plan pull_transaction::check(bool lacks_counted_objects) try {
   const bool relinked = slots_.find_changed_patches();
   const bool has_spare = !sent.walked().spare_arrays.empty();
   const bool names_spare = std::ranges::any_of(what_.frames, &frame::is_spare);
   const bool needs_copies = has(traits_, graph_trait::data_dependent) || !what_.is_whole();
   if (!relinked && !needs_copies) return sent_;
 
-  const bool differs = restore_slots() || relinked;
+  const bool differs = restore_slots() || relinked || lacks_counted_objects;
   if (!differs && !has_spare && !names_spare) return sent_;
   restore_blanks();
   slots_.translate_changed_patches();
@@ -68,8 +68,8 @@ shared_plan pull_transaction::check() try {
   const bool brought_spare = !bring_spare_elements(sent, read_by_rules).empty();
   if (has_new_slots || brought_spare) copy_for_rules_if_needed(sent);
 
-  const bool is_same =
-      !relinked && !names_spare && !has_new_slots && ((!differs && !brought_spare) || has_same_edges(sent));
+  const bool is_same = !relinked && !lacks_counted_objects && !names_spare && !has_new_slots &&
+                       ((!differs && !brought_spare) || has_same_edges(sent));
   shared_plan next = is_same ? sent_ : follow_changes();
   while (bring_last_spare_elements(*next)) {
     copy_for_rules_if_needed(*next);

@@ -20,8 +20,9 @@ class pull_transaction final : public future_host {
                    shape_check check);
 
   /// Translates what kernels did, and brings what that newly reaches. Returns the plan of the host as it will be.
-  /// Throws a refusal, or whatever a rule throws.
-  shared_plan check();
+  /// Throws a refusal, or whatever a rule throws. The first plan `lacks_counted_objects` if a count has come back
+  /// without them, so that it is out of date even if host and device agree.
+  shared_plan check(bool lacks_counted_objects);
 
   /// The plan of what the first plan has and `next` has not. Null if there is nothing.
   [[nodiscard]] shared_plan plan_of_unlinked(const plan& next);

@@ -7,7 +7,7 @@ target_compile_options(proof_support PRIVATE -Og)
 ferry_test(property_tests failing_allocator.cpp property_test.cpp world_trial.cpp)
 target_link_libraries(property_tests PRIVATE proof_support)
 
-ferry_test(fault_tests bad_input_test.cpp fault_test.cpp parts_test.cpp)
+ferry_test(fault_tests bad_input_test.cpp fault_test.cpp parts_test.cpp raised_count_test.cpp)
 target_link_libraries(fault_tests PRIVATE proof_support)
 
 ferry_test(pull_tests pull_test.cpp tracking_test.cu)

@@ -66,10 +66,6 @@ struct Relayed {
   Relay* relay;
   void* raw;
 };
-struct InPlace {
-  const int* input;
-  Span output;
-};
 struct Recycled {
   Item* item;
   std::size_t* numbers;
@@ -113,7 +109,6 @@ FERRY_DESCRIBE(Ways, (only_sent, one().in()), (writable, one()));
 FERRY_DESCRIBE(Linked, (seen, one()), (link, link()));
 FERRY_DESCRIBE(Relay, (item, one()));
 FERRY_DESCRIBE(Relayed, (seen, one()), (relay, one()), (raw, bytes(sizeof(Relay))));
-FERRY_DESCRIBE(InPlace, (input, array(4)));
 FERRY_DESCRIBE(Recycled, (item, one()), (numbers, array(2)));
 FERRY_DESCRIBE(Jagged, (rows, array(2, [&](std::size_t i) { return array(self.lengths[i]); })));
 FERRY_DESCRIBE(Measured, (rows, array(2, [&](std::size_t i) { return array(std::size_t(self.lengths[i])); })));
@@ -502,17 +497,6 @@ TEST(Parts, AConstObjectComesBackOnceAPointerThatCameAsBytesLeadsToIt) {
   m.get()->relay->item->value = 5;
   m.pull(*item);
   EXPECT_EQ(item->value, 5);
-}
-
-TEST(Parts, ConstElementsComeBackOnceACountThatCameAloneCoversThem) {
-  std::vector<int> values(4);
-  InPlace in_place{values.data(), {1, values.data()}};
-  ferry::mirror m(in_place, on_host);
-  m.get()->output.size = 3;
-  m.get()->output.values[2] = 5;
-  m.pull(in_place.output.size);
-  m.pull(values[2]);
-  EXPECT_EQ(values[2], 5);
 }
 
 TEST(Parts, PushingOneMemberDoesNotExcuseACountThatTheHostChanged) {
