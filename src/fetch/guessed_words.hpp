@@ -13,7 +13,6 @@ namespace ferry::detail {
 class guessed_words {
  public:
   void add(address word) { standing_.push_back(word); }
-  [[nodiscard]] bool empty() const noexcept { return standing_.empty(); }
   [[nodiscard]] bool is_refuted(address word) const noexcept { return std::ranges::binary_search(refuted_, word); }
 
   /// Returns the guesses that the graph newly refutes. In the frames for which `is_unfinished` is true, and in arrays

@@ -29,11 +29,8 @@ constexpr std::uint8_t depth_among_numbers = 3;
 /// Few structures need more walks than this to settle.
 constexpr std::size_t usual_walks = 2;
 
-/// The bits above an address may be flags.
-address without_flags(address value) noexcept { return value % (address{1} << 48U); }
-
 certainty certainty_of(address value) noexcept {
-  return without_flags(value) == value ? certainty::pointer : certainty::perhaps_a_number;
+  return without_high_flags(value) == value ? certainty::pointer : certainty::perhaps_a_number;
 }
 
 /// A link that equals another member may go with an array of no elements, and that may point anywhere.
@@ -100,8 +97,8 @@ bool rule_inputs::have_settled(const object_graph& walked) {
 bool rule_inputs::can_be_followed_in_place(const waiting_entry& entry) {
   if (entry.slot == 0) return true;
   const address value = load_word(bytes_at(entry.slot));
-  return value - without_flags(value) == flip_empty_pointer(0) ||
-         allocations_.at_or_before(without_flags(value), certainty_of(value)).is_read_in_place();
+  return value - without_high_flags(value) == flip_empty_pointer(0) ||
+         allocations_.at_or_before(without_high_flags(value), certainty_of(value)).is_read_in_place();
 }
 
 /// A count may be bad only because a rule read it from what had yet to arrive. That flaw holds back the rule that would
@@ -111,7 +108,7 @@ void rule_inputs::bring_more_for_bad_counts(const object_graph& walked) {
   while (copies_.downloads() == downloads_seen_ && reach_after_bad_count_ < last_reach) {
     reach_after_bad_count_ = std::max(4 * reach_after_bad_count_, copy_chunk);
     for (const address slot : late_slots_) {
-      const address target = without_flags(load_word(copies_.at(slot).raw));
+      const address target = without_high_flags(load_word(copies_.at(slot).raw));
       if (marked_.overlaps({slot, slot + 1})) copies_.claim({target, target + reach_after_bad_count_}, pages_);
     }
     copies_.download(pages_);
@@ -180,7 +177,7 @@ void rule_inputs::guess_targets(std::span<const waiting_entry> entries) {
     }
     const auto [seen, raw] = copies_.at(entry.slot);
     const address value = load_word(raw);
-    const address target = without_flags(value);
+    const address target = without_high_flags(value);
     allocation_info& in = allocations_.at_or_before(target, certainty_of(value));
     if (in.kind == address_kind::device && in.bounds.size() > largest_brought_whole) late_slots_.push_back(entry.slot);
     const address flags = in.is_readable() ? value - target : 0;

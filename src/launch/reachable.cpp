@@ -33,7 +33,7 @@ bool can_reach_address(backend& gpu, address pointer) {
 
 /// Whether the value is memory that the GPU cannot reach, with flags in its highest 16 bits. A sentinel is not.
 bool hides_unreachable_address(backend& gpu, address value) {
-  const address target = value % (address{1} << 48U);
+  const address target = without_high_flags(value);
   return is_mapped(target) && !can_reach_address(gpu, target);
 }
 

@@ -1,4 +1,5 @@
-// Makes room in an image for what a push has found. Until the last two calls the image is as it was, whatever fails.
+// Makes room in an image for what a push has found. Until `zero_reused_memory` and `commit` the image is as it was,
+// whatever fails.
 //
 // A push of the whole, or of a large part, makes a new layout, which also drops what is no longer reached. If little
 // has changed, that is a revision of the last one. A small part only adds to the layout's changes, as long as all that
@@ -67,7 +68,7 @@ class image_growth {
   const coverage& what_;
   const object_graph& walked_;  // only while it is being constructed
   device_only_memory device_only_;
-  bool must_realign_;                  // some block that the host has not changed, so all must be looked at
+  bool must_realign_;                  // a link is misaligned, so even a block that has not changed may have to move
   std::optional<private_memory> own_;  // for a small part
   std::vector<range> shared_;
   rest_of_image rest_;  // for a large one

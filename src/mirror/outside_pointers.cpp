@@ -107,10 +107,9 @@ std::vector<range> vacant_targets_of(const mirror_call& call, std::span<const ra
     const auto kept = std::ranges::lower_bound(reserved, offset, {}, &range::end);
     if (kept != reserved.end() && kept->begin <= offset) vacant.push_back(*kept);
   };
-  constexpr address below_flags = (address{1} << 48U) - 1;
   for (const segment& s : copies) {
     for (std::size_t at = -s.offset % words.stride; at + sizeof(address) <= s.size; at += words.stride)
-      check(load_word(bytes_at(s.host + at)) & below_flags);
+      check(without_high_flags(load_word(bytes_at(s.host + at))));
   }
   for (const auto& [slot, by] : words.displaced) {
     const segment* const s = first_ending_after<&segment::in_image>(copies, slot);

@@ -92,7 +92,7 @@ sorted_blocks::sorted_blocks(std::shared_ptr<const revision> changes, const obje
   insert(blocks_that_align_links(blocks_, walked, links));
 }
 
-/// Each of those lies in a block that it has, so the parts stay apart.
+/// Each new block must lie inside an old one, so that none crosses a cut.
 void sorted_blocks::insert(std::span<const block> sorted) {
   if (sorted.empty()) return;
   for (std::size_t& cut : cuts_) {

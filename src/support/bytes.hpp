@@ -22,6 +22,9 @@ constexpr std::size_t align_up(std::size_t value, std::size_t alignment) noexcep
 
 inline std::byte* bytes_at(address where) noexcept { return reinterpret_cast<std::byte*>(where); }
 
+/// A pointer's highest 16 bits may be flags.
+constexpr address without_high_flags(address value) noexcept { return value % (address{1} << 48U); }
+
 /// The word at an address that need not be aligned.
 inline address load_word(const std::byte* where) noexcept {
   address value = 0;
