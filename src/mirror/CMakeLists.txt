@@ -15,6 +15,7 @@ target_sources(ferry PRIVATE
   image_reader.cpp
   image_state.cpp
   link_targets.cpp
+  linked_extent_builder.cpp
   moved_counts.cpp
   named_blocks.cpp
   outside_pointers.cpp

@@ -34,22 +34,36 @@ const std::byte* copied_host::find_linked(range bytes) const noexcept {
   return copies_[static_cast<std::size_t>(holder - linked_.begin())] + (bytes.begin - holder->begin);
 }
 
+/// Returns whether the word there is a pointer, as far as its value tells.
+[[gnu::always_inline]] inline bool copied_host::aim_word(std::byte* word, const special_slot& how) const noexcept {
+  const address target = how.by.start_for(load_word(word));
+  if (target < 64 * kib) return false;
+  // In an object whose slots have yet to be translated, it is a device address.
+  const address host = image().to_host(target).value_or(target);
+  const bool may_be_linked = range{linked_.front().begin, linked_.back().end + 1}.contains(host);
+  const address linked = may_be_linked && host != how.target_on_host ? address_of(find_linked({host, host})) : 0;
+  if (linked == 0 && host == target) return false;
+  const address aimed = how.by.applied_to(linked != 0 ? linked : host);
+  std::memcpy(word, &aimed, sizeof aimed);
+  return true;
+}
+
 /// Which words are pointers may itself depend on rules, so every word that could be one is taken for one. A packed
 /// struct may have it at any offset.
 void copied_host::aim_at_copies(range bytes, std::byte* copy) const noexcept {
-  const range all{linked_.front().begin, linked_.back().end + 1};
-  for (std::size_t at = 0; at + sizeof(address) <= bytes.size();) {
-    const address word = load_word(copy + at);
-    // In an object whose slots have yet to be translated, it is a device address.
-    const address host = word >= 64 * kib ? image().to_host(word).value_or(word) : 0;
-    const address linked = all.contains(host) ? address_of(find_linked({host, host})) : 0;
-    if (linked == 0 && (host == word || host == 0)) {
-      ++at;
-      continue;
-    }
-    std::memcpy(copy + at, linked != 0 ? &linked : &host, sizeof word);
-    at += sizeof word;
+  std::byte* next = copy;
+  const auto aim_up_to = [&](const std::byte* end) {
+    while (end - next >= std::ptrdiff_t{sizeof(address)}) next += aim_word(next, {}) ? sizeof(address) : 1;
+  };
+  auto special = std::ranges::lower_bound(special_slots_, bytes.begin, {}, &special_slot::slot);
+  for (; special != special_slots_.end() && special->slot + sizeof(address) <= bytes.end; ++special) {
+    std::byte* const word = copy + (special->slot - bytes.begin);
+    if (word < next) continue;
+    aim_up_to(word);
+    aim_word(word, *special);
+    next = word + sizeof(address);
   }
+  aim_up_to(copy + bytes.size());
 }
 
 void copied_host::relink(range objects) {
@@ -65,16 +79,11 @@ void copied_host::relink(range objects) {
   }
 }
 
-void copied_host::link(std::span<const segment> segments) {
+void copied_host::link(linked_extent extent) {
   linked_.clear();
   copies_.clear();
-  std::vector<range> all;
-  std::vector<range> objects;
-  for (const segment& s : segments) (has(s.flows, flow::structured) ? objects : all).push_back(s.on_host());
-  objects.resize(merge_ranges(objects));
-  all.insert(all.end(), objects.begin(), objects.end());
-  all.resize(merge_ranges(all));
-
+  std::vector<range>& all = extent.spans;
+  const std::span<const range> objects = extent.objects;
   std::vector<std::size_t> positions;
   std::size_t size = 0;
   for (const range bytes : all) {
@@ -87,13 +96,16 @@ void copied_host::link(std::span<const segment> segments) {
   parallel_shares(all.size(), [&](range share) {
     for (std::size_t index = share.begin; index != share.end; ++index) {
       if (copies_[index] != nullptr) continue;
-      assemble(all[index], linked_bytes_.data() + positions[index]);
-      copies_[index] = linked_bytes_.data() + positions[index];
+      std::byte* const copy = linked_bytes_.data() + positions[index];
+      for (const range piece : ranges_overlapping(extent.contents, all[index]))
+        assemble(piece, copy + (piece.begin - all[index].begin));
+      copies_[index] = copy;
     }
   });
   linked_ = std::move(all);
+  special_slots_ = std::move(extent.special_slots);
   parallel_shares(objects.size(), [&](range share) {
-    for (const range bytes : std::span(objects).subspan(share.begin, share.size()))
+    for (const range bytes : objects.subspan(share.begin, share.size()))
       aim_at_copies(bytes, bytes_at(address_of(find_linked(bytes))));
   });
 }

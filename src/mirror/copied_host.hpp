@@ -7,6 +7,7 @@
 
 #include "core/copy_bytes.hpp"
 #include "mirror/held_memory.hpp"
+#include "mirror/linked_extent.hpp"
 #include "support/buffer.hpp"
 
 #include <span>
@@ -43,9 +44,8 @@ class copied_host : public held_memory {
     return read(object, room).seen;
   }
 
-  /// Makes the linked copy of those segments. Until then, and outside them, pointers lead
-  /// to the host's memory.
-  void link(std::span<const segment> segments);
+  /// Makes the linked copy of that extent. Until then, and outside it, pointers lead to the host's memory.
+  void link(linked_extent extent);
 
   /// Brings the linked copy of those objects up to date, if it has them.
   void relink(range objects);
@@ -65,10 +65,12 @@ class copied_host : public held_memory {
   [[nodiscard]] const std::byte* find_linked(range bytes) const noexcept;
 
  private:
+  bool aim_word(std::byte* word, const special_slot& how) const noexcept;
   void aim_at_copies(range bytes, std::byte* copy) const noexcept;
 
   std::vector<range> linked_;
   std::vector<const std::byte*> copies_;  // of each of those, in `linked_bytes_` or where `find` has it
+  std::vector<special_slot> special_slots_;
   aligned_copies linked_bytes_;
 };
 

@@ -1,6 +1,7 @@
 // Reading and editing the copies. commit.cpp writes them to the host.
 #include "mirror/future_host.hpp"
 
+#include "mirror/linked_extent_builder.hpp"
 #include "plan/patches.hpp"
 #include "support/parallel.hpp"
 #include "support/trace.hpp"
@@ -120,13 +121,9 @@ void future_host::apply(std::vector<edit_list> lists) {
   std::ranges::move(lists, std::back_inserter(lists_));
 }
 
-void future_host::copy_for_rules(const plan& planned, std::span<const frame> seeds) {
+void future_host::copy_for_rules(const plan& planned, const coverage& what) {
   const trace_range traced("ferry: link copies");
   std::vector<segment> readable;
-  const auto add_objects = [&](range bytes) {
-    bytes = bytes & image().run_around(bytes.begin);
-    if (!bytes.empty()) readable.push_back({bytes.begin, 0, bytes.size(), flow::structured});
-  };
   for (const segment& s : planned.segments()) {
     const bool is_spare = !has(s.flows, flow::directions);
     if ((has(s.flows, flow::structured) && !is_spare) || staged_.includes(s)) readable.push_back(s);
@@ -140,16 +137,16 @@ void future_host::copy_for_rules(const plan& planned, std::span<const frame> see
   for (const segment& s : planned.segments()) {
     if (!has(s.flows, flow::directions) && late_.overlaps(s.on_host())) readable.push_back(s);
   }
-  // A part's rules may reach it again from the objects round it and above it.
-  for (const frame& seed : seeds) {
-    if (seed.holds_root()) continue;
-    add_objects(seed.bytes());
-    if (seed.is_table()) add_objects({seed.origin->owner, seed.origin->owner + seed.origin->owner_view->data_size});
-    for (const scope* above = seed.is_table() ? seed.origin->owner_scope : seed.above; above != nullptr;
-         above = above->up)
-      add_objects({address_of(above->object), address_of(above->object) + above->type->size});
+  const std::vector<range> outside = what.is_whole() ? std::vector<range>() : objects_round_part(call, what, planned);
+  for (const range bytes : outside) readable.push_back({bytes.begin, 0, bytes.size(), flow::structured});
+
+  linked_extent_builder extent(call, readable);
+  extent.add_planned_pointers(planned.walked(), what.is_whole());
+  for (const range bytes : outside) extent.add_recorded_pointers(bytes, what.parts);
+  for (const edit_list& list : lists_) {
+    for (const edit& change : list.edits) extent.add_new_target(change.value);
   }
-  link(readable);
+  link(std::move(extent).finish());
 }
 
 const std::byte* future_host::find(range bytes) const {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "mirror/copied_host.hpp"
+#include "mirror/coverage.hpp"
 #include "mirror/image_reader.hpp"
 #include "mirror/mirror_call.hpp"
 #include "mirror/snapshot.hpp"
@@ -77,7 +78,7 @@ class future_host : public copied_host {
   void note_unlike_host(range slot) { unlike_host_.push_back(slot); }
 
   /// Makes the linked copy of what rules may read of `planned`, and of all late bytes.
-  void copy_for_rules(const plan& planned, std::span<const frame> seeds);
+  void copy_for_rules(const plan& planned, const coverage& what);
 
   /// Writes the host. `next` is the plan of the host as it is then. All that can fail, but for the device, does so
   /// first.

@@ -27,6 +27,7 @@ void image_state::record(history_change change) noexcept {
     is_current_in_place = true;
   }
   if (change.whole ? is_new_plan || history->is_amended() : change.part || change.unlinked) growth.counts.reset();
+  if (change.part && !change.is_push) named.keep_up(*history, *change.part);
   history->record(std::move(change));
 }
 

@@ -123,7 +123,8 @@ void check_pulled_counts(const mirror_call& call, const coverage& part, const me
 /// Leaving bytes out is safe. The device's then stand for them, and differ only if a kernel changes them again.
 std::vector<std::shared_ptr<const moved_bytes>> values_for_other_rules(const mirror_call& call, const coverage& part,
                                                                        const plan& moved, flow flows,
-                                                                       const memory_source& from) {
+                                                                       const memory_source& from,
+                                                                       std::span<const range> also_moved) {
   std::vector<std::shared_ptr<const moved_bytes>> all;
   const graph_trait traits = call.history().traits();
   if (!has(traits, graph_trait::data_dependent)) return all;
@@ -140,6 +141,13 @@ std::vector<std::shared_ptr<const moved_bytes>> values_for_other_rules(const mir
     copy_racing_bytes(saved->values.data(), {values, values + s.size});
     all.push_back(std::move(saved));
   };
+  for (const range bytes : also_moved) {
+    moved.for_each_segment_in(bytes, [&](segment s) {
+      if (has(s.flows, flows)) return;
+      s.flows = s.flows | flows;
+      save(s, call.history().moved().overlaps(s.on_host()) ? ~flow::none : read_from_afar);
+    });
+  }
   if (read_from_afar != flow::none) {
     for (const segment& s : moved.segments()) save(s, read_from_afar);
   }

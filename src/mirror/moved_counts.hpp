@@ -31,10 +31,11 @@ void refuse_overrun(const mirror_call& call, const edge& e, const char* side);
 /// leave them. Throws `errc::shape_changed` if one of those would have a count beyond its array.
 void check_pulled_counts(const mirror_call& call, const coverage& part, const memory_source& after);
 
-/// The values, as `from` has them, of those of the plan's bytes that move with `flows` and that rules outside the part
-/// may read.
+/// The values, as `from` has them, of those of the plan's bytes that rules outside the part may read, and that move
+/// with `flows` or are among `also_moved`, as spare elements may be.
 std::vector<std::shared_ptr<const moved_bytes>> values_for_other_rules(const mirror_call& call, const coverage& part,
                                                                        const plan& moved, flow flows,
-                                                                       const memory_source& from);
+                                                                       const memory_source& from,
+                                                                       std::span<const range> also_moved = {});
 
 }  // namespace ferry::detail

@@ -3,6 +3,7 @@
 #include "core/collect_from_edges.hpp"
 
 #include <algorithm>
+#include <new>
 
 namespace ferry::detail {
 
@@ -15,6 +16,12 @@ void named_blocks::update(const transfer_history& history, const plan& part) {
   }
   add_rules(part.walked());
   add_blocks(history, part.walked());
+}
+
+void named_blocks::keep_up(const transfer_history& history, const plan& part) noexcept try {
+  if (whole_.lock() == history.current()) update(history, part);
+} catch (const std::bad_alloc&) {
+  whole_.reset();
 }
 
 bool named_blocks::is_named(const edge& e) const noexcept {

@@ -96,10 +96,12 @@ image::pulled image::write_host(const mirror_call& call, const coverage& what, s
   } else if (amends_history || call.history().wants_moved_values() || !are_unchanged_pointers(call.history(), what)) {
     check_pulled_counts(call, what, transaction);
     if (amends_history) change.part = next;
+    std::vector<range> late;
+    transaction.for_each_late_copy([&](range bytes, const std::byte*) { late.push_back(bytes); });
     // What a kernel has unlinked from the part comes back once more, with its counts.
     for (const shared_plan& moved : {next, change.unlinked}) {
       if (!moved) continue;
-      std::ranges::move(values_for_other_rules(call, what, *moved, flow::any_back, transaction),
+      std::ranges::move(values_for_other_rules(call, what, *moved, flow::any_back, transaction, late),
                         std::back_inserter(change.moved));
     }
   }

@@ -86,7 +86,7 @@ shared_plan pull_transaction::check(bool lacks_counted_objects) try {
 
 void pull_transaction::copy_for_rules_if_needed(const plan& planned) {
   traits_ |= planned.walked().traits;
-  if (has(traits_, graph_trait::reads_through_pointers)) copy_for_rules(planned, what_.frames);
+  if (has(traits_, graph_trait::reads_through_pointers)) copy_for_rules(planned, what_);
 }
 
 /// Translates the frames that patches cannot describe: those whose slots depend on their data, and spare ones that are

@@ -1,5 +1,7 @@
 #include "mirror/transferred_host.hpp"
 
+#include "mirror/linked_extent_builder.hpp"
+
 #include <cstring>
 #include <utility>
 #include <vector>
@@ -31,7 +33,9 @@ transferred_host::transferred_host(const mirror_call& call, std::span<const rang
   history_.for_each_segment(everything, add, transfer_history::layers::reached);
   reader_.prefetch(ranges);
   reads_host_ = false;  // it may have freed some of them
-  link(readable);
+  linked_extent_builder extent(call, readable);
+  extent.add_recorded_pointers(everything);
+  link(std::move(extent).finish());
   reads_host_ = true;
 }
 

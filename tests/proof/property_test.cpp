@@ -2,6 +2,7 @@
 // the first seed, so a long run can be shared among processes and a failure can be run alone.
 #include "proof/failing_allocator.hpp"
 #include "proof/lazy_backend.hpp"
+#include "proof/recount_trial.hpp"
 #include "proof/trial.hpp"
 #include "proof/world.hpp"
 #include "proof/world_trial.hpp"
@@ -63,6 +64,15 @@ void run_worlds(const test::lazy_device* lazy, test::failing what, std::uint64_t
   ferry::release_caches();
   EXPECT_EQ((*lazy)->held().images, 0U);
   EXPECT_EQ((*lazy)->held().pinned_buffers, 0U);
+}
+
+TEST(Recount, Host) {
+  run_seeds(0, 2000, {"push count", "push cell", "pull alone", "pull cell", "pull array"}, test::run_recount_trial);
+}
+
+TEST(Recount, SeedsThatFoundFaults) {
+  test::step_counts taken;
+  for (const std::uint64_t seed : {78678, 148765, 166432}) EXPECT_EQ(test::run_recount_trial(seed, taken), "");
 }
 
 TEST(World, Host) { run_worlds(nullptr, test::failing::nothing, 0, 200); }
