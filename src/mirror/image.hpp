@@ -98,7 +98,9 @@ class image {
   void send_first(image_state& fresh);
 
   /// Returns the elements that the counts in `covered` add. If there are any, it has pushed nothing.
-  std::vector<range> push_together(const mirror_call& call, const coverage& covered, shape_check check);
+  /// A later call is told that those are `counted`, and so no longer spare.
+  std::vector<range> push_together(const mirror_call& call, const coverage& covered, shape_check check,
+                                   std::span<const range> counted = {});
   [[nodiscard]] route route_for(std::span<const shared_plan> plans) const;
   void send(std::span<const shared_plan> plans, const route& way);
   /// Brings all that depends on the image up to date with an upload of those plans.

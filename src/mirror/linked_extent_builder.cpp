@@ -4,6 +4,7 @@
 #include "support/interval_map.hpp"
 
 #include <algorithm>
+#include <optional>
 
 namespace ferry::detail {
 namespace {
@@ -16,6 +17,29 @@ bool covers(std::span<const range> ranges, range bytes) noexcept {
 }
 
 range with_neighbours(range bytes) noexcept { return {bytes.begin - 1, bytes.end + 1}; }
+
+/// The recorded bytes that lie together with that one and are of its kind: objects, floating-point numbers or others.
+/// They take in whichever array holds it.
+segment stretch_round(const transfer_history& history, address byte) {
+  range bytes{byte, byte};
+  std::optional<flow> kind;
+  const auto take_in = [&](address next) {
+    history.for_each_segment(
+        {next, next + 1},
+        [&](const plan& source, const segment& piece) {
+          const flow own = has(piece.flows, flow::structured) ? flow::structured : piece.flows & flow::rule_input;
+          if (kind.value_or(own) != own) return;
+          kind = own;
+          const range whole = source.segment_at(next)->on_host();
+          bytes = {std::min(bytes.begin, whole.begin), std::max(bytes.end, whole.end)};
+        },
+        transfer_history::layers::reached);
+    return bytes.contains(next);
+  };
+  while (take_in(bytes.end)) continue;
+  while (!bytes.empty() && take_in(bytes.begin - 1)) continue;
+  return {bytes.begin, 0, bytes.size(), kind.value_or(flow::none)};
+}
 
 }  // namespace
 
@@ -33,7 +57,10 @@ class linked_extent_builder::edge_reader {
     if (e.target == 0 || !(e.is_pointer() || e.has_block() || is_bridge)) return;
     if (!of_.is_near_cut(with_neighbours(e.bytes()))) return;
     if (is_bridge) return emit({.block = e.bytes(), .cure = when_cut::leave_room});
-    e.has_block() ? read_block(e, emit) : read_link(e, emit);
+    if (e.has_block()) return read_block(e, emit);
+    // A whole plan has the pointer that owns a link's target.
+    if (from_ != source::whole_plan || !covers(of_.made_.spans, with_neighbours(e.bytes())))
+      emit({.target = e.target, .cure = when_cut::copy_if_reached});
   }
 
  private:
@@ -46,12 +73,6 @@ class linked_extent_builder::edge_reader {
           .cure = has_objects && from_ == source::history ? when_cut::read_on_host : when_cut::copy_block,
           .leads_to_objects = has_objects && !has(e.flows, flow::spare),
           .has_ends = e.kind == edge_kind::pointer_and_ends});
-  }
-
-  void read_link(const edge& e, pointer_sink emit) const {
-    // A whole plan has the pointer that owns the target.
-    if (from_ == source::whole_plan && covers(of_.made_.spans, with_neighbours(e.bytes()))) return;
-    if (const pointer link = of_.link_to(e.target); !covers(of_.made_.spans, link.block)) emit(link);
   }
 
   const linked_extent_builder& of_;
@@ -83,18 +104,6 @@ bool linked_extent_builder::is_near_cut(range bytes) const noexcept {
   return !near_cuts_.empty() && !ranges_overlapping(near_cuts_, bytes).empty();
 }
 
-/// A link has no size, so it stands for all that lies together with its target.
-linked_extent_builder::pointer linked_extent_builder::link_to(address target) const {
-  pointer link{.target = target, .block = {target, target}, .cure = when_cut::copy_block};
-  const auto add = [&](const plan& source, const segment& piece) {
-    const range whole = source.segment_at(piece.host)->on_host();
-    link.block = {std::min(link.block.begin, whole.begin), std::max(link.block.end, whole.end)};
-    if (has(piece.flows, flow::structured)) link.cure = when_cut::copy_if_reached;
-  };
-  call_.history().for_each_segment(with_neighbours(link.block), add, transfer_history::layers::reached);
-  return link;
-}
-
 void linked_extent_builder::add_planned_pointers(const object_graph& walked, bool is_whole) {
   const edge_reader reader(*this, is_whole ? edge_reader::source::whole_plan : edge_reader::source::plan_of_part);
   const buffer<pointer> found = collect_from_edges<pointer>(walked, reader);
@@ -109,7 +118,25 @@ void linked_extent_builder::add_recorded_pointers(range objects, std::span<const
 }
 
 void linked_extent_builder::add_new_target(address target) {
-  if (is_near_cut(with_neighbours({target, target}))) pointers_.push_back(link_to(target));
+  if (is_near_cut(with_neighbours({target, target})))
+    pointers_.push_back({.target = target, .cure = when_cut::copy_if_reached});
+}
+
+/// A link has no size, and may be the end of one array and the start of the next, so it stands for both stretches.
+void linked_extent_builder::give_links_blocks() {
+  const auto links =
+      std::ranges::partition(pointers_, [](const pointer& one) { return one.cure != when_cut::copy_if_reached; });
+  std::ranges::sort(links, {}, &pointer::target);
+  segment before{};
+  segment after{};
+  for (pointer& link : links) {
+    if (!before.on_host().contains(link.target - 1))
+      before = after.on_host().contains(link.target - 1) ? after : stretch_round(call_.history(), link.target - 1);
+    if (!after.on_host().contains(link.target))
+      after = before.on_host().contains(link.target) ? before : stretch_round(call_.history(), link.target);
+    link.block = {before.size != 0 ? before.host : link.target, after.on_host().end};
+    if (!has(before.flows | after.flows, flow::structured)) link.cure = when_cut::copy_block;
+  }
 }
 
 /// Adds to the spans every chain of overlapping blocks that overlaps one.
@@ -152,6 +179,7 @@ void linked_extent_builder::add_special_slots(const pointer& one) {
 linked_extent linked_extent_builder::finish() && {
   made_.contents = made_.spans;
   if (pointers_.empty()) return std::move(made_);
+  give_links_blocks();
   do widen_spans();
   while (follow_reached_links());
   const std::size_t first_count = made_.contents.size();

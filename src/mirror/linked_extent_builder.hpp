@@ -39,7 +39,7 @@ class linked_extent_builder {
   struct pointer {
     address slot = 0;  ///< 0 unless the block is that pointer's own
     address target = 0;
-    range block = {};  ///< empty if this only gives a displacement
+    range block = {};  ///< empty if this only gives a displacement, and at first for a link
     when_cut cure = when_cut::read_on_host;
     bool leads_to_objects = false;
     bool has_ends = false;
@@ -49,7 +49,7 @@ class linked_extent_builder {
   class edge_reader;
 
   [[nodiscard]] bool is_near_cut(range bytes) const noexcept;
-  [[nodiscard]] pointer link_to(address target) const;
+  void give_links_blocks();
   void widen_spans();
   bool follow_reached_links();
   void add_special_slots(const pointer& one);

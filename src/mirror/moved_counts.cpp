@@ -27,6 +27,14 @@ bool keeps_its_answer(const mirror_call& call, const frame& element, address slo
   return false;
 }
 
+std::shared_ptr<const moved_bytes> values_of(range bytes, const memory_source& from, copy_buffer& room) {
+  room.reuse();
+  auto saved = std::make_shared<moved_bytes>(moved_bytes{bytes.begin, std::vector<std::byte>(bytes.size())});
+  const address values = address_of(from.read(bytes, room).raw);
+  copy_racing_bytes(saved->values.data(), {values, values + bytes.size()});
+  return saved;
+}
+
 }  // namespace
 
 void refuse_overrun(const mirror_call& call, const edge& e, const char* side) {
@@ -63,7 +71,10 @@ void resolve_doubts(const mirror_call& call, const history_check& check, const p
           std::ranges::equal(edges_at_slot(as_transferred, holder), edges_at_slot(on_host, holder), have_same_rule))
         return;
       if (!as_transferred.was_reached()) return;  // a kernel has cut the row off, so its count no longer matters
-      throw error(doubt.code, call.history().path_of_slot(doubt.slot, call.objects()), doubt.problem);
+      throw error(
+          doubt.code, call.history().path_of_slot(doubt.slot, call.objects()),
+          doubt.problem +
+              ". If instead a part held only some of what this count depends on, pull the rest as a part first");
     });
   }
 }
@@ -109,23 +120,34 @@ pointer_set recounted_arrays(const mirror_call& call, const object_graph& on_hos
   return pointer_set(std::move(found));
 }
 
-void check_pulled_counts(const mirror_call& call, const coverage& part, const memory_source& after) {
+moved_values check_pulled_counts(const mirror_call& call, const coverage& part, const memory_source& after) {
+  const transfer_history& history = call.history();
+  const auto is_recorded = [&](const edge& e) { return history.holds(e); };
+  moved_values beside_counts;
+  copy_buffer room;
   element_rules on_host(call, after);
   for (const frame& element : elements_cut_by(part)) {
-    for (const edge& e : on_host.edges_of(element)) {
+    const std::span<const edge> edges = on_host.edges_of(element);
+    for (const edge& e : edges) {
       if (has(e.flags, edge_flag::flawed) && !keeps_its_answer(call, element, e.slot, after))
         refuse_overrun(call, e, "the host");
     }
     mark_stale_spare(call, on_host.spare_arrays());
+    // Its own rules vouch that the host has changed nothing that they read, but not for what other objects' rules do.
+    if (std::ranges::all_of(edges, is_recorded) || has(history.traits(), graph_trait::reads_outer) ||
+        call.state().named.overlaps(element.bytes()) ||
+        !std::ranges::all_of(element_rules(call, call.host()).edges_of(element), is_recorded))
+      continue;
+    history.moved().for_each_gap(element.bytes(),
+                                 [&](range gap) { beside_counts.push_back(values_of(gap, after, room)); });
   }
+  return beside_counts;
 }
 
 /// Leaving bytes out is safe. The device's then stand for them, and differ only if a kernel changes them again.
-std::vector<std::shared_ptr<const moved_bytes>> values_for_other_rules(const mirror_call& call, const coverage& part,
-                                                                       const plan& moved, flow flows,
-                                                                       const memory_source& from,
-                                                                       std::span<const range> also_moved) {
-  std::vector<std::shared_ptr<const moved_bytes>> all;
+moved_values values_for_other_rules(const mirror_call& call, const coverage& part, const plan& moved, flow flows,
+                                    const memory_source& from, std::span<const range> also_moved) {
+  moved_values all;
   const graph_trait traits = call.history().traits();
   if (!has(traits, graph_trait::data_dependent)) return all;
   const flow read_from_afar =
@@ -134,12 +156,7 @@ std::vector<std::shared_ptr<const moved_bytes>> values_for_other_rules(const mir
   const flow read_in_part = read_from_afar | only_if(!elements_cut_by(part).empty(), flow::structured);
   copy_buffer room;
   const auto save = [&](const segment& s, flow readable) {
-    if (!has(s.flows, flows) || !has(s.flows, readable)) return;
-    room.reuse();
-    auto saved = std::make_shared<moved_bytes>(moved_bytes{s.host, std::vector<std::byte>(s.size)});
-    const address values = address_of(from.read(s.on_host(), room).raw);
-    copy_racing_bytes(saved->values.data(), {values, values + s.size});
-    all.push_back(std::move(saved));
+    if (has(s.flows, flows) && has(s.flows, readable)) all.push_back(values_of(s.on_host(), from, room));
   };
   for (const range bytes : also_moved) {
     moved.for_each_segment_in(bytes, [&](segment s) {

@@ -7,7 +7,6 @@
 #include "mirror/history_check.hpp"
 #include "mirror/mirror_call.hpp"
 
-#include <memory>
 #include <vector>
 
 namespace ferry::detail {
@@ -28,14 +27,13 @@ pointer_set recounted_arrays(const mirror_call& call, const object_graph& on_hos
 void refuse_overrun(const mirror_call& call, const edge& e, const char* side);
 
 /// Marks the elements that the counts in `part` make spare in their own objects, which `after` shows as the pull would
-/// leave them. Throws `errc::shape_changed` if one of those would have a count beyond its array.
-void check_pulled_counts(const mirror_call& call, const coverage& part, const memory_source& after);
+/// leave them. Throws `errc::shape_changed` if one of those would have a count beyond its array. Returns the other
+/// values of the objects whose counts change, since a count such as `width * height` depends on those too.
+moved_values check_pulled_counts(const mirror_call& call, const coverage& part, const memory_source& after);
 
 /// The values, as `from` has them, of those of the plan's bytes that rules outside the part may read, and that move
 /// with `flows` or are among `also_moved`, as spare elements may be.
-std::vector<std::shared_ptr<const moved_bytes>> values_for_other_rules(const mirror_call& call, const coverage& part,
-                                                                       const plan& moved, flow flows,
-                                                                       const memory_source& from,
-                                                                       std::span<const range> also_moved = {});
+moved_values values_for_other_rules(const mirror_call& call, const coverage& part, const plan& moved, flow flows,
+                                    const memory_source& from, std::span<const range> also_moved = {});
 
 }  // namespace ferry::detail

@@ -88,13 +88,14 @@ image::pulled image::write_host(const mirror_call& call, const coverage& what, s
   const unlisted_words::update unlisted = state.unlisted.protect(transaction, call.bounds().mappings);
   history_change change{.unlinked = transaction.plan_of_unlinked(*next)};
   if (next != sent) change.newly_spare = state.history->newly_spare_in(*next);
-  reserve_stale_copy(call, change.newly_spare);
   // Another array may count spare objects, so what the history has of their pointers must give way to the part's plan.
   const bool amends_history = next != sent || differs_from_history || transaction.brought_spare_objects();
+  if (amends_history) std::ranges::copy(named_spare_bytes(call, what), std::back_inserter(change.newly_spare));
+  reserve_stale_copy(call, change.newly_spare);
   if (what.is_whole()) {
     change.whole = next;
   } else if (amends_history || call.history().wants_moved_values() || !are_unchanged_pointers(call.history(), what)) {
-    check_pulled_counts(call, what, transaction);
+    change.moved = check_pulled_counts(call, what, transaction);
     if (amends_history) change.part = next;
     std::vector<range> late;
     transaction.for_each_late_copy([&](range bytes, const std::byte*) { late.push_back(bytes); });

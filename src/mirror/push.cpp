@@ -111,7 +111,8 @@ void image::push(std::span<const range> parts, shape_check check) {
   planned_push groups = plan_in_groups(call, parts);
   if (groups.plans.empty() || (check == shape_check::checked && sends_named_block(call, parts, groups.plans))) {
     const std::vector<range> added = push_together(call, cover_parts(call, sorted_parts(parts), direction::up), check);
-    if (!added.empty()) push_together(call, cover_with_added(call, parts, added), shape_check::promised_unchanged);
+    if (!added.empty())
+      push_together(call, cover_with_added(call, parts, added), shape_check::promised_unchanged, sorted_parts(added));
     return;
   }
   note_unlisted(*state_, groups.plans, call.bounds().mappings, call.names());
@@ -120,7 +121,8 @@ void image::push(std::span<const range> parts, shape_check check) {
   send(groups.plans, route_for(groups.plans));
 }
 
-std::vector<range> image::push_together(const mirror_call& call, const coverage& covered, shape_check check) {
+std::vector<range> image::push_together(const mirror_call& call, const coverage& covered, shape_check check,
+                                        std::span<const range> counted) {
   image_state& state = *state_;
   pushed_memory source(call.bounds().mappings, context_.device(), options_.check_pointers ? nullptr : &call.image());
   const first_difference difference(call.history());
@@ -144,6 +146,9 @@ std::vector<range> image::push_together(const mirror_call& call, const coverage&
   mark_newly_spare(grown, *sent);
 
   history_change change{.part = growth || difference.is_found() ? sent : nullptr, .is_push = true};
+  if (change.part) change.newly_spare = named_spare_bytes(grown, covered);
+  std::erase_if(change.newly_spare, [&](range bytes) { return !ranges_overlapping(counted, bytes).empty(); });
+  reserve_stale_copy(grown, change.newly_spare);
   if (may_move_counts || call.history().wants_moved_values())
     change.moved = values_for_other_rules(grown, covered, *sent, flow::send, grown.host());
   if (growth) growth->zero_reused_memory();

@@ -1,5 +1,7 @@
 #include "mirror/stale_spare.hpp"
 
+#include <utility>
+
 namespace ferry::detail {
 namespace {
 
@@ -28,7 +30,15 @@ void reserve_stale_copy(const mirror_call& call, std::span<const range> bytes) t
 void mark_stale_spare(const mirror_call& call, std::span<const range> bytes) {
   interval_set& stale = call.state().history->stale_spare();
   std::vector<range> added;
-  for (const range some : bytes) stale.for_each_gap(some, [&](range gap) { added.push_back(gap); });
+  const auto add = [&](range gap) {
+    call.history().for_each_segment(gap, [&](const plan&, const segment& s) {
+      if (!has(s.flows, flow::send) || has(s.flows, flow::any_back)) return;
+      added.push_back({std::exchange(gap.begin, s.on_host().end), s.host});
+    });
+    added.push_back(gap);
+  };
+  for (const range some : bytes) stale.for_each_gap(some, add);
+  std::erase_if(added, [](range some) { return some.empty(); });
   if (added.empty()) return;
   reserve_stale_copy(call, added);
   call.state().stale_copy.note_agreed(call.device_side(), offsets_of_held(call.image(), added));
@@ -43,6 +53,17 @@ void mark_stale_spare(const mirror_call& call, std::span<const spare_array> arra
     });
   }
   mark_stale_spare(call, used);
+}
+
+std::vector<range> named_spare_bytes(const mirror_call& call, const coverage& part) {
+  std::vector<range> found;
+  for (const block& own : part.own_blocks) {
+    if (!has(own.flows, flow::spare) || !has(own.flows, flow::directions)) continue;
+    call.history().for_each_segment({own.first, own.end()}, [&](const plan&, const segment& s) {
+      if (!has(s.flows, flow::any_back)) found.push_back(s.on_host());
+    });
+  }
+  return found;
 }
 
 bool update_stale_copy(const mirror_call& call, const plan& moved, direction way) {

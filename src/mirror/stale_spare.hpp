@@ -3,6 +3,7 @@
 // spare or last moved, and a kernel has written those that differ from it.
 #pragma once
 
+#include "mirror/coverage.hpp"
 #include "mirror/mirror_call.hpp"
 
 #include <span>
@@ -13,11 +14,16 @@ namespace ferry::detail {
 /// Makes room in the second copy for those host bytes. Throws `errc::out_of_memory`.
 void reserve_stale_copy(const mirror_call& call, std::span<const range> bytes);
 
-/// Makes those host bytes stale, and copies the ones that were not. Throws `errc::out_of_memory`.
+/// Makes those host bytes stale, and copies the ones that were not. It leaves out what the history only sends, which
+/// may have been spare all along and hold a kernel's writes. Throws `errc::out_of_memory`.
 void mark_stale_spare(const mirror_call& call, std::span<const range> bytes);
 
 /// The same for the bytes of those arrays that the history has as sent or coming back.
 void mark_stale_spare(const mirror_call& call, std::span<const spare_array> arrays);
+
+/// The spare bytes that a part moves by name. That is a use, so they become stale with that transfer if it amends the
+/// history.
+std::vector<range> named_spare_bytes(const mirror_call& call, const coverage& part);
 
 /// Copies the stale bytes that a transfer of `moved` has sent, or has brought back or searched. Returns whether there
 /// were any, and does not wait for the stream.

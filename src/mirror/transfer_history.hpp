@@ -30,6 +30,7 @@ struct moved_bytes {
   address first;
   std::vector<std::byte> values;
 };
+using moved_values = std::vector<std::shared_ptr<const moved_bytes>>;
 
 /// What one transfer did.
 struct history_change {
@@ -37,7 +38,7 @@ struct history_change {
   shared_plan part = {};      ///< that of a partial one, if it found another shape
   shared_plan unlinked = {};  ///< what a pull's plan led to, and a kernel's pointers no longer do
   bool is_push = false;
-  std::vector<std::shared_ptr<const moved_bytes>> moved = {};
+  moved_values moved = {};
   std::vector<range> newly_spare = {};
   /// All the bytes that the structure has outside a part, in order, if they are known. The history forgets the others.
   std::optional<std::vector<range>> rest = {};

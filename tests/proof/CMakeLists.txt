@@ -7,7 +7,8 @@ target_compile_options(proof_support PRIVATE -Og)
 ferry_test(property_tests failing_allocator.cpp property_test.cpp recount_trial.cpp world_trial.cpp)
 target_link_libraries(property_tests PRIVATE proof_support)
 
-ferry_test(fault_tests bad_input_test.cpp count_elsewhere_test.cpp fault_test.cpp parts_test.cpp raised_count_test.cpp)
+ferry_test(fault_tests bad_input_test.cpp count_elsewhere_test.cpp fault_test.cpp parts_test.cpp raised_count_test.cpp
+  spare_write_test.cpp)
 target_link_libraries(fault_tests PRIVATE proof_support)
 
 ferry_test(pull_tests pull_test.cpp tracking_test.cu)

@@ -84,6 +84,12 @@ struct Headed {
   const int* input = results.data();
   int* output = results.data();
 };
+struct Queued {
+  const Header* headers;
+  Header* queue;
+  const int* input = results.data();
+  int* output = results.data();
+};
 struct Indirect {
   Header* header;
   const int* input = results.data();
@@ -97,13 +103,6 @@ struct Row {
 struct Offsets {
   int* offsets;
   Row* row;
-};
-struct Chained {
-  [[nodiscard]] int count() const { return next != nullptr ? next->n : 0; }
-  int n;
-  const Chained* next;
-  const int* input = results.data();
-  int* output = results.data();
 };
 struct Member {
   int* distances;
@@ -132,10 +131,11 @@ FERRY_DESCRIBE(Scaled, (writable, one()), (scale, one()), (input, array(8)), (ou
 FERRY_DESCRIBE(Swapped, (counts, one()), (others, one()), (input, array(8)), (output, array(self.counts[0])));
 FERRY_DESCRIBE(Header, (lengths, array(4)));
 FERRY_DESCRIBE(Headed, (headers, array(4)), (input, array(8)), (output, array(self.headers[2].n)));
+FERRY_DESCRIBE(Queued, (headers, array(4)), (queue, array(0).capacity(4)), (input, array(8)),
+               (output, array(self.headers[2].n)));
 FERRY_DESCRIBE(Indirect, (header, one()), (input, array(8)), (output, array(self.header->lengths[2])));
 FERRY_DESCRIBE(Row, (offset, link()), (input, array(8)), (output, array(self.offset[1] - self.offset[0])));
 FERRY_DESCRIBE(Offsets, (offsets, array(4)), (row, one()));
-FERRY_DESCRIBE(Chained, (next, link()), (input, array(8)), (output, array(self.count())));
 FERRY_DESCRIBE(Member, (distances, array(outer<Group>().members.size())));
 
 namespace {
@@ -253,10 +253,17 @@ TEST_F(CountElsewhere, InOneElementThatIsPulledTogetherWithTheArray) {
   expect_three(offsets, [](Offsets& o) { o.offsets[2] = 4; }, [&](auto& m) { m.pull(ferry::parts(counts[2], row)); });
 }
 
-TEST_F(CountElsewhere, InTheElementAfterTheOneThatIsPulled) {
-  std::vector<Chained> chain(2, {3, nullptr});
-  chain[0].next = &chain[1];
-  expect_three(chain, [](std::vector<Chained>& c) { c[0].n = 0; }, [&](auto& m) { m.pull(chain[0]); });
+TEST_F(CountElsewhere, InASpareElementThatComesBackTwice) {
+  std::vector<Header> headers(4);
+  Queued root{headers.data(), headers.data()};
+  expect_three(
+      root, [](Queued& q) { q.queue[2].n = 1; },
+      [&](auto& m) {
+        m.pull(headers[2].n);
+        m.get()->queue[2].n = 3;
+        m.pull(root.queue);
+        m.pull();
+      });
 }
 
 TEST_F(CountElsewhere, SendsItsElementsFromABlockThatAPartsPullHasLinked) {

@@ -67,12 +67,12 @@ void run_worlds(const test::lazy_device* lazy, test::failing what, std::uint64_t
 }
 
 TEST(Recount, Host) {
-  run_seeds(0, 2000, {"push count", "push cell", "pull alone", "pull cell", "pull array"}, test::run_recount_trial);
+  run_seeds(0, 2000, {"push alone", "push cell", "pull alone", "pull cell", "pull array"}, test::run_recount_trial);
 }
 
 TEST(Recount, SeedsThatFoundFaults) {
   test::step_counts taken;
-  for (const std::uint64_t seed : {78678, 148765, 166432}) EXPECT_EQ(test::run_recount_trial(seed, taken), "");
+  for (const std::uint64_t seed : {17536}) EXPECT_EQ(test::run_recount_trial(seed, taken), "");
 }
 
 TEST(World, Host) { run_worlds(nullptr, test::failing::nothing, 0, 200); }

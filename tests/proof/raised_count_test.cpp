@@ -33,6 +33,14 @@ struct CountBehindPointer {
   Element* elements = nullptr;
 };
 
+struct Area {
+  [[nodiscard]] int size() const { return width * height; }
+  int width;
+  int height;
+  const int* input;
+  int* output;
+};
+
 template <class Element, template <class> class Output>
 struct InPlace {
   using element = Element;
@@ -42,6 +50,7 @@ struct InPlace {
 
 }  // namespace
 
+FERRY_DESCRIBE(Area, (input, array(20)), (output, array(self.size())));
 FERRY_DESCRIBE(Node, (next, one()));
 FERRY_DESCRIBE_TEMPLATE((class E), (CountBeside<E>), (elements, array(self.size)));
 FERRY_DESCRIBE_TEMPLATE((class E), (CountWithRoom<E>), (elements, array(self.size).capacity(4)));
@@ -82,6 +91,32 @@ TYPED_TEST(RaisedCount, WhatItCoversComesBackWithAnyPull) {
   this->expect_write_after([](auto& m, auto& output) { m.pull(output.elements); });
   this->expect_write_after([](auto& m, auto& output) { m.pull(output.elements[2]); });
   this->expect_write_after([](auto& m, auto& output) { m.pull(output.elements[2].value); });
+}
+
+TEST(CountOfTwoValues, OneMayBePulledAlone) {
+  std::vector<int> values(20);
+  Area area{2, 3, values.data(), values.data()};
+  ferry::mirror m(area, {.device = ferry::host});
+  m.get()->width = 4;
+  m.get()->height = 5;
+  m.get()->output[19] = 7;
+  m.pull(area.width);
+  m.pull();
+  EXPECT_EQ(area.height, 5);
+  EXPECT_EQ(values[19], 7);
+}
+
+TEST(CountOfTwoValues, ThatDoesNotExcuseTheHostsChangeOfTheOther) {
+  for (const bool is_changed_first : {true, false}) {
+    std::vector<int> values(20);
+    Area area{2, 3, values.data(), values.data()};
+    ferry::mirror m(area, {.device = ferry::host});
+    m.get()->width = 4;
+    if (is_changed_first) area.height = 1;
+    m.pull(area.width);
+    area.height = 1;
+    EXPECT_FERRY_ERROR(shape_changed, "Area.output", m.pull());
+  }
 }
 
 }  // namespace

@@ -1,7 +1,8 @@
-// One random run of a structure whose pointers never change, and whose counts move alone.
+// One random run of a structure whose rules read through pointers, and whose counts and pointers move alone.
 //
-// Read-only pointers hold all of two pools in the image. Writable arrays overlap in them, so each change of a count
-// changes what comes back.
+// Read-only pointers hold all of three pools in the image. Writable arrays overlap in them, so each change of a count
+// or a pointer changes what comes back. A pull must bring all that the host then
+// reaches as writable from the part.
 #pragma once
 
 #include "proof/trial.hpp"
