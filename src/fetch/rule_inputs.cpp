@@ -1,6 +1,7 @@
 #include "fetch/rule_inputs.hpp"
 
 #include "plan/address_map.hpp"
+#include "support/parallel.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -31,6 +32,11 @@ constexpr std::size_t usual_walks = 2;
 
 certainty certainty_of(address value) noexcept {
   return without_high_flags(value) == value ? certainty::pointer : certainty::perhaps_a_number;
+}
+
+/// Too many numbers would pass for pointers that are both packed and tagged.
+constexpr address possible_target(address word, address value) noexcept {
+  return word % sizeof(address) == 0 ? without_high_flags(value) : value;
 }
 
 /// A link that equals another member may go with an array of no elements, and that may point anywhere.
@@ -172,7 +178,8 @@ void rule_inputs::guess_targets(std::span<const waiting_entry> entries) {
   for (const waiting_entry& entry : entries) {
     const std::uint8_t depth = entry.leads_to_pointers ? any_depth : depth_among_numbers;
     if (entry.slot == 0) {
-      guess_pointers({entry.element, entry.stride, depth, true}, level);
+      const unknown_bytes owner{entry.element, entry.stride, depth, true};
+      guess_pointers(owner, possible_pointers(owner), level);
       continue;
     }
     const auto [seen, raw] = copies_.at(entry.slot);
@@ -186,9 +193,17 @@ void rule_inputs::guess_targets(std::span<const waiting_entry> entries) {
   }
   while (!level.empty()) {
     copies_.download(pages_);
-    for (const unknown_bytes& page : std::exchange(level, {})) {
+    const std::vector<unknown_bytes> pages = std::exchange(level, {});
+    std::vector<std::vector<address>> words(pages.size());
+    const std::size_t tasks = std::min(pages.size(), tasks_for(pages.size() * least_page / cache_line));
+    parallel_for(tasks, [&](std::size_t task, unsigned) {
+      const range share = share_of(pages.size(), tasks, task);
+      for (std::size_t index = share.begin; index != share.end; ++index) words[index] = possible_pointers(pages[index]);
+    });
+    for (std::size_t index = 0; index != pages.size(); ++index) {
+      const unknown_bytes& page = pages[index];
       // An array of pointers may go on for as long as pointers turn up.
-      if (!guess_pointers(page, level) || page.depth != any_depth) continue;
+      if (!guess_pointers(page, words[index], level) || page.depth != any_depth) continue;
       if (allocation_info& in = allocations_.at(page.bytes.begin); !in.is_read_in_place())
         bring_target(in, {page.bytes.end - 1, page.bytes.end + first_reach}, any_depth, level);
     }
@@ -196,35 +211,56 @@ void rule_inputs::guess_targets(std::span<const waiting_entry> entries) {
   copies_.download(pages_);
 }
 
-/// Takes each word that lies in an allocation or a vtable for a pointer, unless it is known to be something else.
-/// Returns whether there was any.
-bool rule_inputs::guess_pointers(unknown_bytes in, std::vector<unknown_bytes>& further) {
-  const auto [seen, raw] = copies_.at(in.bytes.begin);
-  const std::size_t reach = in.is_owner ? first_reach : least_page;
-  bool found = false;
+/// The words that lead into any mapping of the process. Asking CUDA about the others would be slow.
+std::vector<address> rule_inputs::possible_pointers(unknown_bytes in) const {
+  if (in.stride == 1 && !in.is_owner) in.bytes = with_words_across_ends(in.bytes);
+  const std::byte* const raw = copies_.at(in.bytes.begin).raw;
+  std::vector<address> words;
   for (std::size_t at = 0; at + sizeof(address) <= in.bytes.size(); at += in.stride) {
-    const address value = load_word(raw + at);
-    // Asking CUDA about a word is slow.
-    if (value < 64 * kib || !mappings_.is_reserved(value)) continue;
-    const address word = in.bytes.begin + at;
-    const auto guess = [&](address on_host) {
-      if (load_word(seen + at) != value) return;
-      show(word, on_host);
-      guesses_.add(word);
-    };
-    if (guesses_.is_refuted(word)) continue;
-    if (const std::optional<address> vtable = code_.known_vtable_to_host(value)) {
-      guess(*vtable);
-      continue;
-    }
-    allocation_info& target = allocations_.at_or_before(value, certainty::perhaps_a_number);
-    // A word in a block that is not known yet need not be translated if the host can follow it as it is.
-    if (!target.is_readable() || (!in.is_owner && target.is_read_in_place())) continue;
-    found = true;
-    guess(copies_.seen_address(target, value));
-    bring_target(target, {value, value + reach}, in.depth, further);
+    const address target = possible_target(in.bytes.begin + at, load_word(raw + at));
+    if (target >= 64 * kib && mappings_.is_reserved(target)) words.push_back(in.bytes.begin + at);
   }
-  return found;
+  return words;
+}
+
+/// Takes each of those words that lies in an allocation or a vtable for a pointer, unless it is known to be something
+/// else. Returns whether there was any.
+bool rule_inputs::guess_pointers(const unknown_bytes& in, std::span<const address> words,
+                                 std::vector<unknown_bytes>& further) {
+  address end_of_latest = 0;
+  for (const address word : words) {
+    if (word >= end_of_latest && guess_pointer(word, in, further)) end_of_latest = word + sizeof(address);
+  }
+  return end_of_latest != 0;
+}
+
+/// A packed pointer may lie in two pages.
+range rule_inputs::with_words_across_ends(range page) const {
+  constexpr std::size_t rest = sizeof(address) - 1;
+  allocation_info& in = allocations_.at(page.begin);
+  const range before{page.begin - rest, page.begin};
+  return {in.bounds.contains(before) && copies_.arrived_of(in, before) == rest ? before.begin : page.begin,
+          page.end + copies_.arrived_of(in, {page.end, page.end + rest})};
+}
+
+/// Returns whether the word is taken for a pointer to data.
+bool rule_inputs::guess_pointer(address word, const unknown_bytes& in, std::vector<unknown_bytes>& further) {
+  const auto [seen, raw] = copies_.at(word);
+  const address target = possible_target(word, load_word(raw));
+  const address flags = load_word(raw) - target;
+  const auto guess = [&, is_untouched = load_word(seen) == load_word(raw)](address on_host) {
+    if (!is_untouched) return;
+    show(word, on_host + flags);
+    guesses_.add(word);
+  };
+  if (guesses_.is_refuted(word)) return false;
+  if (const std::optional<address> vtable = code_.known_vtable_to_host(target)) return guess(*vtable), false;
+  allocation_info& holder = allocations_.at_or_before(target, certainty::perhaps_a_number);
+  // A word in a block that is not known yet need not be translated if the host can follow it as it is.
+  if (!holder.is_readable() || (holder.is_read_in_place() && (!in.is_owner || flags != 0))) return false;
+  guess(copies_.seen_address(holder, target));
+  bring_target(holder, {target, target + (in.is_owner ? first_reach : least_page)}, in.depth, further);
+  return true;
 }
 
 /// Claims what can safely be read of `wanted`, or of its whole allocation.
@@ -257,9 +293,9 @@ void rule_inputs::guess_later(allocation_info& in, range bytes, std::uint8_t dep
     std::uint8_t& state = device_copies::state_of(in, page);
     if (state > depth) continue;
     state = depth + 1;
-    further.push_back(
-        {range{page, page + least_page} & range{align_up(in.bounds.begin, sizeof(address)), in.bounds.end},
-         sizeof(address), static_cast<std::uint8_t>(depth == any_depth ? depth : depth - 1)});
+    const std::size_t stride = depth == any_depth ? 1 : sizeof(address);
+    further.push_back({range{page, page + least_page} & range{align_up(in.bounds.begin, stride), in.bounds.end}, stride,
+                       static_cast<std::uint8_t>(depth == any_depth ? depth : depth - 1)});
   }
 }
 

@@ -58,7 +58,10 @@ class rule_inputs {
   void translate_frames(const object_graph& walking, std::span<const std::size_t> frames);
   void translate_slots(const edge& e);
   void guess_targets(std::span<const waiting_entry> entries);
-  bool guess_pointers(unknown_bytes in, std::vector<unknown_bytes>& further);
+  [[nodiscard]] std::vector<address> possible_pointers(unknown_bytes in) const;
+  bool guess_pointers(const unknown_bytes& in, std::span<const address> words, std::vector<unknown_bytes>& further);
+  [[nodiscard]] range with_words_across_ends(range page) const;
+  bool guess_pointer(address word, const unknown_bytes& in, std::vector<unknown_bytes>& further);
   void bring_target(allocation_info& in, range wanted, std::uint8_t depth, std::vector<unknown_bytes>& further);
   static void guess_later(allocation_info& in, range bytes, std::uint8_t depth, std::vector<unknown_bytes>& further);
   void show(address slot, address value);

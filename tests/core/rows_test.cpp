@@ -131,8 +131,10 @@ TEST(LongTables, EachWordOfAVectorIsSetAndIsChecked) {
   m.pull();
   EXPECT_EQ(rows[1000].capacity(), 60U);
 
+  // A word is raised, never lowered: a lower end of storage is how a kernel records an overflow.
   auto* const bytes = reinterpret_cast<unsigned char*>(&(*m.get())[1001]);
   for (std::size_t at = 0; at != sizeof rows[0]; ++at) {
+    if (bytes[at] == 0xFF) continue;
     ++bytes[at];
     EXPECT_FERRY_ERROR(shape_changed, "std::vector<std::vector<char>>[1001]", m.pull());
     --bytes[at];

@@ -157,6 +157,22 @@ struct Flagged {
   int n;
   Kind* kind;
 };
+struct __attribute__((packed)) Record {
+  char letter;
+  Kind* kind;
+};
+struct Records {
+  [[nodiscard]] int size() const { return n; }
+  [[nodiscard]] int sum() const {
+    int total = reinterpret_cast<const Kind*>(reinterpret_cast<std::uintptr_t>(flagged->kind) << 4U >> 4U)->id;
+    for (int index = 0; index != n; ++index) total += records[index].kind->id;
+    return total;
+  }
+  int n;
+  int* values;
+  Record* records;
+  Flagged* flagged;
+};
 struct TwoViews {
   Flagged* flagged;
   Sizes* sizes;
@@ -307,6 +323,8 @@ FERRY_DESCRIBE(Kinds, (headers, array(self.size())));
 FERRY_DESCRIBE(User, (w, array(outer<Catalogue>().kinds->headers[self.index].kind->id)));
 FERRY_DESCRIBE(Catalogue, (w, array(self.kinds->headers[self.user->index].kind->id)), (user, one()), (kinds, one()));
 FERRY_DESCRIBE(Flagged, (kind, tagged(1UL << 60U, one())));
+FERRY_DESCRIBE(Record, (kind, one()));
+FERRY_DESCRIBE(Records, (values, array(self.sum())), (records, array(self.size())), (flagged, array(self.size() != 0)));
 FERRY_DESCRIBE(TwoViews, (flagged, one()), (sizes, one()), (values, array(self.flagged->n + 20'000)));
 FERRY_DESCRIBE(Leaf, (data, array(outer<Trunk>().sizes->lengths[0])));
 FERRY_DESCRIBE(Trunk, (leaf, one()), (sizes, one()));
@@ -446,6 +464,17 @@ BY_HAND_TEST(Fetch, AFunctionReadsFarAndDeepIntoABlockWhoseCountIsACall) {
     EXPECT_EQ(ferry::fetch(there, {.device = heap.device})->w[1], 4);
     EXPECT_EQ(summary_of(ferry::audit(there, {.device = heap.device})), strings{});
   }
+}
+
+BY_HAND_TEST(Fetch, AFunctionFollowsPackedAndTaggedPointersInBlocksWhoseCountsAreCalls) {
+  constexpr int n = 2'000;  // so that some pointers lie in two pages
+  const std::vector<Record> records(n, Record{'r', heap.put_one(Kind{1})});
+  Flagged flagged{};
+  flagged.kind = reinterpret_cast<Kind*>(reinterpret_cast<std::uintptr_t>(heap.put_one(Kind{2})) | 1UL << 60U);
+  const Records* there =
+      heap.put_one(Records{n, heap.put(std::vector(n + 2, 7)), heap.put(records), heap.put_one(flagged)});
+  EXPECT_EQ(ferry::fetch(there, {.device = heap.device})->values[n + 1], 7);
+  EXPECT_EQ(summary_of(ferry::audit(there, {.device = heap.device})), strings{});
 }
 
 DEVICE_TEST(Fetch, AFunctionReadsFarIntoWhatAKernelGrewWithNew) {
