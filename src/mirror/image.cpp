@@ -87,28 +87,6 @@ mirror_call image::begin_whole_push() {
   return {*state_, options_, link(*state_), root_holder()};
 }
 
-/// No block moves, so the device already has what the plan says.
-void image::record_resized() {
-  image_state& state = *state_;
-  if (!state.resized) return;
-  const mirror_call call(state, options_, link(state), root_holder());
-  const coverage what = *state.resized ? cover_parts(call, **state.resized, direction::down) : cover_whole(call);
-  object_graph walked = walk_from(call, what, call.host(), on_flaw::truncate);
-  // A vector's new storage may be where the history has objects that the host has freed.
-  interval_set storage;
-  for (const room& vector : rooms_in(walked)) storage.insert(vector.elements);
-  std::vector<range> shared;
-  storage.for_each_gap(everything, [&](range bytes) { shared.push_back(bytes); });
-  sorted_blocks blocks(walked, what.own_blocks);
-  const shared_plan now =
-      plan_walk(call, what, std::move(walked), std::move(blocks), call.host(), on_flaw::truncate, shared);
-  remember_root(state, *now, flow::any_back);
-  state.record({.whole = what.is_whole() ? now : nullptr, .part = what.is_whole() ? nullptr : now});
-  state.resized.reset();
-  const std::lock_guard lock(state.mutex);
-  state.history->catch_up();
-}
-
 void image::rebuild() {
   queue_.wait_for_all();
   context_.require_ready(on());

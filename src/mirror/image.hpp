@@ -64,6 +64,7 @@ class image {
     // With a tracker, the offsets of the elements that kernels appended, and of those slots that the host did not get.
     std::vector<range> appended = {};
     std::vector<range> unlike_host = {};
+    bool may_have_recounted = false;  ///< some rule may read a vector that it has resized
   };
 
   struct running_totals {
@@ -106,14 +107,15 @@ class image {
   /// Brings all that depends on the image up to date with an upload of those plans.
   void finish_sending(image_state& to, std::span<const shared_plan> plans);
   void send_word_updates();
-  void record_resized();
   void clear_symbol();
   void copy_to_symbol(const image_state& of, range offsets);
   static void note_unlisted(image_state& state, std::span<const shared_plan> sent, const mapping_probe& mappings,
                             const path_context& names);
   void pull(const mirror_call& call, const coverage& what, shape_check check);
   pulled write_host(const mirror_call& call, const coverage& what, shape_check check);
-  void update_records(const mirror_call& call, const pulled& done);
+  void update_records(const mirror_call& call, pulled& done);
+  void record_resized(pulled& done);
+  void pull_again(std::vector<range> parts);
   void remember_root(image_state& of, const plan& moved, flow flows) const noexcept;
 
   roots roots_;

@@ -46,6 +46,26 @@ std::vector<std::byte> root_on_device(const mirror_call& call, const plan& next,
   return value;
 }
 
+/// Compares all blocks but vectors' with the history, and holds arrays of objects at their recorded sizes.
+class beside_vectors final : public edge_check {
+ public:
+  explicit beside_vectors(const transfer_history& history) noexcept : check_(history, history_check::duty::tolerate) {}
+
+  [[nodiscard]] bool saw_difference() const noexcept { return check_.saw_difference(); }
+
+  [[nodiscard]] bool knows(const frame& found) const override { return check_.knows(found); }
+  std::string review(edge& found) const override {
+    return found.has_block() && found.kind != edge_kind::pointer_and_ends ? check_.review(found) : std::string();
+  }
+  [[nodiscard]] std::optional<slot_error> review_slots(const frame& visited, std::span<const edge> found,
+                                                       range window) const override {
+    return check_.review_slots(visited, found, window);
+  }
+
+ private:
+  history_check check_;
+};
+
 }  // namespace
 
 void image::pull(shape_check check) {
@@ -67,14 +87,24 @@ void image::pull(std::span<const range> parts, shape_check check) {
 /// Once the host is written the pull has succeeded, so a failure to update the records is not thrown. That is tried
 /// once more with the cached pages freed. If resized vectors stay unrecorded, `begin_call` asks for a whole push.
 void image::pull(const mirror_call& call, const coverage& what, shape_check check) {
-  const pulled done = write_host(call, what, check);
+  pulled done = write_host(call, what, check);
   for (int tries = 0; tries != 2; ++tries) {
     try {
-      return update_records(call, done);
+      update_records(call, done);
+      break;
     } catch (...) {
       empty_page_cache();
     }
   }
+  if (done.may_have_recounted) pull_again(what.parts);
+}
+
+/// A pull's rules see vectors at their old lengths, so what the new ones make them count takes a second pull.
+void image::pull_again(std::vector<range> parts) {
+  if (parts.empty()) return pull(shape_check::promised_unchanged);
+  std::erase_if(
+      parts, [&](range part) { return !state_->placed.holds({part.begin, part.begin + 1}); });  // its vector has moved
+  pull(parts, shape_check::promised_unchanged);
 }
 
 image::pulled image::write_host(const mirror_call& call, const coverage& what, shape_check check) {
@@ -111,6 +141,8 @@ image::pulled image::write_host(const mirror_call& call, const coverage& what, s
 
   std::vector<std::byte> root_value;
   pulled done{next};
+  done.may_have_recounted = resized.changes_a_length() && !resized.are_all_of(what) &&
+                            has(next->walked().traits, graph_trait::reads_through_pointers);
   if (state.tracker) {
     root_value = root_on_device(call, *next, transaction.reader(), roots_.where());
     done.appended = resized.appended_offsets();
@@ -128,18 +160,46 @@ image::pulled image::write_host(const mirror_call& call, const coverage& what, s
 }
 
 /// It may be repeated. Resized vectors come before the device's copies, since no later call can record them.
-void image::update_records(const mirror_call& call, const pulled& done) {
+void image::update_records(const mirror_call& call, pulled& done) {
   image_state& state = *state_;
   {
     const std::lock_guard lock(state.mutex);
     state.history->catch_up();
   }
-  record_resized();
+  record_resized(done);
   if (!done.appended.empty()) {
     state.tracker->note_agreed(call.device_side(), done.appended);
     for (const range slot : done.unlike_host) state.tracker->forget(slot);
   }
   if (update_stale_copy(call, *done.next, direction::down) || !done.appended.empty()) context_.device().wait(on());
+}
+
+/// No block moves, so the device already has what the plan says.
+void image::record_resized(pulled& done) {
+  image_state& state = *state_;
+  if (!state.resized) return;
+  const mirror_call call(state, options_, link(state), root_holder());
+  const coverage what = *state.resized ? cover_parts(call, **state.resized, direction::down) : cover_whole(call);
+  const beside_vectors others(call.history());
+  const edge_check* const check = done.may_have_recounted ? &others : nullptr;
+  object_graph walked = walk_from(call, what, call.host(), on_flaw::truncate, check);
+  // A vector's new storage may be where the history has objects that the host has freed.
+  interval_set storage;
+  for (const room& vector : rooms_in(walked)) storage.insert(vector.elements);
+  std::vector<range> shared;
+  storage.for_each_gap(everything, [&](range bytes) { shared.push_back(bytes); });
+  sorted_blocks blocks(walked, what.own_blocks);
+  const shared_plan now =
+      plan_walk(call, what, std::move(walked), std::move(blocks), call.host(), on_flaw::truncate, shared, check);
+  remember_root(state, *now, flow::any_back);
+  history_change change{.whole = what.is_whole() ? now : nullptr, .part = what.is_whole() ? nullptr : now};
+  if (change.part) change.moved = values_for_other_rules(call, what, *now, flow::any_back, call.host());
+  if (change.whole && !others.saw_difference()) done.may_have_recounted = false;
+  change.lacks_counted_objects = done.may_have_recounted;
+  state.record(std::move(change));
+  state.resized.reset();
+  const std::lock_guard lock(state.mutex);
+  state.history->catch_up();
 }
 
 }  // namespace ferry::detail

@@ -322,6 +322,17 @@ void resized_vectors::map_new_elements() {
   }
 }
 
+bool resized_vectors::changes_a_length() const noexcept {
+  return std::ranges::any_of(vectors_, [](const resized& vector) { return vector.size != vector.old.elements.size(); });
+}
+
+bool resized_vectors::are_all_of(const coverage& part) const noexcept {
+  return parts_ && std::ranges::all_of(part.parts, [&](range bytes) {
+           const std::span<const range> own = ranges_overlapping(*parts_, bytes);
+           return !own.empty() && own.front().contains(bytes);
+         });
+}
+
 std::vector<range> resized_vectors::appended_offsets() const {
   std::vector<range> offsets;
   for (const resized& vector : vectors_) {

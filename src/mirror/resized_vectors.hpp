@@ -26,6 +26,9 @@ class resized_vectors {
   resized_vectors& operator=(const resized_vectors&) = delete;
   ~resized_vectors() = default;
 
+  [[nodiscard]] bool changes_a_length() const noexcept;
+  /// Whether the part names nothing but these vectors, and links into them.
+  [[nodiscard]] bool are_all_of(const coverage& part) const noexcept;
   /// Where the new elements are in the image.
   [[nodiscard]] std::vector<range> appended_offsets() const;
   /// The offsets of those of their slots whose values the host does not get.

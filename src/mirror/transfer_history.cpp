@@ -114,7 +114,7 @@ void transfer_history::apply(const history_change& change, bool is_retry) {
     moved_.clear();
   }
   if (change.is_push && (change.whole || change.part)) unlinked_.clear();
-  moved_parts_ = !change.whole;
+  moved_parts_ = !change.whole || change.lacks_counted_objects;
   if (change.unlinked) {
     // Something outside a part may still lead to what the part has unlinked.
     if (!change.whole) amend(change.unlinked);

@@ -38,6 +38,7 @@ struct history_change {
   shared_plan part = {};      ///< that of a partial one, if it found another shape
   shared_plan unlinked = {};  ///< what a pull's plan led to, and a kernel's pointers no longer do
   bool is_push = false;
+  bool lacks_counted_objects = false;  ///< the host has counts that the plan has not caught up with
   moved_values moved = {};
   std::vector<range> newly_spare = {};
   /// All the bytes that the structure has outside a part, in order, if they are known. The history forgets the others.
