@@ -1,5 +1,6 @@
 #include "proof/recount_trial.hpp"
 
+#include <ferry/describe.hpp>
 #include <ferry/mirror.hpp>
 
 #include "proof/specimen.hpp"
