@@ -1,17 +1,13 @@
 // A raw array takes its count from a vector that a kernel appends to.
 #include "support/on_device.hpp"
+#include "support/small_elements.hpp"
 
 #include <vector>
 
 namespace parallel_array {
 
-struct Number {
-  int value;
-};
-struct Node {
-  int value;
-  Node* next;
-};
+using test::Node;
+using test::Number;
 
 template <class Element>
 struct WithRoom {
@@ -29,7 +25,6 @@ struct InPlace {
 
 }  // namespace parallel_array
 
-FERRY_DESCRIBE(parallel_array::Node, (next, one()));
 FERRY_DESCRIBE_TEMPLATE((class E), (parallel_array::WithRoom<E>), (ids, nested().capacity(8)),
                         (weights, array(self.ids.size()).capacity(8)));
 FERRY_DESCRIBE_TEMPLATE((class E), (parallel_array::InPlace<E>), (ids, nested().capacity(8)),

@@ -1,18 +1,14 @@
 // An output that shares its memory with a const input grows by a count that moves alone. What the count newly covers
 // must come back with any later pull that reaches it.
 #include "support/on_device.hpp"
+#include "support/small_elements.hpp"
 
 #include <vector>
 
 namespace {
 
-struct Number {
-  int value;
-};
-struct Node {
-  int value;
-  Node* next;
-};
+using test::Node;
+using test::Number;
 
 template <class Element>
 struct CountBeside {
@@ -51,7 +47,6 @@ struct InPlace {
 }  // namespace
 
 FERRY_DESCRIBE(Area, (input, array(20)), (output, array(self.size())));
-FERRY_DESCRIBE(Node, (next, one()));
 FERRY_DESCRIBE_TEMPLATE((class E), (CountBeside<E>), (elements, array(self.size)));
 FERRY_DESCRIBE_TEMPLATE((class E), (CountWithRoom<E>), (elements, array(self.size).capacity(4)));
 FERRY_DESCRIBE_TEMPLATE((class E), (CountBehindPointer<E>), (elements, array(self.size.front())));

@@ -1,6 +1,7 @@
 // Every short sequence of transfers round one element of a capacity. A kernel's write to it must come back with any
 // pull that reaches it, unless a push has overwritten it or a count has been lowered past it.
 #include "support/on_device.hpp"
+#include "support/small_elements.hpp"
 
 #include <algorithm>
 #include <string>
@@ -10,13 +11,8 @@
 
 namespace {
 
-struct Number {
-  int value;
-};
-struct Node {
-  int value;
-  Node* next;
-};
+using test::Node;
+using test::Number;
 
 template <class Element>
 struct Queue {
@@ -27,7 +23,6 @@ struct Queue {
 
 }  // namespace
 
-FERRY_DESCRIBE(Node, (next, one()));
 FERRY_DESCRIBE_TEMPLATE((class E), (Queue<E>), (view, array(4)), (items, array(self.used).capacity(4)));
 
 namespace {
