@@ -6,14 +6,21 @@
 #include <link.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 
 namespace ferry::detail {
 namespace {
 
-/// Under a cap on address space, stacks leave this much for the work that the threads are for.
-constexpr std::size_t spare_address_space = 64 * mib;
+/// Under a cap on address space, threads leave this much for the work that they are for.
+constexpr std::size_t room_for_work = 64 * mib;
+
+/// glibc may reserve this much for each thread that calls `malloc`, at any time.
+constexpr std::size_t malloc_arena = 64 * mib;
+
+/// It stops at the usual number of workers, since the threads of mirrors come and go.
+constexpr std::size_t most_threads_counted = 16;
 
 void keep_code_loaded() noexcept {
   static std::atomic<bool> kept{false};
@@ -37,6 +44,9 @@ sigset_t all_signals_but_faults() noexcept {
 
 std::optional<pthread_t> start_thread(void* (*body)(void*), void* argument, const cpu_set_t& cores) noexcept {
   keep_code_loaded();
+  static std::atomic<std::size_t> threads_started{0};
+  const std::size_t spare_address_space =
+      room_for_work + std::min(threads_started + 1, most_threads_counted) * malloc_arena;
   void* const spare = mmap(nullptr, spare_address_space, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (spare == MAP_FAILED) return std::nullopt;
   const sigset_t blocked = all_signals_but_faults();
@@ -47,6 +57,7 @@ std::optional<pthread_t> start_thread(void* (*body)(void*), void* argument, cons
   pthread_sigmask(SIG_SETMASK, &callers, nullptr);
   munmap(spare, spare_address_space);
   if (!started) return std::nullopt;
+  ++threads_started;
   pthread_setaffinity_np(thread, sizeof cores, &cores);
   pthread_setname_np(thread, "ferry");
   return thread;

@@ -140,7 +140,7 @@ TEST(Threads, OnlyFaultsAreSignalledToWorkers) {
 
 TEST(Threads, AMirrorWorksWithNoRoomForThemAll) {
   SKIP_UNDER_SANITIZERS();
-  for (const rlim_t room : {48 * mib, 100 * mib}) {
+  for (const rlim_t room : {48 * mib, 100 * mib, 160 * mib, 300 * mib}) {
     const auto under_a_cap = [&] {
       rows host(4, std::vector<float>(1 << 18));
       ferry::set_limits({.threads = 16});
