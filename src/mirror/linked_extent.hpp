@@ -17,7 +17,7 @@ struct special_slot {
 /// Each list is in order, and no two ranges of one touch.
 struct linked_extent {
   std::vector<range> spans;     ///< each has one copy
-  std::vector<range> contents;  ///< the bytes of those that are copied; the rest lie between a pitched array's rows
+  std::vector<range> contents;  ///< their bytes that are copied; the rest lie between a pitched array's rows
   std::vector<range> objects;   ///< the contents that may hold pointers
   std::vector<special_slot> special_slots;
 };

@@ -43,7 +43,7 @@ segment stretch_round(const transfer_history& history, address byte) {
 
 }  // namespace
 
-/// Picks the edges that matter from those of some frames, which it must be given in order.
+/// Picks the edges that are displaced, or that lead near the end of a copy. It must be given a frame's in order.
 class linked_extent_builder::edge_reader {
  public:
   enum class source { whole_plan, plan_of_part, history };

@@ -1,7 +1,7 @@
 // Works out what the linked copy of a `copied_host` must take in, so that no rule reads past the end of a copy.
 //
-// It starts from objects and from what comes back. A block that overlaps that is copied whole. A pointer whose
-// block is not copied keeps leading to the host, even if a copy begins or ends at that very address.
+// It starts from objects and from what comes back. A block that overlaps those is copied whole. A pointer whose block
+// is not copied keeps leading to the host, even if a copy begins or ends at that very address.
 #pragma once
 
 #include "mirror/coverage.hpp"
@@ -32,7 +32,7 @@ class linked_extent_builder {
   /// What to do if only some of a pointer's block is copied.
   enum class when_cut {
     copy_block,
-    copy_if_reached,  ///< only if the target is among that; a link to one element is not to bring a long array
+    copy_if_reached,  ///< only if its target is copied, so that a link to one element brings no long array
     leave_room,       ///< the block joins the rows of a pitched array, and holds other memory too
     read_on_host,     ///< keep the pointer from leading to the copy
   };

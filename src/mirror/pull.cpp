@@ -99,11 +99,12 @@ void image::pull(const mirror_call& call, const coverage& what, shape_check chec
   if (done.may_have_recounted) pull_again(what.parts);
 }
 
-/// A pull's rules see vectors at their old lengths, so what the new ones make them count takes a second pull.
+/// A pull's rules see vectors at their old lengths, so what the new ones make them count takes a second pull. Its
+/// failure is thrown, since results are missing.
 void image::pull_again(std::vector<range> parts) {
   if (parts.empty()) return pull(shape_check::promised_unchanged);
-  std::erase_if(
-      parts, [&](range part) { return !state_->placed.holds({part.begin, part.begin + 1}); });  // its vector has moved
+  const auto was_in_a_moved_vector = [&](range part) { return !state_->placed.holds({part.begin, part.begin + 1}); };
+  std::erase_if(parts, was_in_a_moved_vector);
   pull(parts, shape_check::promised_unchanged);
 }
 
