@@ -34,9 +34,12 @@ certainty certainty_of(address value) noexcept {
   return without_high_flags(value) == value ? certainty::pointer : certainty::perhaps_a_number;
 }
 
-/// Too many numbers would pass for pointers that are both packed and tagged.
-constexpr address possible_target(address word, address value) noexcept {
-  return word % sizeof(address) == 0 ? without_high_flags(value) : value;
+/// Where the word leads if it is a pointer, or 0. Pieces of neighbouring numbers often spell a low address, so in a
+/// late block a packed pointer must be untagged, and lead near to itself, as a device's allocations lie.
+constexpr address possible_target(address word, address value, bool is_in_owner) noexcept {
+  constexpr address farthest = address{1} << 40U;
+  if (word % sizeof(address) == 0) return without_high_flags(value);
+  return is_in_owner || value - word + farthest < 2 * farthest ? value : 0;
 }
 
 /// A link that equals another member may go with an array of no elements, and that may point anywhere.
@@ -217,7 +220,7 @@ std::vector<address> rule_inputs::possible_pointers(unknown_bytes in) const {
   const std::byte* const raw = copies_.at(in.bytes.begin).raw;
   std::vector<address> words;
   for (std::size_t at = 0; at + sizeof(address) <= in.bytes.size(); at += in.stride) {
-    const address target = possible_target(in.bytes.begin + at, load_word(raw + at));
+    const address target = possible_target(in.bytes.begin + at, load_word(raw + at), in.is_owner);
     if (target >= 64 * kib && mappings_.is_reserved(target)) words.push_back(in.bytes.begin + at);
   }
   return words;
@@ -246,7 +249,7 @@ range rule_inputs::with_words_across_ends(range page) const {
 /// Returns whether the word is taken for a pointer to data.
 bool rule_inputs::guess_pointer(address word, const unknown_bytes& in, std::vector<unknown_bytes>& further) {
   const auto [seen, raw] = copies_.at(word);
-  const address target = possible_target(word, load_word(raw));
+  const address target = possible_target(word, load_word(raw), in.is_owner);
   const address flags = load_word(raw) - target;
   const auto guess = [&, is_untouched = load_word(seen) == load_word(raw)](address on_host) {
     if (!is_untouched) return;
