@@ -29,9 +29,9 @@ const std::byte* copied_host::show_to_rules(range bytes, const std::byte* copy, 
 }
 
 const std::byte* copied_host::find_linked(range bytes) const noexcept {
-  const auto holder = std::ranges::lower_bound(linked_, bytes.end, {}, &range::end);
-  if (holder == linked_.end() || holder->begin > bytes.begin) return nullptr;
-  return copies_[static_cast<std::size_t>(holder - linked_.begin())] + (bytes.begin - holder->begin);
+  const range* const holder = range_holding(linked_, bytes);
+  if (holder == nullptr) return nullptr;
+  return copies_[static_cast<std::size_t>(holder - linked_.data())] + (bytes.begin - holder->begin);
 }
 
 /// Returns whether the word there is a pointer, as far as its value tells.
@@ -73,9 +73,9 @@ void copied_host::relink(range objects) {
     aim_at_copies(objects, bytes_at(copy));
   } else if (copy != 0) {
     // They were taken for plain data, and so have no copy that may be changed.
-    const auto holder = std::ranges::lower_bound(linked_, objects.end, {}, &range::end);
-    copies_.erase(copies_.begin() + (holder - linked_.begin()));
-    linked_.erase(holder);
+    const std::ptrdiff_t index = range_holding(linked_, objects) - linked_.data();
+    copies_.erase(copies_.begin() + index);
+    linked_.erase(linked_.begin() + index);
   }
 }
 

@@ -99,7 +99,7 @@ class image {
   void send_first(image_state& fresh);
 
   /// Returns the elements that the counts in `covered` add. If there are any, it has pushed nothing.
-  /// A later call is told that those are `counted`, and so no longer spare.
+  /// The caller then adds them to `covered`, and passes them as `counted` so that they are not taken for spare.
   std::vector<range> push_together(const mirror_call& call, const coverage& covered, shape_check check,
                                    std::span<const range> counted = {});
   [[nodiscard]] route route_for(std::span<const shared_plan> plans) const;

@@ -11,10 +11,7 @@ namespace {
 
 void merge(std::vector<range>& ranges) { ranges.resize(merge_ranges(ranges)); }
 
-bool covers(std::span<const range> ranges, range bytes) noexcept {
-  const auto holder = std::ranges::lower_bound(ranges, bytes.end, {}, &range::end);
-  return holder != ranges.end() && holder->begin <= bytes.begin;
-}
+bool covers(std::span<const range> ranges, range bytes) noexcept { return range_holding(ranges, bytes) != nullptr; }
 
 range with_neighbours(range bytes) noexcept { return {bytes.begin - 1, bytes.end + 1}; }
 

@@ -133,7 +133,8 @@ moved_values check_pulled_counts(const mirror_call& call, const coverage& part, 
         refuse_overrun(call, e, "the host");
     }
     mark_stale_spare(call, on_host.spare_arrays());
-    // Its own rules vouch that the host has changed nothing that they read, but not for what other objects' rules do.
+    // If its rules still give the recorded edges on the host, the host has not changed what they read. That shows
+    // nothing about the values that other objects' rules read, so it is not saved if there may be any.
     if (std::ranges::all_of(edges, is_recorded) || has(history.traits(), graph_trait::reads_outer) ||
         call.state().named.overlaps(element.bytes()) ||
         !std::ranges::all_of(element_rules(call, call.host()).edges_of(element), is_recorded))

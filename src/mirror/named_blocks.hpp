@@ -14,7 +14,7 @@ class named_blocks {
  public:
   /// Takes in the plan of a part. The first call after each new whole plan also passes over all of the history.
   void update(const transfer_history& history, const plan& part);
-  /// The same for a part that a pull has relinked, but it leaves that pass to `update`.
+  /// Takes in the plan of a part that a pull has relinked, unless `update` has yet to pass over the history anyway.
   void keep_up(const transfer_history& history, const plan& part) noexcept;
 
   /// Whether the edge is a pointer whose member some rule names.

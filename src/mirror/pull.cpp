@@ -47,9 +47,10 @@ std::vector<std::byte> root_on_device(const mirror_call& call, const plan& next,
 }
 
 /// Compares all blocks but vectors' with the history, and holds arrays of objects at their recorded sizes.
-class beside_vectors final : public edge_check {
+class check_except_vectors final : public edge_check {
  public:
-  explicit beside_vectors(const transfer_history& history) noexcept : check_(history, history_check::duty::tolerate) {}
+  explicit check_except_vectors(const transfer_history& history) noexcept
+      : check_(history, history_check::duty::tolerate) {}
 
   [[nodiscard]] bool saw_difference() const noexcept { return check_.saw_difference(); }
 
@@ -181,7 +182,7 @@ void image::record_resized(pulled& done) {
   if (!state.resized) return;
   const mirror_call call(state, options_, link(state), root_holder());
   const coverage what = *state.resized ? cover_parts(call, **state.resized, direction::down) : cover_whole(call);
-  const beside_vectors others(call.history());
+  const check_except_vectors others(call.history());
   const edge_check* const check = done.may_have_recounted ? &others : nullptr;
   object_graph walked = walk_from(call, what, call.host(), on_flaw::truncate, check);
   // A vector's new storage may be where the history has objects that the host has freed.

@@ -327,10 +327,8 @@ bool resized_vectors::changes_a_length() const noexcept {
 }
 
 bool resized_vectors::are_all_of(const coverage& part) const noexcept {
-  return parts_ && std::ranges::all_of(part.parts, [&](range bytes) {
-           const std::span<const range> own = ranges_overlapping(*parts_, bytes);
-           return !own.empty() && own.front().contains(bytes);
-         });
+  return parts_ &&
+         std::ranges::all_of(part.parts, [&](range bytes) { return range_holding(*parts_, bytes) != nullptr; });
 }
 
 std::vector<range> resized_vectors::appended_offsets() const {

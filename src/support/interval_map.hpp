@@ -126,6 +126,12 @@ inline std::span<const range> ranges_overlapping(std::span<const range> ranges, 
   return {first, std::ranges::lower_bound(first, ranges.end(), wanted.end, {}, &range::begin)};
 }
 
+/// The one of some merged ranges that holds all of `wanted`, which may be empty and at its end. Null if none does.
+inline const range* range_holding(std::span<const range> ranges, range wanted) noexcept {
+  const auto holder = std::ranges::lower_bound(ranges, wanted.end, {}, &range::end);
+  return holder != ranges.end() && holder->begin <= wanted.begin ? &*holder : nullptr;
+}
+
 /// Searches ascending, disjoint ranges, for callers whose bytes mostly lie in the same gap as those before.
 class range_finder {
  public:

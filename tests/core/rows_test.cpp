@@ -132,12 +132,12 @@ TEST(LongTables, EachWordOfAVectorIsSetAndIsChecked) {
   EXPECT_EQ(rows[1000].capacity(), 60U);
 
   // A word is raised, never lowered: a lower end of storage is how a kernel records an overflow.
-  auto* const bytes = reinterpret_cast<unsigned char*>(&(*m.get())[1001]);
+  auto* const words = reinterpret_cast<std::uintptr_t*>(&(*m.get())[1001]);
   for (std::size_t at = 0; at != sizeof rows[0]; ++at) {
-    if (bytes[at] == 0xFF) continue;
-    ++bytes[at];
+    const std::uintptr_t one_in_that_byte = std::uintptr_t{1} << (at % sizeof *words * 8);
+    words[at / sizeof *words] += one_in_that_byte;
     EXPECT_FERRY_ERROR(shape_changed, "std::vector<std::vector<char>>[1001]", m.pull());
-    --bytes[at];
+    words[at / sizeof *words] -= one_in_that_byte;
   }
 }
 
